@@ -1,0 +1,1 @@
+"""Security margins, computed from the circuit of a design."""

@@ -1,0 +1,1 @@
+"""The circuit model, the cipher library and the design families."""

@@ -1,0 +1,1 @@
+"""Published ciphers, each as a family whose parameters give its sizes and rounds."""

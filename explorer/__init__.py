@@ -1,0 +1,1 @@
+"""The public interface of fhe-explorer."""

@@ -1,0 +1,85 @@
+"""The command line: finds subcommands on demand and turns errors into one line and an exit status."""
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+
+import click
+
+from fhe_common.errors import ExplorerError, unknown
+
+COMMANDS = {
+    "explore": "Search for designs, check their margins, time the best and write a report.",
+    "rings": "Describe or enumerate cyclotomic rings.",
+    "fit": "Find the best BGV parameters and packing for a design.",
+    "analyze": "Compute a design's security margins.",
+    "evaluate": "Time one design end to end under BGV.",
+    "designs": "List the cipher library.",
+    "show": "Show one design's parameters, depth and operation counts.",
+    "check-vectors": "Check known-answer files.",
+    "export": "Write a design's specification, vectors and HElib parameters.",
+    "report": "Redraw the report of a stored study.",
+    "reproduce": "Rerun a paper's tables, printed against ours.",
+    "calibrate": "Measure this machine, for better time predictions.",
+    "doctor": "Say what is installed and what each part adds.",
+}
+
+
+class LazyGroup(click.Group):
+    """Imports `explorer.commands.NAME` only when that command runs, so that --help stays quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            raise unknown("command", cmd_name, COMMANDS)
+        command: click.Command = importlib.import_module(f"explorer.commands.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="fhe-explorer")
+def cli() -> None:
+    """Match symmetric ciphers to BGV rings, check their security margins and time them."""
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        status = cli.main(arguments, prog_name="fhe-explorer", standalone_mode=False)
+    except ExplorerError as error:
+        click.echo(f"error: {error}", err=True)
+        return error.exit_status
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        click.echo("interrupted", err=True)
+        return 130
+    except MemoryError:
+        click.echo("error: out of memory; ask for less, or use a larger machine", err=True)
+        return 1
+    except OSError as error:
+        click.echo(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""), err=True)
+        return 1
+    return status if isinstance(status, int) else 0
+
+
+def _interrupt(signum: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # timings state their threads; BLAS must not add any
+    signal.signal(signal.SIGTERM, _interrupt)
+    sys.exit(run())

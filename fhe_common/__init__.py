@@ -1,0 +1,1 @@
+"""What every layer shares: errors, parsing of typed values and child processes."""

@@ -1,0 +1,29 @@
+"""Numbers as people type them."""
+
+import re
+
+from fhe_common.errors import InputError
+
+MAX_BITS = 4096
+_POWER = re.compile(r"([0-9]{1,20})\s*(?:\^|\*\*)\s*([0-9]{1,9})")
+_DECIMAL = re.compile(r"[+-]?[0-9]+(?:_[0-9]+)*")
+_HEX = re.compile(r"0[xX][0-9a-fA-F]+(?:[_ ][0-9a-fA-F]+)*")
+
+
+def parse_integer(value: object, what: str) -> int:
+    """Read 128, 128.0, "128", "30_269", "2^20" or "0x1b". `what` names the value in the error."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        return value
+    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+        return int(value)
+    text = value.strip() if isinstance(value, str) else ""
+    power = _POWER.fullmatch(text)
+    if len(text) > MAX_BITS // 3 or (power and (int(power[1]).bit_length() - 1) * int(power[2]) > MAX_BITS):
+        raise InputError(f"{what} is too large: numbers have at most {MAX_BITS} bits")
+    if power:
+        return int(int(power[1]) ** int(power[2]))
+    if _DECIMAL.fullmatch(text):
+        return int(text)
+    if _HEX.fullmatch(text):
+        return int(text.replace(" ", ""), 16)
+    raise InputError(f"{what} must be a whole number such as 128, 30_269 or 2^20, not {str(value)[:40]!r}")

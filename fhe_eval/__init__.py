@@ -1,0 +1,1 @@
+"""BGV parameters, schedules, cost and noise models, back ends and timing."""

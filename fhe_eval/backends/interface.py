@@ -1,0 +1,103 @@
+"""The one interface through which a schedule runs.
+
+A back end knows nothing of slots or ciphers. It computes on encrypted elements of Z_t[X]/Φ_m, t = p^r.
+
+A *polynomial* is an int64 array of `polynomial_length(m)` coefficients, constant term first, in 0..t-1. It is read
+modulo X^m - 1 for odd m and modulo X^(m/2) + 1 for even m; Φ_m divides both. Any representative of a class modulo
+Φ_m may be passed in or returned.
+
+Ciphertexts are immutable: no operation changes its operands' plaintexts, and dropping the last reference frees one.
+A back end picks its own moduli as it goes, and tracks a noise bound by HElib's rules.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Polynomial = NDArray[np.int64]
+C = TypeVar("C")
+
+
+def polynomial_length(m: int) -> int:
+    return m if m % 2 else m // 2
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a back end is built from. `log2_q` and `log2_pq` are those of HElib's chain for (m, p, r, bits, c)."""
+
+    m: int
+    p: int
+    r: int
+    bits: int
+    c: int
+    log2_q: float
+    log2_pq: float
+    threads: int = 1
+    seed: int | None = None  # None: randomness from the operating system
+    isa: str | None = None  # the built-in engine's instruction set; None: the best at hand
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a result records about the back end, once its keys exist."""
+
+    version: str
+    isa: str
+    log2_q: float
+    log2_pq: float  # the total modulus really used, never above the setup's
+    key_bytes: int  # all evaluation keys, as held in memory
+    ciphertext_bytes: int  # one fresh ciphertext as sent: 2·φ(m)·log2_q / 8
+
+
+class Backend(Protocol[C]):
+    """Built as `Backend(setup)`, which makes the secret, public and relinearisation keys."""
+
+    def make_keys(self, elements: Sequence[int]) -> None:
+        """Make one key for each automorphism X -> X^k, k in `elements`. Called once, before `encrypt`."""
+
+    def facts(self) -> Facts: ...
+
+    def encrypt(self, message: Polynomial) -> C:
+        """Encrypt under the public key."""
+
+    def decrypt(self, a: C) -> Polynomial:
+        """The plaintext, modulo this ciphertext's own plaintext modulus. Raises RunError if capacity ran out."""
+
+    def capacity(self, a: C) -> float:
+        """log2 of the modulus less log2 of the tracked noise bound, as HElib defines it."""
+
+    def measured_capacity(self, a: C) -> float:
+        """The same with the true noise (largest canonical embedding), found with the secret key."""
+
+    def combine(self, terms: Sequence[C], weights: Sequence[int]) -> C:
+        """Σ weight·term, with signed integer weights. Terms may have two or three parts."""
+
+    def add_plain(self, a: C, constant: Polynomial) -> C: ...
+
+    def multiply(self, left: Sequence[C], right: Sequence[C]) -> C:
+        """Σ left[i]·right[i] of two-part ciphertexts, not relinearised."""
+
+    def relinearize(self, a: C) -> C:
+        """Two parts from three."""
+
+    def automorphisms(self, a: C, elements: Sequence[int]) -> list[C]:
+        """a(X^k) for each k, of a two-part ciphertext, hoisted where the back end can. Each k has its own key."""
+
+    def automorphism_sum(self, a: C, elements: Sequence[int]) -> C:
+        """The sum of `automorphisms(a, elements)`, with one modulus reduction where the back end can."""
+
+    def plain_products(self, inputs: Sequence[C], rows: Sequence[Sequence[tuple[int, Polynomial]]]) -> list[C]:
+        """For each row, Σ constant·inputs[index] over its (index, constant) pairs. Inputs have two parts."""
+
+    def divide(self, a: C) -> C:
+        """Divide a plaintext that is a multiple of p by p. Its plaintext modulus falls by the factor p.
+
+        Operands with different plaintext moduli give a result modulo the smaller one.
+        """
+
+    def shrink(self, a: C, capacity: float) -> C:
+        """The same plaintext at the cheapest modulus that keeps at least `capacity` bits; `a` if there is none."""

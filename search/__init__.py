@@ -1,0 +1,1 @@
+"""Cyclotomic rings, parameter fitting, candidates and the Pareto front."""

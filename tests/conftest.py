@@ -1,0 +1,36 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from explorer.cli import run
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command line in this process: cli("rings", "--m", 31)."""
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        captured = capsys.readouterr()
+        return Outcome(status, captured.out, captured.err)
+
+    return invoke
