@@ -1,0 +1,168 @@
+"""The modulus chain that HElib 2.3 builds for BGV (64-bit, without HEXL, not bootstrappable), and its security.
+
+*Ciphertext primes* multiply to Q, of at least `bits` bits. They are cut into at most c *digits* for key switching, and
+*special primes*, with product P, absorb the noise of the largest digit. Security depends on PQ. *Small primes* belong
+to neither: they let a ciphertext's modulus fall in steps of about 3 bits.
+
+Primes come in whole widths, so neither log2 PQ nor security is monotone in `bits`: do not bisect on it.
+"""
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from fhe_common.errors import InputError
+from fhe_eval import security, units
+from fhe_eval.ring import plaintext_modulus, ring
+
+DEFAULT_BITS = 300
+DEFAULT_C = 3
+MAX_BITS = 30_000  # at 128-bit security the largest ring has room for about 28,000
+MAX_C = 1000
+
+_WIDEST = 60
+_SPREAD = math.log2(8 / 7)  # a prime of width b lies in [(7/8)·2^b, 2^b)
+_NARROWEST_CIPHERTEXT_PRIME = 54
+_NARROWEST_SPECIAL_PRIME = 33
+
+
+@dataclass(frozen=True)
+class BgvParameters:
+    """`c` is the number of digits asked for, `digits` the number built. All sizes are log2."""
+
+    m: int
+    p: int
+    r: int
+    bits: int
+    c: int
+    key_weight: int | None  # None: a dense key
+    phi: int
+    digits: int
+    ctxt_primes: int
+    special_primes: int
+    prime_bits: tuple[float, ...]  # of each ciphertext prime; a ciphertext keeps a prefix of them
+    small_prime_bits: tuple[float, ...]
+    digit_primes: tuple[int, ...]  # how many consecutive ciphertext primes each digit has
+    log2_q: float
+    log2_pq: float
+    security: float  # HElib's estimate
+    security_lwe: float | None  # None for a sparse key
+
+    def level(self, estimate: str) -> float:
+        """The security by the estimate "helib", "lwe" or "min"."""
+        return security.level(self.security, self.security_lwe, estimate)
+
+
+def _candidates(m: int, width: int) -> Iterator[int]:
+    """The numbers u·2^j·m + 1 of a width, u odd, in HElib's order: j falling, then u rising."""
+    top = 1 << width
+    for j in range((top // 8 // m).bit_length() - 1, m % 2 - 1, -1):
+        step = m << j
+        first = -(-(top - top // 8 - 1) // step) | 1
+        yield from range(first * step + 1, top, 2 * step)
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def _prime(m: int, width: int, index: int) -> tuple[int, int]:
+    """HElib's index-th prime of a width, after its place among the candidates. Ask in rising order of index."""
+    start = _prime(m, width, index - 1)[0] + 1 if index else 0
+    for place, candidate in enumerate(itertools.islice(_candidates(m, width), start, None), start):
+        if units.is_prime(candidate):
+            return place, candidate
+    raise InputError(f"m = {m} has too few {width}-bit primes for this chain: change bits or c")
+
+
+def _exact_size(m: int, width: int, index: int) -> float:
+    return math.log2(_prime(m, width, index)[1])
+
+
+def _typical_size(m: int, width: int, index: int) -> float:
+    return width - _SPREAD / 2
+
+
+def _count_and_width(bits: float, narrowest: int) -> tuple[int, int]:
+    count = math.ceil(bits / (_WIDEST - _SPREAD))
+    return count, max(narrowest, math.ceil(bits / count + _SPREAD))
+
+
+def _special_bits(m: int, phi: int, p: int, t: int, digits: int, largest_digit: float, weight: float) -> float:
+    """The size of P that HElib aims at."""
+    log_phi = max(1.0, math.log(phi))
+    size = largest_digit + math.log2(t * security.SIGMA * math.sqrt(12 / log_phi) * digits / (p * p * weight))
+    if not security.is_power_of_two(m):
+        size += math.log2(m) - log_phi / (2 * math.log(2))
+    return max(size, 1.0)
+
+
+def check_chain(bits: int, c: int) -> None:
+    if not 1 <= bits <= MAX_BITS:
+        raise InputError(f"bits = {bits} is out of range: take 1 to {MAX_BITS} bits of ciphertext modulus")
+    if not 1 <= c <= MAX_C:
+        raise InputError(f"c = {c} is out of range: take 1 to {MAX_C} key-switching digits (2 to 6 are usual)")
+
+
+def _build(
+    m: int, p: int, r: int, bits: int, c: int, key_weight: int | None, size: Callable[[int, int, int], float]
+) -> BgvParameters:
+    phi = ring(m, p).phi
+    t = p if r == 1 else plaintext_modulus(p, r)
+    check_chain(bits, c)
+    if key_weight is not None and not 1 <= key_weight <= phi:
+        raise InputError(f"a key of weight {key_weight} does not fit m = {m}: take a weight from 1 to φ(m) = {phi}")
+    used: Counter[int] = Counter()
+
+    def take(width: int) -> float:
+        used[width] += 1
+        return size(m, width, used[width] - 1)
+
+    _, width = _count_and_width(bits, _NARROWEST_CIPHERTEXT_PRIME)
+    primes, log2_q = [], 0.0
+    while log2_q < bits - 0.5:
+        primes.append(take(width))
+        log2_q += primes[-1]
+    smallest = math.ceil(2 * width / 3)
+    small = tuple(map(take, (smallest, smallest, width - 12, width - 9, width - 6, width - 3)))
+
+    digits = min(c, len(primes))
+    length, longer = divmod(len(primes), digits)
+    runs = (length + 1,) * longer + (length,) * (digits - longer)
+    largest = max(sum(primes[end - run : end]) for run, end in zip(runs, itertools.accumulate(runs), strict=True))
+    target = _special_bits(m, phi, p, t, digits, largest, key_weight or phi / 2)
+    special, width = _count_and_width(target, _NARROWEST_SPECIAL_PRIME)
+    log2_pq = log2_q + sum(take(width) for _ in range(special))
+    return BgvParameters(
+        m=m,
+        p=p,
+        r=r,
+        bits=bits,
+        c=c,
+        key_weight=key_weight,
+        phi=phi,
+        digits=digits,
+        ctxt_primes=len(primes),
+        special_primes=special,
+        prime_bits=tuple(primes),
+        small_prime_bits=small,
+        digit_primes=runs,
+        log2_q=log2_q,
+        log2_pq=log2_pq,
+        security=security.security_helib(m, phi, log2_pq, key_weight),
+        security_lwe=security.security_lwe(phi, log2_pq) if key_weight is None else None,
+    )
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def bgv_parameters(m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None) -> BgvParameters:
+    """HElib's chain, prime for prime."""
+    return _build(m, p, r, bits, c, key_weight, _exact_size)
+
+
+def approximate_parameters(m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None) -> BgvParameters:
+    """The chain with every prime at its typical size: for pruning a search, never for a reported figure.
+
+    log2 PQ is usually within a bit, but can be off by several where the special primes change width or number.
+    """
+    return _build(m, p, r, bits, c, key_weight, _typical_size)

@@ -1,0 +1,152 @@
+"""The slots of Z[X]/Φ_m modulo a prime p.
+
+Φ_m splits modulo p into φ(m)/d factors of degree d, the order of p in Z_m^*. Each is a *slot*, a copy of GF(p^d). The
+automorphisms X -> X^g permute the slots through the *slot group* Z_m^*/<p>, and X -> X^p is Frobenius in each slot.
+
+A unit g of order N in the slot group moves the slots in cycles of length N. A value that goes all the way round has
+met the Frobenius map g^N. Values in the subfield GF(p^k) therefore come back unchanged exactly when g^N is in <p^k>.
+"""
+
+import functools
+import math
+from dataclasses import dataclass, field
+
+from fhe_common.errors import InputError
+from fhe_eval import units
+
+MIN_M = 3
+MAX_M = 1 << 20  # HElib's own limit
+MAX_PLAINTEXT_BITS = 60  # p^r < 2^60, also HElib's
+
+
+@dataclass(frozen=True)
+class Ring:
+    """Made by `ring(m, p)`."""
+
+    m: int
+    p: int
+    phi: int
+    d: int
+    slots: int
+    factors: tuple[tuple[int, int], ...] = field(repr=False)  # of Z_m^*: each cyclic factor's size, and p's order in it
+
+    @property
+    def gens(self) -> tuple[int, ...]:
+        """The generators of the slot group that HElib picks, one for each dimension."""
+        return tuple(generator for generator, _ in self._dimensions)
+
+    @property
+    def ords(self) -> tuple[int, ...]:
+        return tuple(order for _, order in self._dimensions)
+
+    @property
+    def native(self) -> tuple[bool, ...]:
+        """Whether each dimension is good: its generator has the same order in Z_m^* as in the slot group."""
+        return tuple(pow(generator, order, self.m) == 1 for generator, order in self._dimensions)
+
+    @functools.cached_property
+    def exponent(self) -> int:
+        """The largest order in the slot group."""
+        return self._longest_cycle(1)
+
+    def cycle_orders(self, degree: int = 1) -> tuple[int, ...]:
+        """The lengths for which `cycle` has an answer, from 1 up. Empty unless `degree` divides d."""
+        if degree < 1 or self.d % degree:
+            return ()
+        return units.divisors(self.exponent if degree == 1 else self._longest_cycle(degree))
+
+    def cycle(self, order: int, degree: int = 1) -> int | None:
+        """A unit g such that X -> X^g rotates values of GF(p^degree) exactly, in cycles of length `order`.
+
+        It is the least one with g^order = 1 or, failing that, the least of all. So `cycle(exponent)` is `gens[0]`.
+        """
+        return _cycle(self, order, degree)
+
+    def _roots(self, order: int, degree: int) -> int:
+        """The number of units g with g^order in <p^degree>, for a degree that divides d."""
+        torsion, index = 1, 1
+        for size, order_of_p in self.factors:
+            common = math.gcd(order, size)
+            torsion *= common
+            index = math.lcm(index, common // math.gcd(common, degree * size // order_of_p))
+        return torsion * self.d // degree // index  # index: the order of p^degree modulo the order-th powers
+
+    def _longest_cycle(self, degree: int) -> int:
+        """The cycle lengths are the divisors of one number, found prime by prime.
+
+        Among the g with g^N in <p^k>, N a power of a prime q, those of smaller order in the slot group are the ones
+        with g^(N/q) in <p^(k/gcd(k,q))>. There is a cycle of length N if that leaves any.
+        """
+        longest = 1
+        for prime, _ in units.factor(self.slots):
+            length, lower = 1, degree // math.gcd(degree, prime)
+            while self._roots(length * prime, degree) > self._roots(length, lower):
+                length *= prime
+            longest *= length
+        return longest
+
+    def _pick(self, spanned: units.Subgroup, order: int, degree: int) -> int:
+        """The least x of this order modulo `spanned` with x^order = 1, or else with x^order in <p^degree>."""
+        m = self.m
+        counts = [math.gcd(order, size) for size, _ in self.factors]
+        steps = [size // count for (size, _), count in zip(self.factors, counts, strict=True)]
+        torsion = [pow(g, step, m) for g, step in zip(units.generators(m), steps, strict=True)]
+        if spanned.exponent(torsion, order) == order:
+            good = units.products(torsion, counts, m)
+            good.sort()
+            return next(x for x in map(int, good) if spanned.has_order(x, order))
+        allowed = units.Subgroup(m, pow(self.p, degree, m), self.d // degree)
+        return next(x for x in range(2, m) if pow(x, order, m) in allowed and spanned.has_order(x, order))
+
+    @functools.cached_property
+    def _dimensions(self) -> tuple[tuple[int, int], ...]:
+        """HElib's rule: take an element of the largest order modulo what is spanned so far, a good one if any."""
+        if self.slots == 1:
+            return ()
+        spanned = units.Subgroup(self.m, self.p, self.d)
+        dimensions, order, left = [], self.exponent, self.slots
+        while True:
+            generator = self._pick(spanned, order, 1)
+            dimensions.append((generator, order))
+            left //= order
+            if left == 1:
+                return tuple(dimensions)
+            spanned.extend(generator, order)
+            order = spanned.exponent(units.generators(self.m), order)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _cycle(of: Ring, order: int, degree: int) -> int | None:
+    if order not in of.cycle_orders(degree):
+        return None
+    return of._pick(units.Subgroup(of.m, of.p, of.d), order, degree)
+
+
+def plaintext_modulus(p: int, r: int = 1) -> int:
+    """t = p^r, checked."""
+    if r < 1:
+        raise InputError(f"r must be at least 1, not {r}: the plaintext modulus is p^r")
+    if p > 1 and (r >= MAX_PLAINTEXT_BITS or p >> MAX_PLAINTEXT_BITS or p**r >> MAX_PLAINTEXT_BITS):
+        raise InputError(f"the plaintext modulus p^r must be below 2^{MAX_PLAINTEXT_BITS}: lower p or r")
+    if p < 2:
+        raise InputError(f"p = {p} is not prime: the least prime is 2")
+    if not units.is_prime(p):
+        (base, exponent), *others = units.factor(p)
+        above = next(n for n in range(p, 2 * p) if units.is_prime(n))
+        hint = f"the next prime is {above}" if others else f"for that modulus take p = {base} and r = {exponent * r}"
+        raise InputError(f"p = {p} is not prime: {hint}")
+    return int(p**r)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def ring(m: int, p: int) -> Ring:
+    """The ring of the m-th cyclotomic polynomial, with plaintext prime p."""
+    m, p = int(m), int(p)
+    plaintext_modulus(p)
+    if not MIN_M <= m <= MAX_M:
+        raise InputError(f"m = {m} is out of range: take m from {MIN_M} to 2^20 = {MAX_M}")
+    if m % p == 0:
+        raise InputError(f"p = {p} divides m = {m}, so the ring has no slots: take an m that is not a multiple of {p}")
+    factors = units.cyclic_factors(m, p)
+    phi, d = math.prod(size for size, _ in factors), math.lcm(*(order for _, order in factors))
+    return Ring(m, p, phi, d, phi // d, factors)

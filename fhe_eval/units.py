@@ -1,0 +1,113 @@
+"""Arithmetic in Z_m^*, the group of the automorphisms X -> X^k."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+
+import flint
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+def is_prime(n: int) -> bool:
+    return bool(flint.fmpz(n).is_prime())
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def factor(n: int) -> tuple[tuple[int, int], ...]:
+    """The pairs (prime, exponent) of n, ascending."""
+    return tuple(sorted((int(prime), int(exponent)) for prime, exponent in flint.fmpz(n).factor()))
+
+
+def divisors(n: int) -> tuple[int, ...]:
+    found = [1]
+    for prime, exponent in factor(n):
+        found = [divisor * prime**k for divisor in found for k in range(exponent + 1)]
+    return tuple(sorted(found))
+
+
+def least_divisor(n: int, holds: Callable[[int], bool]) -> int:
+    """The least divisor of n that has a property, which must hold for exactly the multiples of that divisor."""
+    for prime, _ in factor(n):
+        while n % prime == 0 and holds(n // prime):
+            n //= prime
+    return n
+
+
+def multiplicative_order(x: int, modulus: int, multiple: int) -> int:
+    """The order of x, given a multiple of it."""
+    return least_divisor(multiple, lambda e: pow(x, e, modulus) == 1)
+
+
+def cyclic_factors(m: int, x: int) -> tuple[tuple[int, int], ...]:
+    """For each cyclic factor of Z_m^*, in the order of `generators`: its size, and the order of x's part in it."""
+    factors = []
+    for prime, exponent in factor(m):
+        q = prime**exponent
+        size = q - q // prime
+        if prime > 2:
+            factors.append((size, multiplicative_order(x, q, size)))
+        elif q > 2:  # the units are ±5^k
+            negative = x % 4 == 3
+            factors += [(2, 1 + negative), (size // 2, multiplicative_order(-x if negative else x, q, size))]
+    return tuple(factors)
+
+
+def generators(m: int) -> list[int]:
+    """One generator for each cyclic factor of Z_m^*."""
+    found = []
+    for prime, exponent in factor(m):
+        q = prime**exponent
+        size = q - q // prime
+        if prime > 2:
+            local = [next(g for g in range(2, q) if g % prime and multiplicative_order(g, q, size) == size)]
+        else:
+            local = [-1, 5] if q > 2 else []
+        found += [(1 + (g - 1) * (m // q) * pow(m // q, -1, q)) % m for g in local]
+    return found
+
+
+def powers(x: int, count: int, modulus: int) -> Integers:
+    """x^0, ..., x^(count-1), for a modulus below 2^31."""
+    table = np.ones(1, dtype=np.int64)
+    while len(table) < count:
+        table = np.concatenate([table, table[: count - len(table)] * pow(x, len(table), modulus) % modulus])
+    return table
+
+
+def products(elements: Iterable[int], counts: Iterable[int], modulus: int) -> Integers:
+    """All Π element^e with each e below its count, the last exponent varying fastest."""
+    table = np.ones(1, dtype=np.int64)
+    for element, count in zip(elements, counts, strict=True):
+        table = np.outer(table, powers(element, count, modulus)).ravel() % modulus
+    return table
+
+
+class Subgroup:
+    """A subgroup H of Z_m^*, as a table, that grows one generator at a time."""
+
+    def __init__(self, m: int, generator: int, order: int) -> None:
+        self.m = m
+        self.members = np.zeros(m, dtype=np.bool_)
+        self.members[powers(generator, order, m)] = True
+
+    def __contains__(self, x: int) -> bool:
+        return bool(self.members[x])
+
+    def order(self, x: int, multiple: int) -> int:
+        """The order of x modulo H, given a multiple of it."""
+        return least_divisor(multiple, lambda e: pow(x, e, self.m) in self)
+
+    def exponent(self, elements: Iterable[int], multiple: int) -> int:
+        """The largest order modulo H among the products of `elements`."""
+        return math.lcm(*(self.order(x, multiple) for x in elements))
+
+    def has_order(self, x: int, order: int) -> bool:
+        """Whether x, with x^order in H, has exactly that order modulo H."""
+        return all(pow(x, order // prime, self.m) not in self for prime, _ in factor(order))
+
+    def extend(self, x: int, order: int) -> None:
+        """Add x, whose order modulo H is `order`."""
+        self.members[np.outer(np.flatnonzero(self.members), powers(x, order, self.m)) % self.m] = True

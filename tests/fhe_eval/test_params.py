@@ -1,0 +1,74 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from fhe_common.errors import InputError
+from fhe_eval.params import MAX_BITS, approximate_parameters, bgv_parameters
+from fhe_eval.security import lwe_table, max_log2_pq, security_helib, security_lwe
+
+CONTEXTS = list(csv.DictReader((Path(__file__).parents[1] / "data/helib/contexts.csv").read_text().splitlines()))
+
+
+def test_chains_are_helibs():
+    for row in CONTEXTS:
+        request = [int(row[key]) for key in ("m", "p", "r", "bits", "c")]
+        exact = bgv_parameters(*request)
+        assert exact.ctxt_primes == int(row["ctxt_primes"]) == sum(exact.digit_primes)
+        for key in ("log2_q", "log2_pq", "security"):
+            assert getattr(exact, key) == pytest.approx(float(row[key]), abs=1e-4)
+        assert approximate_parameters(*request).log2_pq == pytest.approx(exact.log2_pq, abs=2.5)
+
+
+def test_security_is_not_monotone_in_bits():
+    assert [round(bgv_parameters(30269, 2, 1, bits, 2).security, 1) for bits in (418, 419)] == [158.1, 161.6]
+
+
+def test_the_longest_chain_builds():
+    assert bgv_parameters(1048573, 2, 1, MAX_BITS, 1).log2_q >= MAX_BITS - 0.5
+
+
+@pytest.mark.parametrize(
+    "request_", [(1, 0, 2), (1, 10**12, 2), (1, 300, 0), (1, 300, -1), (0, 300, 2), (60, 300, 2), (1, 300, 2, 31)]
+)
+def test_bad_chains(request_):
+    with pytest.raises(InputError):
+        bgv_parameters(31, 2, *request_)
+
+
+def test_sparse_keys_have_only_helibs_estimate():
+    sparse = bgv_parameters(30269, 2, 1, 500, 2, 120)
+    assert sparse.security_lwe is None
+    assert sparse.level("min") == sparse.security < bgv_parameters(30269, 2, 1, 500, 2).security
+    assert bgv_parameters(30269, 2, 1, 500, 2, 64).security == 0
+    with pytest.raises(InputError, match="sparse"):
+        sparse.level("lwe")
+
+
+def test_the_fit_is_just_below_every_point_of_its_table():
+    table = lwe_table()
+    assert table[4096, 109] == 125.6
+    for (n, log2_q), bits in table.items():
+        assert -1e-9 <= bits - security_lwe(n, log2_q) <= 1
+
+
+def test_the_fit_extrapolates_to_published_limits():
+    """Largest log2 q for a ternary secret, from table 5.2 of the 2024 security guidelines for FHE."""
+    limits = {
+        128: {2048: 53, 8192: 214, 32768: 868, 131072: 3523},
+        192: {2048: 36, 8192: 147, 32768: 597, 131072: 2411},
+        256: {8192: 114, 32768: 462, 131072: 1866},
+    }
+    for bits, row in limits.items():
+        for n, log2_q in row.items():
+            assert security_lwe(n, log2_q) == pytest.approx(bits, rel=0.015)
+
+
+@pytest.mark.parametrize("bits", [40, 80, 128, 256, 4096])
+@pytest.mark.parametrize(("m", "phi"), [(30269, 30268), (65536, 32768)])
+def test_the_largest_modulus_gives_just_the_security_asked(m, phi, bits):
+    helib, lwe = (max_log2_pq(m, phi, bits, estimate) for estimate in ("helib", "lwe"))
+    assert security_helib(m, phi, helib) == pytest.approx(bits)
+    assert security_lwe(phi, lwe) == pytest.approx(bits)
+    assert max_log2_pq(m, phi, bits, "min") == min(helib, lwe)
+    assert security_helib(m, phi, max_log2_pq(m, phi, bits, "min", 200), 200) == pytest.approx(bits)
