@@ -1,0 +1,171 @@
+"""A design: its circuits, how its public values come from the nonce, and what is claimed for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ciphers.circuit import Circuit, Node, Op
+from ciphers.clear import Draws, evaluate
+from ciphers.domain import Domain, Values
+from ciphers.trace import Description, Tracer, Word, trace
+from fhe_common.errors import InputError
+
+Parameter = int | str
+Direction = Literal["encrypt", "decrypt"]
+
+
+class Block(NamedTuple):
+    """The public input of one block. `attempt` is for schemes whose sender may reject a draw."""
+
+    nonce: int
+    number: int
+    attempt: int = 0
+
+
+Sampler = Callable[[Sequence[Block]], Draws]
+
+
+def each_block(sample: Callable[[Block], Mapping[str, ArrayLike]]) -> Sampler:
+    """A sampler from a function that draws for one block."""
+
+    def sampler(blocks: Sequence[Block]) -> Draws:
+        draws = [sample(block) for block in blocks]
+        return {name: np.array([one[name] for one in draws]) for name in draws[0]}
+
+    return sampler
+
+
+@dataclass(frozen=True)
+class About:
+    """What `show` and the reports say of a design. None of it enters a computation."""
+
+    source: str = ""
+    claim: str = ""
+    attacks: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()  # where the source is silent or differs from its code, and the choice is ours
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A cipher. Give `keystream` for a stream cipher; else `encrypt`, and `decrypt` unless there is none.
+
+    Each is a function of a Tracer that returns one word, and is traced on first use.
+    """
+
+    domain: Domain
+    security: int  # the level aimed at, in bits
+    keystream: Description | None = None
+    encrypt: Description | None = None
+    decrypt: Description | None = None
+    sampler: Sampler | None = None
+    nonce_bits: int = 64
+    data_limit: float | None = None  # log2 of the blocks allowed under one key
+    chosen_ciphertexts: bool = True  # whether the claim covers them
+    no_decryption: str = ""  # why not, where there is no `decrypt`
+    # For randomised schemes: the NOISE words for a number of blocks, and the sender's choice of Block.attempt.
+    noise: Callable[[np.random.Generator, int], Draws] | None = None
+    attempt: Callable[[Values, Block, np.random.Generator], int] | None = None
+    about: About = About()
+    # Filled in by the family that made the design.
+    name: str = "unnamed"
+    family: str = ""
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    rebuild: Callable[..., "Design"] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.keystream is None) == (self.encrypt is None) or (self.keystream and self.decrypt):
+            raise InputError("a design takes either keystream=, or encrypt= and decrypt=")
+
+    @property
+    def kind(self) -> Literal["stream", "block", "randomised"]:
+        return "stream" if self.keystream else "randomised" if self.sampler else "block"
+
+    @cached_property
+    def core(self) -> Circuit:
+        """What an attacker faces: the keystream generator of a stream cipher, else encryption."""
+        description = self.keystream or self.encrypt
+        assert description is not None
+        return trace(description, self.domain)
+
+    @cached_property
+    def encryption(self) -> Circuit:
+        """From key and plaintext to ciphertext."""
+        return self._with_data(Word.__add__) if self.keystream else self.core
+
+    @cached_property
+    def decryption(self) -> Circuit:
+        """From key and ciphertext to plaintext."""
+        if self.keystream:
+            return self._with_data(Word.__sub__)
+        if self.decrypt is None:
+            raise InputError(f"{self.name} cannot be decrypted: {self.no_decryption or 'it has no decrypt='}")
+        return trace(self.decrypt, self.domain)
+
+    @property
+    def decryptable(self) -> bool:
+        return self.keystream is not None or self.decrypt is not None
+
+    @property
+    def server_circuit(self) -> Circuit:
+        """What a server evaluates under BGV: decryption, or encryption for a design that runs forward only."""
+        return self.decryption if self.decryptable else self.encryption
+
+    @property
+    def rounds(self) -> int:
+        return self.core.rounds
+
+    @property
+    def key(self) -> Node:
+        """The key's node, for its length and domain."""
+        return _input_node(self.core, Op.KEY)
+
+    @property
+    def plaintext(self) -> Node:
+        """A node with the length and domain of a plaintext block."""
+        return self.core.nodes[self.core.output] if self.keystream else _input_node(self.core, Op.DATA)
+
+    def variant(self, **changes: Parameter) -> "Design":
+        """The same family with other parameters: variant(rounds=4)."""
+        if self.rebuild is None:
+            raise InputError(f"{self.name} has no parameters; write it as a @family to vary them")
+        return self.rebuild(**{**self.parameters, **changes})
+
+    def named(self, name: str) -> "Design":
+        return replace(self, name=name)
+
+    def draw(self, blocks: Sequence[Block]) -> Draws:
+        """The public values of these blocks."""
+        return self.sampler(blocks) if self.sampler else {}
+
+    def encrypt_blocks(
+        self, key: Values, plaintext: Values, blocks: Sequence[Block], rng: np.random.Generator | None = None
+    ) -> tuple[Values, list[Block]]:
+        """The ciphertext blocks, and their public inputs as the sender settled them."""
+        rng = rng or np.random.default_rng()
+        if self.attempt:
+            keys = np.broadcast_to(key, (len(blocks), self.key.length))
+            blocks = [b._replace(attempt=self.attempt(k, b, rng)) for k, b in zip(keys, blocks, strict=True)]
+        draws = {**self.draw(blocks), **(self.noise(rng, len(np.atleast_2d(plaintext))) if self.noise else {})}
+        return evaluate(self.encryption, key, plaintext, draws), list(blocks)
+
+    def decrypt_blocks(self, key: Values, ciphertext: Values, blocks: Sequence[Block]) -> Values:
+        return evaluate(self.decryption, key, ciphertext, self.draw(blocks))
+
+    def _with_data(self, combine: Callable[[Word, Word], Word]) -> Circuit:
+        def description(c: Tracer) -> Word:
+            assert self.keystream is not None
+            stream = self.keystream(c)
+            return combine(c.data(len(stream), stream.domain), stream)
+
+        return trace(description, self.domain)
+
+
+def _input_node(circuit: Circuit, op: Op) -> Node:
+    index = circuit.input(op)
+    if index is None:
+        raise InputError(f"the design's function must declare its {op.value} with c.{op.value}(length)")
+    return circuit.nodes[index]

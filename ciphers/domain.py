@@ -1,0 +1,173 @@
+"""The rings that words live over: GF(2), GF(2^n), GF(p) and Z_(2^k), with arithmetic on numpy arrays.
+
+An element is an unsigned integer. In GF(2^n) its bit i is the coefficient of X^i.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fhe_common.errors import InputError
+
+Values = NDArray[Any]  # of the domain's dtype; the last axis runs along a word
+
+MAX_PRIME_BITS = 31  # so that a product of two elements fits 64 bits
+MAX_POWER_BITS = 32
+MAX_FIELD_DEGREE = 64
+_TABLE_DEGREE = 16  # fields up to this degree multiply by logarithm tables
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Z_(p^r), or for `modulus` > 0 the binary field that it defines. Made by the functions below."""
+
+    p: int
+    r: int = 1
+    modulus: int = 0
+
+    @property
+    def degree(self) -> int:
+        """The degree over the prime field."""
+        return self.modulus.bit_length() - 1 if self.modulus else 1
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.p ** (self.r * self.degree))
+
+    @property
+    def bits(self) -> int:
+        """The whole message bits that one element carries."""
+        return self.size.bit_length() - 1
+
+    @property
+    def dtype(self) -> type[np.unsignedinteger[Any]]:
+        return np.uint8 if self.size == 2 else np.uint64
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether addition is XOR."""
+        return self.p == 2 and self.r == 1
+
+    def __str__(self) -> str:
+        if self.modulus:
+            return f"GF(2^{self.degree})"
+        return f"GF({self.p})" if self.r == 1 else f"Z_(2^{self.r})"
+
+    def array(self, values: ArrayLike) -> Values:
+        """Checked elements. Outside GF(2^n), a negative integer -a stands for the negative of a."""
+        array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+        if array.dtype.kind not in "iubO" or (
+            array.dtype.kind == "O" and not all(isinstance(item, int | np.integer) for item in array.flat)
+        ):
+            raise InputError(f"elements of {self} are whole numbers, in rows of equal length")
+        if array.size:
+            low, high = int(array.min()), int(array.max())
+            if high >= self.size or low < (0 if self.modulus else 1 - self.size):
+                raise InputError(f"{high if high >= self.size else low} is not an element of {self}")
+            if low < 0:
+                array = array.astype(np.int64) % self.size
+        return array.astype(self.dtype)
+
+    def random(self, rng: np.random.Generator, shape: int | tuple[int, ...]) -> Values:
+        values: Values = rng.integers(0, self.size, shape, dtype=np.uint64).astype(self.dtype)
+        return values
+
+    def add(self, a: Values, b: Values) -> Values:
+        return a ^ b if self.is_binary else (a + b) % self.size
+
+    def subtract(self, a: Values, b: Values) -> Values:
+        return a ^ b if self.is_binary else (a + (self.size - b)) % self.size
+
+    def multiply(self, a: Values, b: Values) -> Values:
+        if self.size == 2:
+            return a & b
+        if not self.modulus:
+            return a * b % self.size
+        if self.degree > _TABLE_DEGREE:
+            return self._shift_and_add(a, b)
+        logarithm, exponential = self._tables
+        return exponential[logarithm[a] + logarithm[b]]
+
+    def power(self, a: Values, exponent: int) -> Values:
+        result = np.ones_like(a)
+        for digit in bin(exponent)[2:]:
+            result = self.multiply(result, result)
+            if digit == "1":
+                result = self.multiply(result, a)
+        return result
+
+    def inverse(self, a: Values) -> Values:
+        """The inverse of each unit; in a field, 0 gives 0."""
+        units = self.size - 1 if self.r == 1 else self.size // 2
+        return self.power(a, units - 1) if units > 1 else a
+
+    def sum(self, a: Values) -> Values:
+        """The sum along the last axis."""
+        total: Values = np.bitwise_xor.reduce(a, axis=-1) if self.is_binary else a.sum(axis=-1) % self.size
+        return total
+
+    def apply(self, matrix: Values, x: Values) -> Values:
+        """matrix·x for each word in x. The matrix is (rows, columns), or has x's leading axis too."""
+        if not self.modulus and matrix.shape[-1] * (self.size - 1) ** 2 < 2**53:
+            real, words = matrix.astype(np.float64), x.astype(np.float64)
+            product = words @ real.T if matrix.ndim == 2 else (real @ words[..., None])[..., 0]
+            return (product.astype(np.uint64) % self.size).astype(self.dtype)
+        return np.stack([self.sum(self.multiply(matrix[..., i, :], x)) for i in range(matrix.shape[-2])], axis=-1)
+
+    def _shift_and_add(self, a: Values, b: Values) -> Values:
+        mask, low = np.uint64(self.size - 1), np.uint64(self.modulus - self.size)
+        result = np.zeros(np.broadcast_shapes(np.shape(a), np.shape(b)), dtype=np.uint64)
+        for bit in reversed(range(self.degree)):
+            result = ((result << 1) & mask) ^ (result >> (self.degree - 1)) * low ^ ((b >> bit) & 1) * a
+        return result
+
+    @cached_property
+    def _tables(self) -> tuple[NDArray[np.intp], Values]:
+        """Logarithms and powers of a generator. The logarithm of 0 points into a run of zeros."""
+        units = self.size - 1
+        for generator in range(2, self.size):
+            powers, step = np.ones(1, dtype=np.uint64), np.array([generator], dtype=np.uint64)
+            while len(powers) < units:
+                powers = np.concatenate([powers, self._shift_and_add(powers, step)])
+                step = self._shift_and_add(step, step)
+            powers = powers[:units]
+            if np.count_nonzero(powers == 1) == 1:
+                break
+        logarithm = np.full(self.size, 2 * units, dtype=np.intp)
+        logarithm[powers] = np.arange(units)
+        return logarithm, np.concatenate([powers, powers, np.zeros(2 * units + 1, dtype=np.uint64)])
+
+
+GF2 = Domain(2)
+
+
+def prime_field(p: int) -> Domain:
+    """GF(p)."""
+    from flint import fmpz
+
+    if not 2 <= p < 2**MAX_PRIME_BITS or not fmpz(p).is_prime():
+        raise InputError(f"a prime field needs a prime below 2^{MAX_PRIME_BITS}, not {p}")
+    return Domain(p)
+
+
+def binary_field(modulus: int) -> Domain:
+    """GF(2^n), from an irreducible polynomial whose bit i is the coefficient of X^i: 0x11B for the field of AES."""
+    from flint import nmod_poly
+
+    degree = modulus.bit_length() - 1
+    if modulus < 0 or not 2 <= degree <= MAX_FIELD_DEGREE:
+        raise InputError(f"a binary field needs a modulus of degree 2 to {MAX_FIELD_DEGREE}, such as 0x11B")
+    factors = nmod_poly([modulus >> i & 1 for i in range(degree + 1)], 2).factor()[1]
+    if [count for _, count in factors] != [1]:
+        raise InputError(f"the modulus {modulus:#x} is reducible, so it defines no field")
+    return Domain(2, modulus=modulus)
+
+
+def integers(bits: int) -> Domain:
+    """Z_(2^bits)."""
+    if not 1 <= bits <= MAX_POWER_BITS:
+        raise InputError(f"integers modulo 2^k need k from 1 to {MAX_POWER_BITS}, not {bits}")
+    return Domain(2, r=bits)

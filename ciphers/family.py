@@ -1,0 +1,66 @@
+"""Families: functions from parameters to a design."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from ciphers.design import Design, Parameter
+from fhe_common.errors import InputError, unknown
+from fhe_common.numbers import parse_integer
+
+
+class Family:
+    """Wraps a function whose parameters all have defaults, each a whole number or a string.
+
+    A design's name spells out the parameters in `always_named`, and any other that is not at its default.
+    """
+
+    def __init__(self, build: Callable[..., Design], name: str, always_named: tuple[str, ...] = ()) -> None:
+        self.build, self.name, self.always_named = build, name, always_named
+        self.defaults: dict[str, Parameter] = {}
+        for key, parameter in inspect.signature(build).parameters.items():
+            if not isinstance(parameter.default, int | str):
+                raise InputError(f"the parameter {key} of {name} needs a default: a whole number or a string")
+            self.defaults[key] = parameter.default
+        self.aliases: dict[str, Mapping[str, Parameter]] = {}
+
+    def alias(self, name: str, **parameters: Parameter) -> None:
+        """Give one instance a name of its own."""
+        self.aliases[name] = self._complete(parameters)
+
+    def __call__(self, **given: Parameter) -> Design:
+        parameters = self._complete(given)
+        design = self.build(**parameters)
+        if not isinstance(design, Design):
+            raise InputError(f"the family {self.name} must return a Design")
+        return replace(design, name=self._name(parameters), family=self.name, parameters=parameters, rebuild=self)
+
+    def _complete(self, given: Mapping[str, Parameter]) -> dict[str, Parameter]:
+        parameters = dict(self.defaults)
+        for key, value in given.items():
+            if key not in parameters:
+                raise unknown(f"parameter of {self.name}", key, parameters)
+            numeric = isinstance(parameters[key], int)
+            parameters[key] = parse_integer(value, f"{key} of {self.name}") if numeric else str(value)
+        return parameters
+
+    def _name(self, parameters: Mapping[str, Parameter]) -> str:
+        for name, known in self.aliases.items():
+            if known == parameters:
+                return name
+        shown = [
+            f"{key}={value}"
+            for key, value in parameters.items()
+            if key in self.always_named or value != self.defaults[key]
+        ]
+        return f"{self.name}:{','.join(shown)}" if shown else self.name
+
+
+def family(build: Callable[..., Design]) -> Family:
+    """Decorator: makes a family, named after the function."""
+    return Family(build, build.__name__)
+
+
+def check_range(name: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{name} must be from {least} to {most}, not {value}")
