@@ -1,0 +1,129 @@
+"""What a check is asked, and what it answers.
+
+A check is a function from a Request to a list of Findings. A module of checks exposes them as `CHECKS`, by name.
+A check that does not suit a design answers with one `not-applicable` finding that gives the reason; it never raises
+for that. On Ctrl-C it raises `Interrupted` with the findings that it has reached.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from ciphers.design import Design, Direction
+from fhe_common.errors import InputError, unknown
+
+Status = Literal["exact", "bound", "estimate", "timeout", "not-applicable"]
+Model = Literal["known-plaintext", "chosen-plaintext", "chosen-ciphertext"]
+MODELS: tuple[Model, ...] = get_args(Model)  # each allows all that those before it allow; a chosen nonce is the second
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One result. `details` holds plain JSON values only.
+
+    The last four fields are for the margin summary. `reach` is the number of rounds that the finding attacks or
+    distinguishes, if it does. It counts where the attack model allows `model`, the data limit allows `log2_data`, and
+    `log2_time` is below the security level. A timeout keeps the reach that it had got to.
+    """
+
+    check: str
+    rounds: int | None
+    direction: Direction | None
+    value: bool | int | float | None
+    status: Status
+    note: str = ""  # one line
+    solver: str | None = None
+    seconds: float = 0.0  # left at 0, it becomes the finding's share of its check's time
+    details: Mapping[str, Any] = field(default_factory=dict)
+    reach: int | None = None
+    log2_data: float | None = None  # in blocks
+    log2_time: float | None = None  # None: about as much as the data
+    model: Model | None = None  # the weakest attacker who can do it
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def not_applicable(check: str, reason: str) -> Finding:
+    return Finding(check, None, None, None, "not-applicable", reason)
+
+
+def chosen_text_model(direction: Direction) -> Model:
+    """What it takes to choose the inputs of a direction."""
+    return "chosen-plaintext" if direction == "encrypt" else "chosen-ciphertext"
+
+
+@dataclass(frozen=True)
+class Request:
+    """A design and the options of an analysis. None leaves an option to the check, or to the design's own claim."""
+
+    design: Design
+    rounds: int | None = None  # None: as many as tell something
+    direction: Direction | None = None  # None: each that tells something
+    solver: str | None = None
+    time_limit: float | None = None  # seconds for one check; None: the check's own default
+    security: int | None = None  # read it as `security_bits`
+    model: Model | None = None  # read it as `attack_model`
+    data_limit: float | None = None  # log2 of the blocks under one key; read it as `log2_blocks`
+    omega: float = 2.0  # solving for U unknowns costs U^omega
+    keys: int = 1  # independent keys that run side by side under the same public values
+    export: Path | None = None  # a folder for the solver models
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.model is not None and self.model not in MODELS:
+            raise unknown("attack model", self.model, MODELS)
+        if self.direction not in (None, *get_args(Direction)):
+            raise unknown("direction", str(self.direction), get_args(Direction))
+        for name, value, least, most in (
+            ("the number of rounds", self.rounds, 1, 10_000),
+            ("the time limit", self.time_limit, 1e-9, 1e7),
+            ("the security level", self.security, 1, 1024),
+            ("the data limit, as log2 of the blocks,", self.data_limit, 0, 4096),
+            ("omega", self.omega, 2, 3),
+            ("the number of keys", self.keys, 1, 2**64),
+            ("the seed", self.seed, 0, 2**64),
+        ):
+            if value is not None and not least <= value <= most:
+                raise InputError(f"{name} must be from {least:g} to {most:g}, not {value}")
+
+    @property
+    def security_bits(self) -> int:
+        return self.security or self.design.security
+
+    @property
+    def attack_model(self) -> Model:
+        """By default the strongest attacker whom the design's claim covers."""
+        return self.model or ("chosen-ciphertext" if self.design.chosen_ciphertexts else "chosen-plaintext")
+
+    @property
+    def log2_blocks(self) -> float:
+        """The data limit. Where none is stated: the whole code book, and at most 2^security blocks."""
+        if self.data_limit is not None:
+            return self.data_limit
+        if self.design.data_limit is not None:
+            return self.design.data_limit
+        block = self.design.plaintext
+        code_book = block.length * math.log2(block.domain.size) if self.design.kind == "block" else math.inf
+        return min(code_book, self.security_bits)
+
+    @property
+    def directions(self) -> tuple[Direction, ...]:
+        """The directions to look at. Only a block cipher's decryption differs from its encryption."""
+        if self.direction:
+            return (self.direction,)
+        return ("encrypt", "decrypt") if self.design.kind == "block" and self.design.decryptable else ("encrypt",)
+
+
+Check = Callable[[Request], list[Finding]]
+Checks = Mapping[str, Check]
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what the interrupted check had found."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        super().__init__()
+        self.findings = list(findings)
