@@ -61,7 +61,7 @@ def test_the_fit_extrapolates_to_published_limits():
     }
     for bits, row in limits.items():
         for n, log2_q in row.items():
-            assert security_lwe(n, log2_q) == pytest.approx(bits, rel=0.015)
+            assert max_log2_pq(2 * n, n, bits, "lwe") == pytest.approx(log2_q, rel=0.015, abs=1)
 
 
 @pytest.mark.parametrize("bits", [40, 80, 128, 256, 4096])

@@ -1,0 +1,137 @@
+"""Exact sums of the form Σ u[U]·kernel[i·U mod m] modulo t, over units U of Z_m and all residues i.
+
+The residues i with m/gcd(i, m) = f are a copy of Z_f^*. On each copy the sum is a correlation over that group, and so a
+multi-dimensional real FFT, one axis for each cyclic factor of Z_m^*. The spectrum of u folded onto Z_f^* is a strided
+slice of its spectrum on Z_m^*, so u is transformed once. Large t is cut into signed limbs that keep every sum below
+2^47, which leaves double precision six bits for its rounding errors.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fhe_eval import units
+from fhe_eval.units import Integers
+
+Spectra = NDArray[np.complex128]  # the first axis counts limbs
+_EXACT_BITS = 47
+
+
+class _Block(NamedTuple):
+    """The residues of one f."""
+
+    residues: Integers  # laid out as the group Z_f^*
+    window: tuple[slice, ...]  # its frequencies among those of Z_m^*
+    kernel: Spectra
+
+
+def _transform(limbs: NDArray[np.float64]) -> Spectra:
+    return np.fft.rfftn(limbs, axes=_axes(limbs.shape[1:]))
+
+
+def _invert(spectra: Spectra, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    axes = _axes(shape)
+    return np.fft.irfftn(spectra, [shape[axis - 1] for axis in axes], axes).reshape(len(spectra), -1)
+
+
+def _axes(shape: tuple[int, ...]) -> list[int]:
+    return [axis for axis, size in enumerate(shape, 1) if size > 1 or axis == len(shape)]
+
+
+def _limb_products(a: Spectra, b: Spectra) -> Spectra:
+    if len(a) == 1:
+        return a * b
+    product = np.zeros((2 * len(a) - 1, *a.shape[1:]), dtype=np.complex128)
+    for place, limb in enumerate(a):
+        product[place : place + len(b)] += limb * b
+    return product
+
+
+class Correlation:
+    """The matrix kernel[i·U] for the given units U and the residues i below `length`. Entries are in 0..t-1."""
+
+    def __init__(self, kernel: Integers, t: int, labels: Integers, length: int) -> None:
+        m = len(kernel)
+        self._t = t
+        found = zip(units.cyclic_factors(m, 1), units.generators(m), strict=True)
+        axes = sorted((size, generator) for (size, _), generator in found)
+        self._shape = tuple(size for size, _ in axes)
+        generators = [generator for _, generator in axes]
+        self._limbs, self._width = 1, (t - 1).bit_length()
+        while self._limbs * length * min(t // 2, 1 << self._width - 1) ** 2 > 1 << _EXACT_BITS:
+            self._limbs += 1
+            self._width = math.ceil((t - 1).bit_length() / self._limbs)
+
+        limbs = self._split(kernel)
+        self._blocks = []
+        for f in reversed(units.divisors(m)):
+            shape = [units.multiplicative_order(g, f, size) if f > 1 else 1 for size, g in axes]
+            residues = (units.products(generators, shape, m) * (m // f) % m).reshape(shape)
+            window = (slice(None), *(slice(None, None, a // b) for a, b in zip(self._shape, shape, strict=True)))
+            self._blocks.append(_Block(residues, window, _transform(limbs[:, residues])))
+        self._places = np.argsort(np.concatenate([block.residues.ravel() for block in self._blocks]))
+        self._unit_places = self._places[labels]  # the units are the first block
+        self._length = length
+
+    def _split(self, values: Integers) -> NDArray[np.float64]:
+        rest = values - self._t * (values > self._t // 2)
+        limbs = np.empty((self._limbs, len(values)))
+        for limb in limbs[:-1]:
+            high = (rest + (1 << self._width - 1)) >> self._width
+            limb[:] = rest - (high << self._width)
+            rest = high
+        limbs[-1] = rest
+        return limbs
+
+    def _join(self, limbs: NDArray[np.float64]) -> Integers:
+        t, room = self._t, 62 - self._t.bit_length()
+        *lower, total = np.rint(limbs).astype(np.int64)
+        for limb in reversed(lower):
+            for done in range(0, self._width, room):
+                total = total % t << min(room, self._width - done)
+            total += limb
+        reduced: Integers = total - total // t * t  # numpy divides by a scalar much faster than it takes remainders
+        return reduced
+
+    def over_units(self, values: Integers) -> Integers:
+        """Σ_U values[U]·kernel[i·U], for each residue i."""
+        spread = np.zeros((self._limbs, math.prod(self._shape)))
+        for row, limb in zip(spread, self._split(values), strict=True):
+            row[self._unit_places] = limb
+        spectra = _transform(spread.reshape(-1, *self._shape)).conj()
+        sums = [_invert(_limb_products(spectra[window], kernel), at.shape) for at, window, kernel in self._blocks]
+        return self._join(np.concatenate(sums, axis=1).take(self._places[: self._length], axis=1))
+
+    def over_residues(self, values: Integers) -> Integers:
+        """Σ_i values[i]·kernel[i·U], for each unit U."""
+        limbs = self._split(np.pad(values, (0, len(self._places) - len(values))))
+        total = np.zeros((2 * self._limbs - 1, *self._blocks[0].kernel.shape[1:]), dtype=np.complex128)
+        for residues, window, kernel in self._blocks:
+            repeats = math.prod(self._shape) // residues.size
+            total[window] += _limb_products(_transform(limbs[:, residues]).conj(), kernel) * repeats
+        return self._join(_invert(total, self._shape)[:, self._unit_places])
+
+
+class BitCorrelation:
+    """`Correlation.over_units` modulo 2 by a packed matrix, with one column for each orbit that the kernel is constant on.
+
+    `minima` gives the least member of each residue's orbit.
+    """
+
+    MAX_ENTRIES = 1 << 25
+
+    def __init__(self, kernel: Integers, labels: Integers, minima: Integers) -> None:
+        columns, self._column_of = np.unique(minima, return_inverse=True)
+        columns = np.pad(columns, (0, -len(columns) % 64))
+        bits, m = kernel.astype(np.uint8), len(kernel)
+        rows = []
+        for start in range(0, len(labels), 64):
+            residues = np.outer(labels[start : start + 64], columns)
+            rows.append(np.packbits(bits[residues - residues // m * m], axis=1))
+        self._rows = np.concatenate(rows).view(np.uint64)
+
+    def over_units(self, values: Integers) -> Integers:
+        total = np.bitwise_xor.reduce(self._rows.compress(values != 0, axis=0), axis=0)
+        return np.unpackbits(total.view(np.uint8)).astype(np.int64).take(self._column_of)

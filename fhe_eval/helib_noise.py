@@ -1,0 +1,160 @@
+"""HElib's noise rules for BGV. Every noise, norm, modulus and capacity here is a log2.
+
+A ciphertext carries a bound on its noise, the largest value under the canonical embedding. Its *capacity* is its modulus
+less that bound. HElib measures some terms on the actual data, so real capacities vary by a bit or so between runs.
+With n = φ(m) and ℓ = max(1, ln n), a polynomial with independent coefficients of variance v has a norm near √(n·v·ℓ).
+
+Functions that take `t` use it for the plaintext modulus in place of p^r, for ciphertexts that were divided by p.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fhe_eval import units
+from fhe_eval.params import BgvParameters
+from fhe_eval.security import SIGMA, is_power_of_two
+
+_SAFE = 10  # standard deviations in HElib's high-probability bounds
+
+
+def add(*noises: float) -> float:
+    """The noise of a sum."""
+    top = max(noises)
+    return top + math.log2(sum(2 ** (noise - top) for noise in noises))
+
+
+def _log_phi(params: BgvParameters) -> float:
+    return max(1.0, math.log(params.phi))
+
+
+def _norm(params: BgvParameters, variance: float) -> float:
+    return math.log2(params.phi * variance * _log_phi(params)) / 2
+
+
+def _modulus(params: BgvParameters, t: int | None) -> int:
+    return t or int(params.p**params.r)
+
+
+def _plaintext_variance(t: int) -> float:
+    return t * t / 12 + (0 if t % 2 else 1 / 6)
+
+
+def key_norm(params: BgvParameters) -> float:
+    return _norm(params, params.key_weight / params.phi if params.key_weight else 1 / 2)
+
+
+def error_norm(params: BgvParameters) -> float:
+    """One error term, before it is multiplied by t."""
+    if is_power_of_two(params.m):
+        return _norm(params, SIGMA**2)
+    return math.log2(SIGMA * params.m * math.sqrt(_log_phi(params)))
+
+
+def constant_norm(params: BgvParameters, t: int | None = None) -> float:
+    """A random plaintext: the capacity that multiplying by a vector of constants costs."""
+    return _norm(params, _plaintext_variance(_modulus(params, t)))
+
+
+def fresh_noise(params: BgvParameters, public: bool = True) -> float:
+    """After encryption under the public key, or under the secret key."""
+    t = _modulus(params, None)
+    error = math.log2(t) + error_norm(params)
+    if public:  # the key's error times a dense ternary mask, a new error times the key, and another new error
+        error += add(_norm(params, 1 / 2), key_norm(params), 0)
+    return add(error, math.log2(_SAFE * math.sqrt(params.phi * _plaintext_variance(t))))
+
+
+def rounding_noise(params: BgvParameters, parts: int = 2, t: int | None = None) -> float:
+    """What dropping primes adds to a ciphertext of two or three parts."""
+    key_powers = add(*(power * key_norm(params) for power in range(parts)))
+    return math.log2(_modulus(params, t)) + key_powers + _norm(params, 1 / 12)
+
+
+def rounding_bound(params: BgvParameters, parts: int = 2, t: int | None = None) -> float:
+    """The larger figure for `rounding_noise` by which HElib picks moduli."""
+    return rounding_noise(params, parts, t) + math.log2(_SAFE / math.sqrt(_log_phi(params)))
+
+
+def key_switch_noise(params: BgvParameters, primes: int | None = None) -> float:
+    """What a key switch adds to a ciphertext on the first `primes` ciphertext primes (default: all), at that modulus."""
+    active = params.prime_bits[:primes]
+    starts = [0, *itertools.accumulate(params.digit_primes)]
+    digits = add(*(sum(active[start:end]) for start, end in itertools.pairwise(starts) if start < len(active)))
+    special = params.log2_pq - params.log2_q
+    return math.log2(_modulus(params, None)) + error_norm(params) + _norm(params, 1 / 12) + digits - special
+
+
+def product_cost(params: BgvParameters, t: int | None = None) -> float:
+    """The capacity that a multiplication typically takes from its weaker operand.
+
+    It takes 6 to 15 bits more where the chain has no modulus of the size wanted, or key-switching noise dominates.
+    """
+    return rounding_bound(params, 2, t) + 0.5
+
+
+def least_capacity(params: BgvParameters) -> float:
+    """Below this HElib refuses to decrypt."""
+    odd = (prime for prime, _ in units.factor(params.m) if prime > 2)
+    return math.log2(math.prod(2 / u / math.tan(math.pi / (2 * u)) for u in odd) / 0.48)
+
+
+class _Modulus(NamedTuple):
+    size: float
+    primes: int  # a prefix of the ciphertext primes
+    small: int  # a subset of the small primes, as a bit mask
+
+
+def _prefix_sizes(params: BgvParameters) -> list[float]:
+    return [0.0, *itertools.accumulate(params.prime_bits)]
+
+
+def _pick_modulus(params: BgvParameters, prefixes: list[float], extras: list[float], held: int, top: float) -> _Modulus:
+    """HElib's choice before a product: the cheapest to reach within 4 bits below `top`, or else the next below."""
+    near = [(size, primes) for primes, size in enumerate(prefixes) if top - 60 - extras[-1] <= size <= max(top, 0)]
+    options = [_Modulus(size + extra, primes, mask) for size, primes in near for mask, extra in enumerate(extras)]
+    options = [option for option in options if option.size <= max(top, 0)]
+    largest = max(options).size
+    floor = top - 4 if largest >= top - 4 else largest - 1
+    removal = 0 if is_power_of_two(params.m) else 20
+
+    def cost(option: _Modulus) -> tuple[int, float]:
+        added = option.small.bit_count() + max(0, option.primes - held)
+        return 100 * added + removal * max(0, held - option.primes), -option.size
+
+    return min((option for option in options if option.size >= floor), key=cost)
+
+
+def squaring_capacities(params: BgvParameters, public: bool = True) -> Iterator[float]:
+    """The capacity of a fresh ciphertext and after each squaring, for as long as HElib would decrypt it."""
+    prefixes, extras = _prefix_sizes(params), [0.0]
+    for size in params.small_prime_bits:
+        extras += [extra + size for extra in extras]
+    rounding, bound = rounding_noise(params), rounding_bound(params)
+    rounding3, bound3 = rounding_noise(params, 3), rounding_bound(params, 3)
+    switching = functools.cache(functools.partial(key_switch_noise, params))
+    least = least_capacity(params)
+
+    primes, noise, special = params.ctxt_primes, fresh_noise(params, public), False
+    while (capacity := prefixes[primes] - noise) >= least:
+        yield capacity
+        modulus = _pick_modulus(params, prefixes, extras, primes, capacity + bound - 1)
+        noise = modulus.size - capacity
+        noise = 2 * (add(noise, rounding) if special or modulus.primes < primes else noise)
+        primes = modulus.primes
+        if modulus.small:  # a key switch cannot use small primes: trade them for ciphertext primes
+            capacity = modulus.size - noise
+            while primes < params.ctxt_primes and prefixes[primes] - capacity < bound3 + 3:
+                primes += 1
+            noise = add(prefixes[primes] - capacity, rounding3)
+        if primes == 0:
+            return
+        noise, special = add(noise, switching(primes)), True
+
+
+def depth(params: BgvParameters, public: bool = True) -> int | None:
+    """How many squarings in a row still decrypt. None if not even a fresh ciphertext does."""
+    steps = sum(1 for _ in squaring_capacities(params, public))
+    return steps - 1 if steps else None
