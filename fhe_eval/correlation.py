@@ -115,9 +115,9 @@ class Correlation:
 
 
 class BitCorrelation:
-    """`Correlation.over_units` modulo 2 by a packed matrix, with one column for each orbit that the kernel is constant on.
+    """`Correlation.over_units` modulo 2 by a packed matrix, with one column for each orbit of residues.
 
-    `minima` gives the least member of each residue's orbit.
+    The kernel is constant on those orbits. `minima` gives the least member of each residue's orbit.
     """
 
     MAX_ENTRIES = 1 << 25

@@ -1,12 +1,13 @@
 """HElib's noise rules for BGV. Every noise, norm, modulus and capacity here is a log2.
 
-A ciphertext carries a bound on its noise, the largest value under the canonical embedding. Its *capacity* is its modulus
-less that bound. HElib measures some terms on the actual data, so real capacities vary by a bit or so between runs.
+A ciphertext carries a bound on its noise, the largest value under the canonical embedding. Its *capacity* is its
+modulus less that bound. HElib measures some terms on the actual data, so capacities vary by a bit or so between runs.
 With n = φ(m) and ℓ = max(1, ln n), a polynomial with independent coefficients of variance v has a norm near √(n·v·ℓ).
 
 Functions that take `t` use it for the plaintext modulus in place of p^r, for ciphertexts that were divided by p.
 """
 
+import bisect
 import functools
 import itertools
 import math
@@ -18,6 +19,7 @@ from fhe_eval.params import BgvParameters
 from fhe_eval.security import SIGMA, is_power_of_two
 
 _SAFE = 10  # standard deviations in HElib's high-probability bounds
+_SCATTER = (-0.2, -0.1, 0.0, 0.1, 0.2, 0.3)  # how far a measured norm usually lies from the typical one
 
 
 def add(*noises: float) -> float:
@@ -79,7 +81,7 @@ def rounding_bound(params: BgvParameters, parts: int = 2, t: int | None = None) 
 
 
 def key_switch_noise(params: BgvParameters, primes: int | None = None) -> float:
-    """What a key switch adds to a ciphertext on the first `primes` ciphertext primes (default: all), at that modulus."""
+    """What a key switch adds to a ciphertext on the first `primes` primes (default: all), at that modulus."""
     active = params.prime_bits[:primes]
     starts = [0, *itertools.accumulate(params.digit_primes)]
     digits = add(*(sum(active[start:end]) for start, end in itertools.pairwise(starts) if start < len(active)))
@@ -104,43 +106,46 @@ def least_capacity(params: BgvParameters) -> float:
 class _Modulus(NamedTuple):
     size: float
     primes: int  # a prefix of the ciphertext primes
-    small: int  # a subset of the small primes, as a bit mask
+    small: int  # and this many small primes
 
 
-def _prefix_sizes(params: BgvParameters) -> list[float]:
-    return [0.0, *itertools.accumulate(params.prime_bits)]
-
-
-def _pick_modulus(params: BgvParameters, prefixes: list[float], extras: list[float], held: int, top: float) -> _Modulus:
-    """HElib's choice before a product: the cheapest to reach within 4 bits below `top`, or else the next below."""
-    near = [(size, primes) for primes, size in enumerate(prefixes) if top - 60 - extras[-1] <= size <= max(top, 0)]
-    options = [_Modulus(size + extra, primes, mask) for size, primes in near for mask, extra in enumerate(extras)]
-    options = [option for option in options if option.size <= max(top, 0)]
-    largest = max(options).size
-    floor = top - 4 if largest >= top - 4 else largest - 1
-    removal = 0 if is_power_of_two(params.m) else 20
-
-    def cost(option: _Modulus) -> tuple[int, float]:
-        added = option.small.bit_count() + max(0, option.primes - held)
-        return 100 * added + removal * max(0, held - option.primes), -option.size
-
-    return min((option for option in options if option.size >= floor), key=cost)
-
-
-def squaring_capacities(params: BgvParameters, public: bool = True) -> Iterator[float]:
-    """The capacity of a fresh ciphertext and after each squaring, for as long as HElib would decrypt it."""
-    prefixes, extras = _prefix_sizes(params), [0.0]
+@functools.lru_cache(maxsize=4)
+def _moduli(params: BgvParameters) -> list[_Modulus]:
+    """Every modulus that HElib may multiply at, ascending."""
+    subsets = [(0.0, 0)]
     for size in params.small_prime_bits:
-        extras += [extra + size for extra in extras]
-    rounding, bound = rounding_noise(params), rounding_bound(params)
-    rounding3, bound3 = rounding_noise(params, 3), rounding_bound(params, 3)
+        subsets += [(extra + size, count + 1) for extra, count in subsets]
+    prefixes = enumerate(itertools.accumulate(params.prime_bits, initial=0.0))
+    return sorted(_Modulus(size + extra, primes, count) for primes, size in prefixes for extra, count in subsets)
+
+
+def _pick_modulus(moduli: list[_Modulus], held: int, top: float, removal_cost: int) -> _Modulus:
+    """HElib's choice before a product: the cheapest to reach within 4 bits below `top`, or else the next below."""
+    end = max(1, bisect.bisect(moduli, (top,)))
+    largest = moduli[end - 1].size
+    start = bisect.bisect(moduli, (top - 4 if largest >= top - 4 else largest - 1,))
+
+    def cost(option: _Modulus) -> int:
+        return 100 * (option.small + max(0, option.primes - held)) + removal_cost * max(0, held - option.primes)
+
+    return min(reversed(moduli[start:end]), key=cost)
+
+
+def squaring_capacities(params: BgvParameters, public: bool = True, scatter: float = 0) -> Iterator[float]:
+    """The capacity of a fresh ciphertext and after each squaring, for as long as HElib would decrypt it.
+
+    `scatter` is added to each term that HElib measures on the data.
+    """
+    prefixes, moduli = list(itertools.accumulate(params.prime_bits, initial=0.0)), _moduli(params)
+    rounding, bound = rounding_noise(params) + scatter, rounding_bound(params)
+    rounding3, bound3 = rounding_noise(params, 3) + scatter, rounding_bound(params, 3)
     switching = functools.cache(functools.partial(key_switch_noise, params))
-    least = least_capacity(params)
+    least, removal_cost = least_capacity(params), 0 if is_power_of_two(params.m) else 20
 
     primes, noise, special = params.ctxt_primes, fresh_noise(params, public), False
     while (capacity := prefixes[primes] - noise) >= least:
         yield capacity
-        modulus = _pick_modulus(params, prefixes, extras, primes, capacity + bound - 1)
+        modulus = _pick_modulus(moduli, primes, capacity + bound - 1, removal_cost)
         noise = modulus.size - capacity
         noise = 2 * (add(noise, rounding) if special or modulus.primes < primes else noise)
         primes = modulus.primes
@@ -151,10 +156,13 @@ def squaring_capacities(params: BgvParameters, public: bool = True) -> Iterator[
             noise = add(prefixes[primes] - capacity, rounding3)
         if primes == 0:
             return
-        noise, special = add(noise, switching(primes)), True
+        noise, special = add(noise, switching(primes) + scatter), True
 
 
-def depth(params: BgvParameters, public: bool = True) -> int | None:
-    """How many squarings in a row still decrypt. None if not even a fresh ciphertext does."""
-    steps = sum(1 for _ in squaring_capacities(params, public))
-    return steps - 1 if steps else None
+def depth_range(params: BgvParameters, public: bool = True) -> tuple[int, int] | None:
+    """The fewest and the most squarings in a row that still decrypt. None if not even a fresh ciphertext does.
+
+    The two differ where a fraction of a bit decides which modulus HElib picks, as it then does from run to run.
+    """
+    depths = [sum(1 for _ in squaring_capacities(params, public, scatter)) - 1 for scatter in _SCATTER]
+    return (min(depths), max(depths)) if min(depths) >= 0 else None

@@ -166,3 +166,20 @@ def approximate_parameters(m: int, p: int, r: int, bits: int, c: int, key_weight
     log2 PQ is usually within a bit, but can be off by several where the special primes change width or number.
     """
     return _build(m, p, r, bits, c, key_weight, _typical_size)
+
+
+def least_log2_pq(m: int, phi: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None) -> float:
+    """A strict lower bound on log2 PQ, for pruning that must lose nothing. It checks no input."""
+    log2_q = bits - 0.5
+    return log2_q + max(
+        _NARROWEST_SPECIAL_PRIME - 1, _special_bits(m, phi, p, p**r, 1, log2_q / c, key_weight or phi / 2)
+    )
+
+
+def context_builder(params: BgvParameters) -> str:
+    """The C++ statement that makes this context in HElib."""
+    settings = {"m": params.m, "p": params.p, "r": params.r, "bits": params.bits, "c": params.c}
+    if params.key_weight:
+        settings["skHwt"] = params.key_weight
+    calls = "".join(f".{name}({value})" for name, value in settings.items())
+    return f"helib::Context context = helib::ContextBuilder<helib::BGV>(){calls}.build();"

@@ -47,9 +47,11 @@ def _factor_from_field(ring: Ring) -> flint.nmod_poly:
     m, p, d = ring.m, ring.p, ring.d
     field, generator = flint.fq_default_ctx(p, d, fq_type="FQ_NMOD"), random.Random(0)
     while True:
-        root = field([generator.randrange(p) for _ in range(d)]) ** ((p**d - 1) // m)
+        root = field(flint.fmpz_poly([generator.randrange(p) for _ in range(d)])) ** ((p**d - 1) // m)
         if not root.is_zero() and not any((root ** (m // prime)).is_one() for prime, _ in units.factor(m)):
-            times_root = [_array((root * field([0] * k + [1])).to_list(), d).tolist() for k in range(d)]
+            times_root = [
+                _array((root * field(flint.fmpz_poly([0] * k + [1]))).to_list(), d).tolist() for k in range(d)
+            ]
             return flint.nmod_mat(times_root, p).charpoly()
 
 

@@ -86,7 +86,7 @@ def products(elements: Iterable[int], counts: Iterable[int], modulus: int) -> In
 
 
 def orbit_minima(table: Integers, x: int, count: int) -> Integers:
-    """For each residue i modulo len(table), the least table[i·x^k] over all k, given that it has period `count` in k."""
+    """For each residue i modulo len(table), the least table[i·x^k] over all k; it has period `count` in k."""
     m = len(table)
     for doubling in range((count - 1).bit_length()):
         table = np.minimum(table, table[np.arange(m) * pow(x, 1 << doubling, m) % m])

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fhe_common.errors import InputError
-from fhe_eval.params import MAX_BITS, approximate_parameters, bgv_parameters
+from fhe_eval.params import MAX_BITS, approximate_parameters, bgv_parameters, least_log2_pq
 from fhe_eval.security import lwe_table, max_log2_pq, security_helib, security_lwe
 
 CONTEXTS = list(csv.DictReader((Path(__file__).parents[1] / "data/helib/contexts.csv").read_text().splitlines()))
@@ -17,6 +17,7 @@ def test_chains_are_helibs():
         assert exact.ctxt_primes == int(row["ctxt_primes"]) == sum(exact.digit_primes)
         for key in ("log2_q", "log2_pq", "security"):
             assert getattr(exact, key) == pytest.approx(float(row[key]), abs=1e-4)
+        assert least_log2_pq(request[0], exact.phi, *request[1:]) <= exact.log2_pq
         assert approximate_parameters(*request).log2_pq == pytest.approx(exact.log2_pq, abs=2.5)
 
 
@@ -34,6 +35,14 @@ def test_the_longest_chain_builds():
 def test_bad_chains(request_):
     with pytest.raises(InputError):
         bgv_parameters(31, 2, *request_)
+
+
+@pytest.mark.parametrize(
+    ("bits", "weight", "log2_pq", "level"), [(200, 120, 325.4721, 49.5851), (100, 285, 161.7313, 85.7513)]
+)
+def test_sparse_keys_as_recorded_from_helib(bits, weight, log2_pq, level):
+    sparse = bgv_parameters(4051, 2, 1, bits, 2, weight)
+    assert (sparse.log2_pq, sparse.security) == pytest.approx((log2_pq, level), abs=1e-4)
 
 
 def test_sparse_keys_have_only_helibs_estimate():

@@ -1,0 +1,43 @@
+import math
+
+import pytest
+
+from fhe_eval.params import bgv_parameters
+from fhe_eval.ring import ring
+from search.rings import secure_chains, sweep
+
+
+@pytest.mark.parametrize("p", [2, 3, 17, 65537, 2**60 - 93])
+def test_the_sieve_against_counting(p):
+    expected = []
+    for m in (m for m in range(3, 530) if m % p):
+        phi = sum(math.gcd(x, m) == 1 for x in range(m))
+        d = next(k for k in range(1, m) if pow(p, k, m) == 1)
+        expected.append((m, p, phi, d, phi // d))
+    assert list(sweep(p, 529)) == expected
+
+
+def test_the_whole_range_agrees_with_single_rings():
+    rings = sweep(3)
+    assert rings.m[-1] == 2**20
+    for record in rings.where((rings.m % 1009 == 5) | (rings.m == 2**20)):
+        assert record[2:] == (record.ring().phi, record.ring().d, record.ring().slots)
+
+
+def test_filters():
+    every = [ring(m, 2) for m in range(101, 2000, 2)]
+    assert sweep(2, 2000, m_min=100, slots=18).m.tolist() == [x.m for x in every if x.slots == 18]
+    chosen = sweep(2, 2000, m_min=100, min_slots=3, odd_slots=True, field_degree=4)
+    assert chosen.m.tolist() == [x.m for x in every if x.slots >= 3 and x.slots % 2 and x.d % 4 == 0]
+
+
+@pytest.mark.parametrize(
+    ("p", "bits", "c", "estimate", "weight"),
+    [(2, 119, 1, "min", None), (65537, 59, 9, "helib", 150), (3, 179, 3, "lwe", None)],
+)
+def test_pruning_loses_no_secure_ring(p, bits, c, estimate, weight):
+    rings = [record for record in sweep(p, 9000, m_min=1000) if record.m % 11 == 1]
+    chains = [bgv_parameters(record.m, p, 1, bits, c, weight) for record in rings]
+    expected = [chain for chain in chains if chain.level(estimate) >= 100]
+    assert 0 < len(expected) < len(chains)
+    assert list(secure_chains(rings, 1, bits, c, 100, estimate, weight)) == expected
