@@ -24,20 +24,27 @@ class _Block(NamedTuple):
 
     residues: Integers  # laid out as the group Z_f^*
     window: tuple[slice, ...]  # its frequencies among those of Z_m^*
-    kernel: Spectra
+    kernel: Spectra  # divided by the size of Z_f^*
+
+
+def _leading_axes(spectra: Spectra, inverse: bool) -> Spectra:
+    """Transform, without scaling, all group axes but the last. numpy is slow on an axis of size 2."""
+    for axis, size in enumerate(spectra.shape[1:-1], 1):
+        if size == 2:
+            a, b = np.moveaxis(spectra, axis, 0)
+            a[:], b[:] = a + b, a - b
+        elif size > 2:
+            spectra = np.fft.ifft(spectra, axis=axis, norm="forward") if inverse else np.fft.fft(spectra, axis=axis)
+    return spectra
 
 
 def _transform(limbs: NDArray[np.float64]) -> Spectra:
-    return np.fft.rfftn(limbs, axes=_axes(limbs.shape[1:]))
+    return _leading_axes(np.fft.rfft(limbs), inverse=False)
 
 
 def _invert(spectra: Spectra, shape: tuple[int, ...]) -> NDArray[np.float64]:
-    axes = _axes(shape)
-    return np.fft.irfftn(spectra, [shape[axis - 1] for axis in axes], axes).reshape(len(spectra), -1)
-
-
-def _axes(shape: tuple[int, ...]) -> list[int]:
-    return [axis for axis, size in enumerate(shape, 1) if size > 1 or axis == len(shape)]
+    """Undo `_transform`, but for a factor of the group's size. It overwrites `spectra`."""
+    return np.fft.irfft(_leading_axes(spectra, inverse=True), shape[-1], norm="forward").reshape(len(spectra), -1)
 
 
 def _limb_products(a: Spectra, b: Spectra) -> Spectra:
@@ -70,7 +77,7 @@ class Correlation:
             shape = [units.multiplicative_order(g, f, size) if f > 1 else 1 for size, g in axes]
             residues = (units.products(generators, shape, m) * (m // f) % m).reshape(shape)
             window = (slice(None), *(slice(None, None, a // b) for a, b in zip(self._shape, shape, strict=True)))
-            self._blocks.append(_Block(residues, window, _transform(limbs[:, residues])))
+            self._blocks.append(_Block(residues, window, _transform(limbs[:, residues]) / residues.size))
         self._places = np.argsort(np.concatenate([block.residues.ravel() for block in self._blocks]))
         self._unit_places = self._places[labels]  # the units are the first block
         self._length = length
@@ -109,8 +116,7 @@ class Correlation:
         limbs = self._split(np.pad(values, (0, len(self._places) - len(values))))
         total = np.zeros((2 * self._limbs - 1, *self._blocks[0].kernel.shape[1:]), dtype=np.complex128)
         for residues, window, kernel in self._blocks:
-            repeats = math.prod(self._shape) // residues.size
-            total[window] += _limb_products(_transform(limbs[:, residues]).conj(), kernel) * repeats
+            total[window] += _limb_products(_transform(limbs[:, residues]).conj(), kernel)
         return self._join(_invert(total, self._shape)[:, self._unit_places])
 
 
