@@ -43,9 +43,9 @@ def check_operands(*lists: Sequence[object]) -> None:
         raise RunError("a sum needs at least one term, and its lists must be of one length")
 
 
-def seed_bytes(seed: int | None) -> bytes:
-    """64 bytes for a library's generator: from the seed, or from the operating system if there is none."""
-    return os.urandom(64) if seed is None else hashlib.sha512(str(seed).encode()).digest()
+def seed_bytes(seed: int | None, draw: int = 0) -> bytes:
+    """64 bytes for a library's generator: the seed's `draw`-th, or from the operating system if there is no seed."""
+    return os.urandom(64) if seed is None else hashlib.sha512(f"{seed} {draw}".encode()).digest()
 
 
 def capacity_exhausted(capacity: float) -> RunError:

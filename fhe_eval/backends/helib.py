@@ -21,10 +21,10 @@ def context_bytes(m: int, p: int, r: int, primes: int = 20) -> int:
 
     The adapter builds no slot tables, so this is transform tables, and hardly depends on p and r.
     """
-    transform = 1 << (2 * m - 1).bit_length()
-    per_prime = 8 * (4 * m if m & (m - 1) == 0 else 8 * transform)
-    reduction = 8 * transform * math.ceil((2 * r * math.log2(p) + math.log2(transform)) / 60)
-    return (8 << 20) + 64 * transform + primes * per_prime + reduction
+    points = 1 << (2 * m - 1).bit_length()  # of a padded transform
+    shared, per_prime = (128, 16) if m.bit_count() == 1 else (720, 76)  # bytes a point, fitted to resident sizes
+    reduction = 16 * math.ceil((2 * r * math.log2(p) + math.log2(points)) / 60)
+    return (8 << 20) + points * (shared + primes * per_prime + reduction)
 
 
 @functools.cache

@@ -1,0 +1,90 @@
+"""What is particular to SEAL. test_backends.py checks its arithmetic."""
+
+import math
+import struct
+
+import numpy as np
+import pytest
+
+from fhe_common.errors import InputError
+from fhe_eval.backends import registry
+from fhe_eval.backends.interface import Setup
+from fhe_eval.params import bgv_parameters
+
+pytestmark = pytest.mark.skipif(bool(registry.unavailable("seal")), reason="the seal extra is not installed")
+
+
+def open_seal(m, p=65537, bits=300, c=3, threads=1):
+    params = bgv_parameters(m, p, 1, bits, c)
+    return registry.open_backend("seal", Setup(m, p, 1, bits, c, params.log2_q, params.log2_pq, threads, seed=1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"m": 127}, "power of two"),
+        ({"m": 2**19}, "up to"),
+        ({"threads": 2}, "one thread"),
+        ({"bits": 9000}, "64 primes"),
+    ],
+)
+def test_what_seal_cannot_do_is_refused(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        open_seal(**{"m": 64} | arguments)
+
+
+@pytest.mark.parametrize("bits", [1, 100, 300, 420, 777])
+@pytest.mark.parametrize("c", [1, 3, 20])
+def test_the_modulus_is_about_helibs_and_never_larger_in_all(bits, c):
+    params, facts = bgv_parameters(64, 65537, 1, bits, c), open_seal(64, bits=bits, c=c).facts()
+    assert facts.log2_pq <= params.log2_pq
+    assert abs(facts.log2_q - params.log2_q) < 60
+
+
+def test_dropping_primes_costs_no_capacity(monkeypatch):
+    def run():
+        backend, random = open_seal(2048, bits=500), np.random.default_rng(0)
+        backend.make_keys([3])
+        a = backend.encrypt(random.integers(65537, size=1024))
+        for _ in range(8):
+            rotated = backend.automorphisms(a, [3])[0]
+            row = [(index, random.integers(65537, size=1024)) for index in range(2)]
+            a = backend.relinearize(backend.multiply(backend.plain_products([a, rotated], [row]), [a]))
+        return a.level, backend.capacity(a)
+
+    level, capacity = run()
+    monkeypatch.setattr("fhe_eval.backends.seal._HEADROOM", 10_000)
+    top, uncut_capacity = run()
+    assert capacity == pytest.approx(uncut_capacity, abs=2)
+    assert capacity > 20 and 60 * level < capacity + 130 < 60 * top
+
+
+def true_capacity(backend, a, file):
+    """HElib's definition, worked out from the words of the ciphertext and of the secret key."""
+    from tenseal import sealapi
+
+    context, evaluator = backend._context, backend._evaluator
+    n, words = context.degree, context.degree * a.level
+    # SEAL holds the key in NTT form, so its first rows are a plaintext by which to multiply.
+    key_words = struct.pack(f"<{1 + words}Q", words, *map(backend._secret_key.data().data, range(words)))
+    file.write_bytes(context._framed(struct.pack("<5Qd", *a.raw.parms_id(), words, 1.0) + context._framed(key_words)))
+    key, product = sealapi.Plaintext(), sealapi.Ciphertext()
+    key.load(context.seal, str(file))
+    evaluator.transform_to_ntt(a.raw, product)
+    evaluator.multiply_plain_inplace(product, key)
+    evaluator.transform_from_ntt_inplace(product)
+    residues = np.array([a.raw[i] + product[words + i] for i in range(words)], dtype=object).reshape(a.level, n)
+    primes = [prime.value() for prime in context._primes[: a.level]]
+    q = math.prod(primes)
+    phase = sum(row * (q // prime * pow(q // prime, -1, prime)) for row, prime in zip(residues, primes, strict=True))
+    noise = ((context.t * phase + q // 2) % q - q // 2) / q
+    return -np.log2(abs(np.fft.fft(noise.astype(float), 2 * n)[1::2]).max())
+
+
+def test_capacity_is_on_helibs_scale(tmp_path):
+    n, backend = 2048, open_seal(4096, bits=420)
+    a = backend.encrypt(np.random.default_rng(0).integers(65537, size=n))
+    assert backend.capacity(a) == pytest.approx(true_capacity(backend, a, tmp_path / "key"), abs=2.5)
+    for _ in range(12):
+        a = backend.relinearize(backend.multiply([a], [a]))
+        assert -1 < backend.capacity(a) - true_capacity(backend, a, tmp_path / "key") < 1 + math.log2(2 * n) / 2
