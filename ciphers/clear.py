@@ -58,7 +58,7 @@ def apply(node: Node, operands: Sequence[Values], draws: Draws) -> Values:
         case Op.POWER:
             return domain.power(operands[0], attribute)
         case Op.FROBENIUS:
-            return domain.power(operands[0], 1 << attribute)
+            return domain.frobenius(operands[0], attribute)
         case Op.ROTATE if not isinstance(attribute, Amount):
             return np.roll(operands[0], -attribute, axis=-1)
         case Op.ROTATE | Op.GATHER:

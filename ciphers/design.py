@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +49,23 @@ class About:
     choices: tuple[str, ...] = ()  # where the source is silent or differs from its code, and the choice is ours
 
 
+@dataclass(frozen=True)
+class LearningProblem:
+    """The problem that a scheme rests on: find one secret vector of `dimension` elements modulo q.
+
+    For "lpn", `noise` is the chance that an element of a sample is wrong, and q is the size of the field. For "lwr",
+    samples are rounded to modulus `p`. For "lwe" they are too, and `noise` is the deviation of the Gaussian error.
+    `ring_degree` is above 1 where the vector is made of ring elements; `dimension` counts their coefficients.
+    """
+
+    kind: Literal["lpn", "lwr", "lwe"]
+    dimension: int
+    q: int
+    p: int | None = None
+    noise: float | None = None
+    ring_degree: int = 1
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """A cipher. Give `keystream` for a stream cipher; else `encrypt`, and `decrypt` unless there is none.
@@ -69,12 +86,19 @@ class Design:
     # For randomised schemes: the NOISE words for a number of blocks, and the sender's choice of Block.attempt.
     noise: Callable[[np.random.Generator, int], Draws] | None = None
     attempt: Callable[[Values, Block, np.random.Generator], int] | None = None
+    learning_problem: LearningProblem | None = None
     about: About = About()
+    # For known-answer files: the parameter that stretches one block over a whole message, where a case is a single
+    # run; and readers for the fields in which a case gives one block's public values in the source's own form.
+    length_parameter: str = ""
+    vector_fields: Mapping[str, Callable[[Any], Mapping[str, ArrayLike]]] = field(default_factory=dict)
+    specification: Callable[[], str] | None = None  # Markdown, for `export`
     # Filled in by the family that made the design.
     name: str = "unnamed"
     family: str = ""
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     rebuild: Callable[..., "Design"] | None = None
+    file_hash: str = ""  # of the user's file that defines it
 
     def __post_init__(self) -> None:
         if (self.keystream is None) == (self.encrypt is None) or (self.keystream and self.decrypt):

@@ -4,7 +4,7 @@ An element is an unsigned integer. In GF(2^n) its bit i is the coefficient of X^
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ MAX_PRIME_BITS = 31  # so that a product of two elements fits 64 bits
 MAX_POWER_BITS = 32
 MAX_FIELD_DEGREE = 64
 _TABLE_DEGREE = 16  # fields up to this degree multiply by logarithm tables
+_SMALL_ARRAY = 2048  # up to this many products, numpy's cost per call outweighs its cost per element
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ class Domain:
         if not self.modulus:
             return a * b % self.size
         if self.degree > _TABLE_DEGREE:
-            return self._shift_and_add(a, b)
+            small = max(np.size(a), np.size(b)) <= _SMALL_ARRAY
+            return self._all_bits_at_once(a, b) if small else self._shift_and_add(a, b)
         logarithm, exponential = self._tables
         return exponential[logarithm[a] + logarithm[b]]
 
@@ -98,6 +100,10 @@ class Domain:
             if digit == "1":
                 result = self.multiply(result, a)
         return result
+
+    def frobenius(self, a: Values, k: int) -> Values:
+        """a^(2^k) in GF(2^n)."""
+        return _apply_tables(_frobenius_tables(self, k % self.degree), a)
 
     def inverse(self, a: Values) -> Values:
         """The inverse of each unit; in a field, 0 gives 0."""
@@ -124,6 +130,24 @@ class Domain:
             result = ((result << 1) & mask) ^ (result >> (self.degree - 1)) * low ^ ((b >> bit) & 1) * a
         return result
 
+    def _all_bits_at_once(self, a: Values, b: Values) -> Values:
+        shifts = np.arange(self.degree, dtype=np.uint64)
+        terms = np.asarray(a)[..., None] * (np.asarray(b)[..., None] >> shifts & 1)
+        low = np.bitwise_xor.reduce(terms << shifts, axis=-1) & np.uint64(self.size - 1)
+        high = np.bitwise_xor.reduce(terms >> 1 >> shifts[::-1], axis=-1)
+        product: Values = low ^ _apply_tables(self._reduction, high)
+        return product
+
+    @cached_property
+    def _reduction(self) -> Values:
+        """Multiplication by X^n."""
+        return _linear_tables(self._shift_and_add(self.basis, np.array([self.modulus - self.size], dtype=np.uint64)))
+
+    @property
+    def basis(self) -> Values:
+        """1, X, X^2, ... of GF(2^n)."""
+        return np.uint64(1) << np.arange(self.degree, dtype=np.uint64)
+
     @cached_property
     def _tables(self) -> tuple[NDArray[np.intp], Values]:
         """Logarithms and powers of a generator. The logarithm of 0 points into a run of zeros."""
@@ -141,6 +165,26 @@ class Domain:
         return logarithm, np.concatenate([powers, powers, np.zeros(2 * units + 1, dtype=np.uint64)])
 
 
+def _linear_tables(images: Values) -> Values:
+    """For the GF(2)-linear map with these images of the bits: row j holds the image of each value of byte j."""
+    rows = np.pad(images, (0, -len(images) % 8)).reshape(-1, 1, 8)
+    bits = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.uint64)
+    tables: Values = np.bitwise_xor.reduce(rows * bits, axis=-1)
+    return tables
+
+
+def _apply_tables(tables: Values, a: Values) -> Values:
+    places = np.arange(len(tables), dtype=np.uint64)
+    image: Values = np.bitwise_xor.reduce(tables[places, np.asarray(a)[..., None] >> 8 * places & 255], axis=-1)
+    return image
+
+
+@cache
+def _frobenius_tables(domain: Domain, k: int) -> Values:
+    images = domain.frobenius(domain.basis, k - 1) if k else domain.basis
+    return _linear_tables(domain.multiply(images, images) if k else images)
+
+
 GF2 = Domain(2)
 
 
@@ -153,15 +197,27 @@ def prime_field(p: int) -> Domain:
     return Domain(p)
 
 
-def binary_field(modulus: int) -> Domain:
-    """GF(2^n), from an irreducible polynomial whose bit i is the coefficient of X^i: 0x11B for the field of AES."""
+def is_irreducible(polynomial: int) -> bool:
+    """Over GF(2), with bit i the coefficient of X^i."""
     from flint import nmod_poly
 
+    factors = nmod_poly([polynomial >> i & 1 for i in range(polynomial.bit_length())], 2).factor()[1]
+    return [count for _, count in factors] == [1]
+
+
+@cache
+def least_irreducible(degree: int) -> int:
+    """The irreducible polynomial over GF(2) of this degree that is smallest as an integer."""
+    return next(filter(is_irreducible, range(2**degree + 1, 2 ** (degree + 1), 2)))
+
+
+@cache
+def binary_field(modulus: int) -> Domain:
+    """GF(2^n), from an irreducible polynomial whose bit i is the coefficient of X^i: 0x11B for the field of AES."""
     degree = modulus.bit_length() - 1
     if modulus < 0 or not 2 <= degree <= MAX_FIELD_DEGREE:
         raise InputError(f"a binary field needs a modulus of degree 2 to {MAX_FIELD_DEGREE}, such as 0x11B")
-    factors = nmod_poly([modulus >> i & 1 for i in range(degree + 1)], 2).factor()[1]
-    if [count for _, count in factors] != [1]:
+    if not is_irreducible(modulus):
         raise InputError(f"the modulus {modulus:#x} is reducible, so it defines no field")
     return Domain(2, modulus=modulus)
 

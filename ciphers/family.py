@@ -28,12 +28,16 @@ class Family:
         """Give one instance a name of its own."""
         self.aliases[name] = self._complete(parameters)
 
-    def __call__(self, **given: Parameter) -> Design:
+    def __call__(self, /, **given: Parameter) -> Design:
         parameters = self._complete(given)
+        design = self._build(parameters)
+        return replace(design, name=self._name(parameters), family=self.name, parameters=parameters, rebuild=self)
+
+    def _build(self, parameters: Mapping[str, Parameter]) -> Design:
         design = self.build(**parameters)
         if not isinstance(design, Design):
             raise InputError(f"the family {self.name} must return a Design")
-        return replace(design, name=self._name(parameters), family=self.name, parameters=parameters, rebuild=self)
+        return design
 
     def _complete(self, given: Mapping[str, Parameter]) -> dict[str, Parameter]:
         parameters = dict(self.defaults)
@@ -59,6 +63,11 @@ class Family:
 def family(build: Callable[..., Design]) -> Family:
     """Decorator: makes a family, named after the function."""
     return Family(build, build.__name__)
+
+
+def check_choice(name: str, value: str, *options: str) -> None:
+    if value not in options:
+        raise unknown(name, value, options)
 
 
 def check_range(name: str, value: int, least: int, most: int) -> None:

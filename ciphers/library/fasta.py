@@ -15,15 +15,11 @@ from numpy.typing import ArrayLike
 from ciphers.design import About, Block, Design, each_block
 from ciphers.domain import GF2
 from ciphers.family import Family, check_range
+from ciphers.parts import chi
 from ciphers.trace import Tracer, Word, concat, total
 from fhe_common.errors import InputError
 
 Triple = tuple[int, int, int]
-
-
-def chi(x: Word) -> Word:
-    ahead = x.rot(2)
-    return x + ahead + x.rot(1) * ahead
 
 
 @cache

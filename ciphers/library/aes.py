@@ -1,0 +1,89 @@
+"""AES-128 (FIPS 197), over GF(2^8). Byte 4c + r is row r, column c of the state."""
+
+from functools import cache
+
+import numpy as np
+
+from ciphers.design import About, Design
+from ciphers.domain import Domain, Values
+from ciphers.family import Family, check_range
+from ciphers.linalg import circulant
+from ciphers.parts import Affine
+from ciphers.trace import Tracer, Word, concat
+
+FIELD = Domain(2, modulus=0x11B)
+SHIFT_ROWS = [(i + 4 * (i % 4)) % 16 for i in range(16)]
+
+
+def mix_columns(first_row: list[int]) -> Values:
+    return np.kron(np.eye(4, dtype=np.uint64), circulant(first_row))
+
+
+@cache
+def affine() -> Affine:
+    """Input bit i goes to output bits i to i + 4, modulo 8."""
+    return Affine.through(FIELD, FIELD.basis, FIELD.array([(0x1F1F << i >> 8) & 0xFF for i in range(8)]), 0x63)
+
+
+def round_keys(c: Tracer, rounds: int) -> list[Word]:
+    key = c.key(16)
+    with c.key_schedule():
+        columns = key.split(4)
+        for i in range(4, 4 * rounds + 4):
+            v = columns[-1]
+            if i % 4 == 0:
+                constant = int(FIELD.power(FIELD.array([2]), i // 4 - 1)[0])
+                v = affine()(v.rot(1).inverse()) + np.array([constant, 0, 0, 0])
+            columns.append(columns[-4] + v)
+        return [concat(columns[4 * j : 4 * j + 4]) for j in range(rounds + 1)]
+
+
+def build(rounds: int = 10) -> Design:
+    check_range("rounds", rounds, 1, 64)
+
+    def encrypt(c: Tracer) -> Word:
+        keys = round_keys(c, rounds)
+        x = c.data(16) + keys[0]
+        for i in c.rounds(rounds):
+            with c.sbox("sub-bytes"):
+                x = affine()(x.inverse())
+            with c.linear("shift and mix"):
+                x = x[SHIFT_ROWS]
+                if i < rounds - 1:
+                    x = mix_columns([2, 3, 1, 1]) @ x
+            x = x + keys[i + 1]
+        return x
+
+    def decrypt(c: Tracer) -> Word:
+        """The equivalent inverse cipher, whose rounds have the same order of layers as encryption."""
+        unmix = mix_columns([14, 11, 13, 9])
+        first, *inner, last = reversed(round_keys(c, rounds))
+        with c.key_schedule():
+            keys = [*(unmix @ key for key in inner), last]
+        x = c.data(16) + first
+        for i in c.rounds(rounds):
+            with c.sbox("sub-bytes"):
+                x = affine().inverse(x).inverse()
+            with c.linear("shift and mix"):
+                x = x[np.argsort(SHIFT_ROWS)]
+                if i < rounds - 1:
+                    x = unmix @ x
+            x = x + keys[i]
+        return x
+
+    return Design(
+        FIELD,
+        128,
+        encrypt=encrypt,
+        decrypt=decrypt,
+        about=About(
+            source="FIPS 197, checked against OpenSSL",
+            claim="128 bits" if rounds == 10 else "",
+            attacks=("Impossible differentials cover 4 rounds, and not 5 (as reported; independent round keys)",),
+            choices=("With fewer rounds, the last one still has no MixColumns",),
+        ),
+    )
+
+
+aes = Family(build, "aes")
+aes.alias("aes-128")

@@ -1,0 +1,88 @@
+"""Rasta and Agrasta (Dobraunig et al.): χ between random invertible affine layers, drawn afresh for each block."""
+
+import math
+import struct
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from ciphers.design import About, Block, Design, each_block
+from ciphers.domain import GF2
+from ciphers.family import Family, check_range
+from ciphers.parts import chi
+from ciphers.trace import Tracer, Word
+from ciphers.xof import BitSource, byte_source
+from fhe_common.errors import ExplorerError, InputError
+
+# (n, rounds, security)
+PUBLISHED = ((351, 6, 128), (525, 5, 128), (1877, 4, 128), (219, 6, 80), (327, 4, 80), (3545, 5, 256))
+ATTACK = "Liu, Sarkar, Meier, Isobe (ePrint 2021/474), as their abstract reports"
+
+
+def bit_source(n: int, rounds: int, block: Block) -> BitSource:
+    """SHAKE256's sponge, but with the block number placed after the padding byte."""
+    from Cryptodome.Hash import SHAKE256
+
+    sponge = SHAKE256.new(struct.pack("<4I8xQB7xQ", rounds, rounds, n, n, block.nonce, 0x1F, block.number))
+    if vars(sponge).get("_padding") != 0x1F:
+        raise ExplorerError("this release of pycryptodomex cannot give Rasta's bit source; install release 3.23")
+    vars(sponge)["_padding"] = 0  # the seed holds the padding byte already
+    return byte_source(sponge.read)
+
+
+def build(n: int = 351, rounds: int = 6, security: int = 128) -> Design:
+    check_range("n", n, 3, 2**13)
+    check_range("rounds", rounds, 1, 64)
+    check_range("security", security, 1, 512)
+    if n % 2 == 0:
+        raise InputError(f"n must be odd, since χ is not a bijection on {n} bits; try n={n - 1} or n={n + 1}")
+
+    def keystream(c: Tracer) -> Word:
+        def affine(x: Word, j: int) -> Word:
+            with c.linear("affine"):
+                return c.drawn_matrix(f"matrix{j}", n, n) @ x + c.drawn(f"constant{j}", n)
+
+        x = key = c.key(n)
+        for j in c.rounds(rounds):
+            x = affine(x, j)
+            with c.sbox("chi"):
+                x = chi(x)
+        return affine(x, rounds) + key
+
+    def sample(block: Block) -> dict[str, ArrayLike]:
+        source = bit_source(n, rounds, block)
+        draws: dict[str, ArrayLike] = {f"matrix{j}": source.full_rank_matrix(n, n) for j in range(rounds + 1)}
+        return draws | {f"constant{j}": source.read(n) for j in range(rounds + 1)}
+
+    return Design(
+        GF2,
+        security,
+        keystream=keystream,
+        sampler=each_block(sample),
+        data_limit=security / 2 - math.log2(n),
+        about=About(
+            source="Dobraunig et al.: Rasta (ePrint 2018/181), as implemented in IAIK/hybrid-HE-framework",
+            claim=f"{security} bits, for at most 2^{security // 2}/{n} blocks a key"
+            if (n, rounds, security) in PUBLISHED
+            else "",
+            attacks=(f"{ATTACK}: one round of margin is left at n = 327, 1877 and 3545",),
+            choices=(
+                "Matrices are drawn by rejection, one of three samplers in the designers' code",
+                "The sponge is seeded as in the framework, and blocks are counted from 0",
+            ),
+        ),
+    )
+
+
+def build_agrasta(n: int = 129, rounds: int = 4, security: int = 128) -> Design:
+    design = build(n, rounds, security)
+    claim = "128 bits, since broken: use it as a benchmark only" if (n, rounds, security) == (129, 4, 128) else ""
+    attacks = (f"{ATTACK}: two of the three full instances fall. That n = 129 is one of them is unchecked",)
+    return replace(design, about=replace(design.about, claim=claim, attacks=attacks))
+
+
+rasta = Family(build, "rasta", always_named=("n", "rounds"))
+for _n, _rounds, _security in PUBLISHED:
+    rasta.alias(f"rasta-{_n}-{_rounds}", n=_n, rounds=_rounds, security=_security)
+agrasta = Family(build_agrasta, "agrasta", always_named=("n", "rounds"))
+agrasta.alias("agrasta-129-4")

@@ -1,0 +1,95 @@
+"""Parts that several ciphers share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from ciphers.domain import Domain, Values
+from ciphers.linalg import conjugates, divide, has_full_rank
+from ciphers.trace import Word, total
+from fhe_common.errors import InputError
+
+MAX_LOOKUP_BITS = 10
+
+
+def chi(x: Word) -> Word:
+    """χ(x)[i] = x[i] + x[i+2] + x[i+1]·x[i+2]: over GF(2), a bijection on words of odd length."""
+    ahead = x.rot(2)
+    return x + ahead + x.rot(1) * ahead
+
+
+def product(words: Iterable[Word]) -> Word:
+    """The product of one or more words, as a balanced tree."""
+    factors = list(words)
+    half = len(factors) // 2
+    return product(factors[:half]) * product(factors[half:]) if half else factors[0]
+
+
+def lookup(table: Sequence[int], bits: Sequence[Word]) -> list[Word]:
+    """An S-box given by its table, computed from its algebraic normal form at the least depth.
+
+    `bits` and the result both have the most significant bit first. Each is a word over GF(2) with one element for
+    each S-box of the layer: `interleave(lookup(table, state.deal(4)))`.
+    """
+    bits = list(bits)
+    n = len(bits)
+    if not 1 <= n <= MAX_LOOKUP_BITS or any(not isinstance(bit, Word) or bit.domain.size != 2 for bit in bits):
+        raise InputError(f"lookup takes a list of 1 to {MAX_LOOKUP_BITS} words over GF(2)")
+    if len(table) != 2**n or min(table) < 0:
+        raise InputError(f"a table on {n} bits has {2**n} entries, none negative; this one has {len(table)}")
+    normal_form = [int(entry) for entry in table]
+    for i in range(n):
+        for u in range(2**n):
+            if u >> i & 1:
+                normal_form[u] ^= normal_form[u ^ 1 << i]
+
+    @cache
+    def monomial(variables: tuple[int, ...]) -> Word:
+        half = len(variables) // 2
+        return monomial(variables[:half]) * monomial(variables[half:]) if half else bits[variables[0]]
+
+    def output(j: int) -> Word:
+        present = [u for u in range(1, 2**n) if normal_form[u] >> j & 1]
+        terms = [monomial(tuple(i for i in range(n) if u >> (n - 1 - i) & 1)) for u in present]
+        return total(terms or [bits[0] * 0]) + (normal_form[0] >> j & 1)
+
+    return [output(j) for j in reversed(range(max(1, int(max(table)).bit_length())))]
+
+
+@dataclass(frozen=True)
+class Affine:
+    """The map x -> constant + the sum of terms[k]·x^(2^k) on GF(2^n). Every GF(2)-affine map has this form."""
+
+    field: Domain
+    terms: Mapping[int, int]
+    constant: int = 0
+
+    @classmethod
+    def through(cls, field: Domain, inputs: Values, outputs: Values, constant: int = 0) -> "Affine":
+        """The map whose linear part sends a basis, `inputs`, to `outputs`."""
+        coefficients = divide(field, conjugates(field, inputs), outputs[:, None])[:, 0]
+        return cls(field, {k: int(a) for k, a in enumerate(coefficients) if a}, constant)
+
+    def __call__(self, x: Word) -> Word:
+        return total(a * x.frobenius(k) for k, a in self.terms.items()) + self.constant
+
+    def linear_part(self, x: Values) -> Values:
+        coefficients = self.field.array(list(self.terms.values()))
+        powers = np.stack([self.field.frobenius(x, k) for k in self.terms], axis=-1)
+        return self.field.sum(self.field.multiply(powers, coefficients))
+
+    @property
+    def is_bijection(self) -> bool:
+        return has_full_rank(self.linear_part(self.field.basis)[:, None] & self.field.basis != 0)
+
+    @cached_property
+    def inverse(self) -> "Affine":
+        linear = Affine.through(self.field, self.linear_part(self.field.basis), self.field.basis)
+        return Affine(self.field, linear.terms, int(linear.linear_part(self.field.array([self.constant]))[0]))
+
+
+def bits_of(number: int, count: int) -> list[int]:
+    """The low `count` bits, most significant first."""
+    return [number >> i & 1 for i in reversed(range(count))]

@@ -1,0 +1,67 @@
+"""From a name to a design: `fasta`, `rasta:n=329,rounds=6`, `aes-128:rounds=4` or `my_cipher.py:name:rounds=3`."""
+
+import importlib
+import re
+from functools import cache
+
+from ciphers.design import Design, Parameter
+from ciphers.family import Family
+from ciphers.user_file import UserFile
+from fhe_common.errors import InputError, unknown
+
+_MODULES = (
+    *("fasta", "rasta", "trivium", "lowmc", "present", "simon"),
+    *("aes", "yux", "chaghri"),
+)
+_USER_FILE = re.compile(r"(.+\.py)(?:\s*:([^:]*)(?::([^:]*))?)?", re.IGNORECASE | re.DOTALL)
+
+
+@cache
+def library_families() -> dict[str, Family]:
+    modules = (importlib.import_module(f"ciphers.library.{name}") for name in _MODULES)
+    return {item.name: item for module in modules for item in vars(module).values() if isinstance(item, Family)}
+
+
+def library_names() -> list[str]:
+    """The published instances."""
+    return [name for family in library_families().values() for name in family.aliases]
+
+
+def load_design(name: str) -> Design:
+    """The design with this name. A user's file is a program, and is run."""
+    found, parameters = _find(name)
+    if isinstance(found, Family):
+        return found(**parameters)
+    return found.variant(**parameters) if parameters else found
+
+
+def load_family(name: str) -> Family:
+    """A family by its own name, by that of one of its instances, or as `my_cipher.py:name`."""
+    found, _ = _find(name)
+    if not isinstance(found, Family):
+        raise InputError(f"{name} is a single design; write it as a @family to vary its parameters")
+    return found
+
+
+def _find(name: str) -> tuple[Design | Family, dict[str, Parameter]]:
+    if in_file := _USER_FILE.fullmatch(name.strip()):
+        path, attribute, settings = in_file.groups("")
+        return UserFile.read(path).find(attribute.strip()), _settings(settings)
+    head, _, settings = (part.strip() for part in name.lower().partition(":"))
+    families = library_families()
+    for family in families.values():
+        if head == family.name or head in family.aliases:
+            return family, {**family.aliases.get(head, {}), **_settings(settings)}
+    raise unknown("design", head, {*library_names(), *families})
+
+
+def _settings(text: str) -> dict[str, Parameter]:
+    settings: dict[str, Parameter] = {}
+    for item in filter(str.strip, text.split(",")):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not (key and equals and value):
+            raise InputError(f"write each parameter as name=value, with commas between; not {item.strip()[:40]!r}")
+        if key in settings:
+            raise InputError(f"the parameter {key[:40]!r} is given twice")
+        settings[key] = value
+    return settings

@@ -1,0 +1,156 @@
+"""Designs from a user's Python file.
+
+Each function that such a design holds is wrapped, so that a mistake in it becomes one line that names the user's line.
+A wrapped function is pickled as the file's text and a way to find it again, so a child process sees the same design
+whatever its working directory, and even if the file has been edited since.
+"""
+
+import hashlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ciphers.design import Design, Parameter
+from ciphers.family import Family
+from fhe_common.child import user_directory
+from fhe_common.errors import ExplorerError, InputError, unknown
+
+MAX_FILE_BYTES = 2**24
+_DESCRIPTIONS = ("keystream", "encrypt", "decrypt")
+_FUNCTIONS = (*_DESCRIPTIONS, "sampler", "noise", "attempt", "specification")
+
+
+@dataclass(frozen=True)
+class UserFile:
+    shown: str  # the path as it was typed
+    path: Path
+    content: bytes
+
+    @classmethod
+    def read(cls, shown: str) -> "UserFile":
+        try:
+            path = (user_directory() / Path(shown).expanduser()).resolve()
+            with path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(f"cannot read {shown[:200]!r}: {getattr(error, 'strerror', None) or error}") from None
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"{shown} is too large: a design's file has at most {MAX_FILE_BYTES >> 20} MB")
+        return cls(shown, path, content)
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    def find(self, attribute: str) -> Design | Family:
+        """The design or family of this name. The name may be left out if the file has only one."""
+        names = vars(_run(self))
+        found = {key: item for key, item in names.items() if isinstance(item, Design | Family)}
+        if not attribute and len(found) == 1:
+            (attribute,) = found
+        if not found or (attribute in names and attribute not in found):
+            raise InputError(
+                f"{self.shown} has no design{f' named {attribute}' if attribute else ''}: "
+                "assign a Design(...) to a name, or put @family above a function that returns one"
+            )
+        if not attribute:
+            raise InputError(f"name a design of the file, as in {self.shown}:{min(found)}; it has {', '.join(found)}")
+        if attribute not in found:
+            raise unknown(f"design in {self.shown}", attribute, found)
+        item = found[attribute]
+        if isinstance(item, Family):
+            return _UserFamily(self, attribute, item)
+        return replace(self.guard(item, attribute, {}), name=f"{self.shown}:{attribute}", **_NO_FAMILY)
+
+    def guard(self, design: Design, attribute: str, parameters: Mapping[str, Parameter]) -> Design:
+        functions: dict[str, Any] = {
+            role: _Guarded(self, attribute, parameters, role, design) for role in _FUNCTIONS if getattr(design, role)
+        }
+        return replace(design, file_hash=self.hash, **functions)
+
+    @contextmanager
+    def blame(self, function: object = None) -> Iterator[None]:
+        """Turns any exception into one line. It points to the file's innermost line, or else to `function`."""
+        try:
+            with redirect_stdout(sys.stderr):  # a stray print must not spoil the results
+                yield
+        except (_LocatedError, MemoryError):
+            raise
+        except (Exception, SystemExit) as error:
+            places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+            if code := getattr(getattr(function, "__wrapped__", function), "__code__", None):
+                places.insert(0, (code.co_filename, code.co_firstlineno))
+            cause = str(error)
+            if isinstance(error, SyntaxError) and error.filename == str(self.path):
+                places.append((error.filename, error.lineno or 1))
+                cause = error.msg
+            if not isinstance(error, ExplorerError):
+                cause = f"{type(error).__name__}: {cause}".rstrip(": ")
+            lines = [f", line {line}" for filename, line in places if filename == str(self.path)]
+            raise _LocatedError(f"{self.shown}{''.join(lines[-1:])}: {' '.join(cause.split())[:400]}") from error
+
+
+_NO_FAMILY: dict[str, Any] = {"family": "", "parameters": {}, "rebuild": None}
+
+
+class _LocatedError(InputError):
+    """An error that already names its place."""
+
+
+@cache
+def _run(file: UserFile) -> ModuleType:
+    module = ModuleType(f"_design_{file.hash[:16]}")
+    module.__file__ = str(file.path)
+    sys.modules[module.__name__] = module
+    if str(file.path.parent) not in sys.path:
+        sys.path.append(str(file.path.parent))  # last, so that the file's neighbours cannot hide a package
+    with file.blame():
+        exec(compile(file.content, file.path, "exec"), vars(module))
+    return module
+
+
+class _UserFamily(Family):
+    def __init__(self, file: UserFile, attribute: str, original: Family) -> None:
+        super().__init__(original.build, f"{file.shown}:{attribute}", original.always_named)
+        self._file, self._attribute = file, attribute
+
+    def _build(self, parameters: Mapping[str, Parameter]) -> Design:
+        with self._file.blame(self.build):
+            return self._file.guard(super()._build(parameters), self._attribute, parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._file.find, (self._attribute,)
+
+
+@dataclass(frozen=True, eq=False)
+class _Guarded:
+    """One of a design's functions: `role` is its field."""
+
+    file: UserFile
+    attribute: str
+    parameters: Mapping[str, Parameter]
+    role: str
+    design: Design
+
+    def __call__(self, *arguments: Any) -> Any:
+        function = getattr(self.design, self.role)
+        with self.file.blame(function):
+            result = function(*arguments)
+            if self.role in _DESCRIPTIONS:
+                arguments[0].finish(result)
+            return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find_function, (self.file, self.attribute, dict(self.parameters), self.role)
+
+
+def _find_function(file: UserFile, attribute: str, parameters: dict[str, Parameter], role: str) -> Callable[..., Any]:
+    found = file.find(attribute)
+    function: Callable[..., Any] = getattr(found(**parameters) if isinstance(found, Family) else found, role)
+    return function
