@@ -1,0 +1,110 @@
+"""Sparse and periodic masks through rotation-based layers.
+
+Such a layer commutes with rotating all words at once, so for each p that divides the word length s, the masks of
+period p form a subspace of dimension bp that every layer keeps. One bit of that quotient is s/p active bits of χ, and
+each active bit that stands alone halves the correlation.
+
+The quotient test is the round rule's linear test on that subspace, as if the layers acted on it at random.
+
+Mixers do not act at random on a mask whose bits pair up in columns: they leave it unchanged. It crosses a layer if
+the bits pair up again after each rotation step, and χ passes it with correlation 2^-weight. So a share 2^-f of the
+nonces has a trail of correlation 2^-c over all rounds, which takes 2^(2c) samples and a search of 2^(2c + f) nonces.
+For two bits f is counted from the layer's own rotation amounts; for more it is estimated as if those were uniform.
+The first and last layer are given to the attacker free.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from analysis.counting import log2_binomial, log2_monomials
+from analysis.mixers import MixerLayer
+from analysis.round_rule import MOST_ROUNDS, Setting
+
+_EXACT_WEIGHT = 128
+
+
+@lru_cache(maxsize=4096)
+def periods(word: int) -> tuple[int, ...]:
+    """The divisors of the word length, except 1."""
+    small = [p for p in range(1, math.isqrt(word) + 1) if word % p == 0]
+    return tuple(sorted({*small, *(word // p for p in small)} - {1}))
+
+
+@lru_cache(maxsize=65536)
+def quotient_test(word: int, words: int, period: int, rounds: int, level: float) -> float:
+    """log2 of the bound on the chance that masks of this period weigh less than 3λ/2 around ⌊r/2⌋ layers."""
+    masks, bits = rounds // 2 * 2, words * period
+    weight = math.ceil(1.5 * level * period / word) - 1
+    if weight < masks:
+        return -math.inf
+    if weight > _EXACT_WEIGHT or not masks:
+        count = log2_monomials(masks * bits, weight)
+    else:  # no mask is zero
+        from flint import fmpz_poly
+
+        one = fmpz_poly([0, *(math.comb(bits, w) for w in range(1, weight + 1))])
+        count = math.log2(sum(map(int, one.pow_trunc(masks, weight + 1).coeffs())))
+    return min(0.0, count - masks // 2 * bits)
+
+
+@dataclass(frozen=True)
+class PairedTrail:
+    period: int
+    bits: int  # in the quotient
+    log2_samples: int  # 2c
+    log2_rarity: float  # f
+
+    @property
+    def log2_time(self) -> float:
+        return self.log2_samples + self.log2_rarity
+
+
+@lru_cache(maxsize=4096)
+def pair_chances(layer: MixerLayer, period: int) -> dict[tuple[int, int], float]:
+    """For each two words that can, the chance that a layer always rotates them alike, modulo the period."""
+    chance = np.ones((layer.words, layer.words))
+    for step in layer.shifts:
+        spread = np.array([np.bincount(np.array(k) % period, minlength=period) / len(k) for k in step])
+        spread = spread[:, np.count_nonzero(spread, axis=0) > 1]
+        chance *= spread @ spread.T
+    return {(int(j), int(k)): float(chance[j, k]) for j, k in np.argwhere(np.triu(chance, 1))}
+
+
+def _log2_expected(layer: MixerLayer, period: int, bits: int, crossed: int) -> float:
+    """How many paired masks, up to rotation, are expected to cross so many layers."""
+    if bits == 2:
+        chances = pair_chances(layer, period).values()
+        return float(np.logaddexp2.reduce([crossed * math.log2(chance) for chance in chances]))
+    pairs, places = bits // 2, period * math.comb(layer.words, 2)
+    if pairs > places:
+        return -math.inf
+    steps = sum(len(set(step)) > 1 for step in layer.shifts)
+    again = min(0.0, math.log2(math.prod(range(1, bits, 2))) - pairs * math.log2(period))
+    return log2_binomial(places, pairs) - math.log2(period) + crossed * steps * again
+
+
+@lru_cache(maxsize=65536)
+def paired_trail(layer: MixerLayer, rounds: int, setting: Setting) -> PairedTrail | None:
+    """The cheapest trail for which all keys together give enough samples, at one for each keystream bit."""
+    samples = setting.data + math.log2(setting.keys)
+    trails = []
+    for period in periods(layer.word):
+        each = 2 * rounds * (layer.word // period)
+        for bits in range(2, int(samples // each) + 1, 2) if period > 2 else ():
+            rarity = max(0.0, -_log2_expected(layer, period, bits, rounds - 1))
+            if math.isfinite(rarity) and (setting.chosen_nonces or bits * each + rarity <= samples):
+                trails.append(PairedTrail(period, bits, bits * each, rarity))
+    return min(trails, key=lambda trail: trail.log2_time, default=None)
+
+
+@lru_cache(maxsize=65536)
+def rounds_with_paired_trail(layer: MixerLayer, setting: Setting) -> int:
+    """The most rounds on which a trail takes less time than the level. Its cost only grows with the rounds."""
+    for rounds in range(1, MOST_ROUNDS + 1):
+        trail = paired_trail(layer, rounds, setting)
+        if trail is None or trail.log2_time >= setting.level:
+            return rounds - 1
+    return MOST_ROUNDS

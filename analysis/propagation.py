@@ -1,0 +1,97 @@
+"""One pass that carries a measure of dependence through a circuit: a degree, or a set of inputs.
+
+A measure is an array whose first axis runs along the word. Zero means "does not depend on the variables", and a node
+that does not is left out. Cancellation is never seen, so each result is an upper bound.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ciphers.circuit import Amount, Circuit, Node, Op
+
+Measure = NDArray[Any]
+
+
+class Rules:
+    """The total degree as a polynomial, up to `cap`, the most that a function of the variables can have."""
+
+    join: np.ufunc = np.maximum
+
+    def __init__(self, cap: int | Measure) -> None:
+        self.cap = cap
+
+    def product(self, a: Measure, b: Measure) -> Measure:
+        return self.capped(a + b)
+
+    def power(self, a: Measure, exponent: int) -> Measure:
+        return self.capped(a * exponent)
+
+    def anything(self, a: Measure) -> Measure:
+        """After a function of one element that is no polynomial of low degree."""
+        return self.capped((a > 0).astype(a.dtype) * self.cap)
+
+    def capped(self, a: Measure) -> Measure:
+        result: Measure = np.minimum(a, np.asarray(self.cap, dtype=a.dtype))
+        return result
+
+
+def propagate(
+    circuit: Circuit, start: Mapping[int, Measure], rules: Rules, nodes: Iterable[int] | None = None
+) -> dict[int, Measure]:
+    """The measure of each node that depends on those in `start`."""
+    known = dict(start)
+    for index in range(len(circuit.nodes)) if nodes is None else nodes:
+        node = circuit.nodes[index]
+        given = [known[j] for j in node.operands if j in known]
+        if given and index not in start:
+            if node.op is Op.CONCAT:
+                shapes = {j: (circuit.nodes[j].length, *given[0].shape[1:]) for j in node.operands}
+                given = [known[j] if j in known else np.zeros(shapes[j], given[0].dtype) for j in node.operands]
+            known[index] = _step(circuit, node, given, rules)
+    return known
+
+
+def _step(circuit: Circuit, node: Node, given: list[Measure], rules: Rules) -> Measure:
+    a, attribute = given[0], node.attribute
+    match node.op:
+        case Op.ADD | Op.SUBTRACT:
+            return rules.join(*given) if len(given) == 2 else a
+        case Op.MULTIPLY if len(given) == 2:
+            return rules.product(*given)
+        case Op.MULTIPLY:
+            for factor in (circuit.nodes[j] for j in node.operands):
+                if factor.op is Op.CONSTANT and not factor.attribute.all():
+                    a = a.copy()
+                    a[factor.attribute == 0] = 0
+            return a
+        case Op.POWER:
+            return rules.power(a, attribute)
+        case Op.FROBENIUS:
+            return rules.power(a, 1 << attribute)
+        case Op.CONCAT:
+            return np.concatenate(given)
+        case Op.TOP_BITS | Op.LIFT:
+            return rules.anything(a)
+        case Op.ROTATE:
+            amounts = set(attribute.options) if isinstance(attribute, Amount) else {attribute}
+            if len(amounts) > 1 and (a == a[0]).all():
+                return a
+            turns = (np.concatenate([a[k:], a[:k]]) for k in amounts)
+            result = next(turns)
+            for turn in turns:
+                result = rules.join(result, turn)
+            return result
+    if not isinstance(attribute, np.ndarray):  # drawn indices or a drawn matrix: any element may come from any
+        return np.repeat(
+            rules.join.reduce(a)[None] if a.ndim > 1 else rules.join.reduce(a, keepdims=True), node.length, 0
+        )
+    if node.op is Op.GATHER:
+        return a[attribute]
+    if (a == a[0]).all():
+        result = np.repeat(a[:1], node.length, axis=0)
+        result[~attribute.any(axis=1)] = 0
+        return result
+    return np.array([rules.join.reduce(a[row != 0], initial=0) for row in attribute], dtype=a.dtype)
