@@ -1,0 +1,122 @@
+"""The built-in engine's modulus chain, as bit sizes. No prime is generated here, so a cost model may call it freely.
+
+The ciphertext modulus Q is a product of primes of up to 50 bits, cut into digits. A key switch at L primes, with
+d digits and K special primes of product P, takes (d + 2)·(L + K) transforms. Its noise is (E/S)·Σ digit/P times the
+rounding noise of a modulus switch, where E and S bound an error and the secret key. The chain is the cheapest one
+whose total modulus fits HElib's and whose key-switching noise is small enough.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+from flint import fmpz
+
+from fhe_common.errors import InputError
+from fhe_eval.backends.interface import polynomial_length
+
+MAX_M = 2**20
+MAX_PLAINTEXT_BITS = 48
+MAX_PRIMES = 128
+PRIME_BITS = 50
+SIGMA = 3.2
+_SHORTFALL_BITS = 4  # Q may be this much below HElib's, if that saves a prime
+_SWITCH_NOISE_BITS = 13  # key-switching noise over rounding noise
+_SEARCH_BITS = 7  # a prime that is 1 modulo k has at least this many bits more than k
+_MAX_STEP = 2**35  # beyond this, too few primes below 2^50 are 1 modulo the step
+_BLOCK = 64
+
+
+@dataclass(frozen=True)
+class EngineChain:
+    """Each prime is the largest free one below 2^bits. Ciphertexts drop primes from the end of `prime_bits`."""
+
+    prime_bits: tuple[int, ...]
+    digits: tuple[int, ...]  # how many consecutive primes each digit has
+    special_bits: tuple[int, ...]
+    unit_primes: bool  # the ciphertext primes are 1 modulo t, so that no sum pays for correction factors
+    transform_points: int
+    key_bytes: int  # of one evaluation key
+
+    @property
+    def log2_q(self) -> int:
+        return sum(self.prime_bits)
+
+    @property
+    def log2_pq(self) -> int:
+        return self.log2_q + sum(self.special_bits)
+
+
+def transform_shape(m: int) -> tuple[int, int]:
+    """The order of the root of unity that the transform needs, and the number of points that it computes."""
+    length = polynomial_length(m)
+    if m & (m - 1) == 0 and length >= _BLOCK:
+        return m, length
+    needed = 2 * _round_up(length, _BLOCK)
+    order = 1 << (needed - 1).bit_length()
+    return order, _round_up(needed, max(_BLOCK, order // 64))
+
+
+@lru_cache(maxsize=4096)
+def engine_chain(m: int, p: int, r: int, log2_q: float, log2_pq: float) -> EngineChain:
+    """The chain for the ring m and the plaintext modulus p^r, given the sizes of HElib's moduli."""
+    _check(m, p, r, log2_q)
+    order, points = transform_shape(m)
+    least = order.bit_length() - 1 + _SEARCH_BITS
+    count = max(1, math.ceil((log2_q - _SHORTFALL_BITS) / PRIME_BITS))
+    total = max(min(math.ceil(log2_q), count * PRIME_BITS), count * least)
+    step = math.lcm(order, p**r)
+    unit_least = step.bit_length() - 1 + _SEARCH_BITS
+    unit = step < _MAX_STEP and count * unit_least <= total
+    primes = _sizes(total, count, unit_least if unit else least)
+    room = math.floor(log2_pq) - total
+    if room < least:
+        raise InputError(f"a total modulus of {log2_pq:.0f} bits leaves no room for a special prime: raise bits")
+    digits, special = _key_switching(primes, room, least, _allowed_excess(m, p, r))
+    key_bytes = 2 * len(digits) * (count + len(special)) * _round_up(points, 40) * 32 // 5  # five residues in 32 bytes
+    return EngineChain(primes, digits, special, unit, points, key_bytes)
+
+
+def _check(m: int, p: int, r: int, log2_q: float) -> None:
+    if not 2 <= m <= MAX_M:
+        raise InputError(f"the built-in engine takes m from 2 to 2^20, not {m}")
+    if p < 2 or r < 1 or r * math.log2(p) > MAX_PLAINTEXT_BITS:
+        raise InputError(f"the built-in engine takes a plaintext modulus from 2 to 2^{MAX_PLAINTEXT_BITS}, not {p}^{r}")
+    if not 0 < log2_q <= MAX_PRIMES * PRIME_BITS:
+        raise InputError(f"the built-in engine takes up to {MAX_PRIMES * PRIME_BITS} bits of modulus, not {log2_q:.0f}")
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+def _sizes(total: int, count: int, least: int) -> tuple[int, ...]:
+    """`count` sizes of at least `least` that add up to `total`, the first ones as large as can be."""
+    sizes = []
+    for later in reversed(range(count)):
+        sizes.append(min(PRIME_BITS, total - later * least))
+        total -= sizes[-1]
+    return tuple(sizes)
+
+
+def _allowed_excess(m: int, p: int, r: int) -> float:
+    """The largest log2(Σ digit/P) at which key switching is no noisier than HElib's, or than the fixed limit."""
+    n = int(fmpz(m).euler_phi())
+    error_over_secret = SIGMA * math.sqrt(2) * (1 if m & (m - 1) == 0 else m / math.sqrt(n))
+    helib = math.log2(n * math.sqrt(max(1, math.log(n)) / 24)) + (2 - r) * math.log2(p)
+    return min(_SWITCH_NOISE_BITS, max(0, helib)) - math.log2(error_over_secret)
+
+
+def _key_switching(
+    primes: tuple[int, ...], room: int, least: int, allowed: float
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The digits and special primes of least cost over all levels; failing the noise limit, those of least noise."""
+    choices = []
+    for width in range(1, min(len(primes), room // PRIME_BITS + 2) + 1):
+        runs = [primes[start : start + width] for start in range(0, len(primes), width)]
+        wanted = math.log2(sum(1 << sum(run) for run in runs)) - allowed
+        count = max(1, min(math.ceil(wanted / PRIME_BITS), math.ceil(room / PRIME_BITS), room // least))
+        special = _sizes(min(room, count * PRIME_BITS), count, least)
+        cost = sum((math.ceil(level / width) + 2) * (level + count) for level in range(1, len(primes) + 1))
+        choices.append((max(0, wanted - sum(special)), cost, tuple(map(len, runs)), special))
+    return min(choices)[2:]
