@@ -27,3 +27,11 @@ def parse_integer(value: object, what: str) -> int:
     if _HEX.fullmatch(text):
         return int(text.replace(" ", ""), 16)
     raise InputError(f"{what} must be a whole number such as 128, 30_269 or 2^20, not {str(value)[:40]!r}")
+
+
+def parse_size(value: object, what: str) -> int:
+    """Read bytes from "512MB" or "2.5 GB". Units are powers of 1024, and one is required."""
+    size = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)\s*([kmgt])(?:i?b)?", str(value).strip().lower())
+    if not size or not float(size[1]):
+        raise InputError(f"{what} must be a size with its unit, such as 512MB or 2.5GB, not {str(value)[:40]!r}")
+    return round(float(size[1]) * 1024 ** (1 + "kmgt".index(size[2])))

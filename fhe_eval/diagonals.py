@@ -1,0 +1,87 @@
+"""A matrix applied to a packed word, by diagonals.
+
+Between one input and one output ciphertext, the entries whose positions differ by k form diagonal k, and the result
+is Σ_k diagonal_k · rotate(input, k). With many diagonals, k = giant + baby: the baby rotations of each input are
+shared, the diagonals are rotated back in the clear, and each giant step rotates one partial sum.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ciphers.domain import Values
+from fhe_common.errors import InputError
+from fhe_eval.placement import Place, Placer, groups
+from fhe_eval.steps import Indices, Known, Move, Plain
+
+MAX_ENTRIES = 2**24
+
+# A drawn matrix, as a function from rows and columns to those entries for each block.
+Entries = Callable[[Indices, Indices, Known], Values]
+
+
+def apply_matrix(
+    placer: Placer, matrix: Values | Entries, inputs: Sequence[tuple[int, Place]], outputs: Sequence[Place]
+) -> list[int]:
+    """A register for each output place."""
+    builder, order = placer.builder, placer.order
+    if sum(len(place.elements) for _, place in inputs) * sum(len(place.elements) for place in outputs) > MAX_ENTRIES:
+        raise InputError(f"a linear layer under BGV has at most {MAX_ENTRIES} entries; use shorter words")
+    diagonals = [
+        (target, register, *diagonal)
+        for target, output in enumerate(outputs)
+        for register, place in inputs
+        for diagonal in _diagonals(matrix, place, output, order)
+    ]
+    stride = _stride({(target, register, shift) for target, register, shift, *_ in diagonals}, order)
+    rows: dict[tuple[int, int], list[tuple[int, Plain]]] = {}
+    for target, register, shift, entry_rows, entry_columns, positions in diagonals:
+        giant = shift - shift % stride
+        where = (positions + giant) % order
+        if callable(matrix):
+            plain = Plain(partial(_drawn_diagonal, matrix, entry_rows, entry_columns, where, order))
+        else:
+            plain = placer.constant(where, matrix[entry_rows, entry_columns])
+        rows.setdefault((target, giant), []).append((builder.move(register, Move(shift - giant)), plain))
+    parts: list[list[int]] = [[] for _ in outputs]
+    for (target, giant), register in zip(rows, builder.linear(list(rows.values())), strict=True):
+        parts[target].append(builder.move(register, Move(giant)))
+    return [builder.sum(part) if part else builder.sum([inputs[0][0]], [0]) for part in parts]
+
+
+def _diagonals(
+    matrix: Values | Entries, source: Place, target: Place, order: int
+) -> list[tuple[int, Indices, Indices, Indices]]:
+    """Each diagonal that is not zero: its shift, its entries' rows and columns, and their output positions."""
+    if callable(matrix):
+        i, j = np.divmod(np.arange(len(target.elements) * len(source.elements)), len(source.elements))
+    else:
+        i, j = np.nonzero(matrix[np.ix_(target.elements, source.elements)])
+    shifts = (source.positions[j] - target.positions[i]) % order
+    return [
+        (int(shifts[g[0]]), target.elements[i[g]], source.elements[j[g]], target.positions[i[g]])
+        for g in (groups(shifts) if len(shifts) else [])
+    ]
+
+
+def _stride(diagonals: set[tuple[int, int, int]], order: int) -> int:
+    """The giant step with the least key switching. A baby rotation is hoisted, and counts as 0.6 of a giant one."""
+
+    def cost(stride: int) -> float:
+        babies = {(register, shift % stride) for _, register, shift in diagonals if shift % stride}
+        giants = {(target, shift // stride) for target, _, shift in diagonals if shift >= stride}
+        return 0.6 * len(babies) + len(giants)
+
+    root = math.sqrt(len({shift for _, _, shift in diagonals}))
+    return min([order, *sorted({max(1, round(root * factor)) for factor in (1, 1.15, 1.3, 1.45, 2)})], key=cost)
+
+
+def _drawn_diagonal(
+    matrix: Entries, rows: Indices, columns: Indices, positions: Indices, order: int, known: Known
+) -> Values:
+    entries = matrix(rows, columns, known)
+    slots = np.zeros((len(entries), order), dtype=entries.dtype)
+    slots[:, positions] = entries
+    return slots

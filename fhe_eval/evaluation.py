@@ -1,0 +1,156 @@
+"""A measured, verified run of a plan, and its record."""
+
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fhe_common.child import run_in_child
+from fhe_common.errors import ExplorerError, InputError, NoFitError
+from fhe_common.machine import available_memory, describe_machine
+from fhe_eval.backends import registry
+from fhe_eval.helib_noise import least_capacity
+from fhe_eval.plan import Plan
+from fhe_eval.predict import Prediction, predict
+from fhe_eval.protocol import Outcome, transcipher
+
+# Raise this when a change to schedules or back ends makes stored timings unlike new ones.
+METHOD_VERSION = 1
+DEFAULT_TIME_LIMIT = 7200.0
+MAX_INPUT_BYTES = 2**26
+_PREDICTION_ERROR = 15  # a plan predicted to fall short by no more than this many bits is still tried
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    security: float = 128
+    estimate: str = "min"
+    insecure: bool = False  # allow parameters below `security`; the record then says so
+    threads: int = 1
+    isa: str | None = None
+    repeat: int = 1
+    seed: int | None = None
+    time_limit: float = DEFAULT_TIME_LIMIT
+    memory_limit: int | None = None  # bytes; None: what the machine has free
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    record: dict[str, Any]  # the JSON of `evaluate`
+    recovered: bytes | None  # the user's text, as it was decrypted from the server's result
+
+
+def measure(
+    plan: Plan,
+    options: RunOptions,
+    text: bytes | None = None,
+    on_progress: Callable[[str, float], None] | None = None,
+) -> Evaluation:
+    """Run the plan in a child process. Anything but a verified result raises an ExplorerError.
+
+    `on_progress` receives what is being done, and the fraction of it that is done.
+    """
+    if text is not None and not 0 < len(text) <= MAX_INPUT_BYTES:
+        raise InputError(f"the input must have 1 to {MAX_INPUT_BYTES} bytes, not {len(text)}")
+    if options.isa and plan.backend != "builtin":
+        raise InputError("--isa chooses among the built-in engine's code paths; add --backend builtin")
+    registry.prepare(plan.backend)
+    prediction = predict(plan)
+    memory = options.memory_limit or available_memory()
+    _admit(plan, options, prediction, memory)
+
+    def progress(value: Any) -> None:
+        if on_progress:
+            on_progress(*value)
+
+    outcome = run_in_child(
+        transcipher,
+        *(plan, options.threads, options.isa, options.repeat, options.seed, text),
+        what=f"{plan.design.name} on {plan.backend}",
+        time_limit=options.time_limit,
+        memory_limit=memory,
+        on_progress=progress,
+    )
+    return Evaluation(_record(plan, options, prediction, outcome, text), outcome.recovered)
+
+
+def _admit(plan: Plan, options: RunOptions, prediction: Prediction, memory: int) -> None:
+    params = plan.params
+    if prediction.capacity_left < least_capacity(params) - _PREDICTION_ERROR:
+        raise NoFitError(plan.too_little_capacity(prediction.capacity_left, "would be left"))
+    if (level := params.level(options.estimate)) < options.security and not options.insecure:
+        raise NoFitError(
+            f"m = {params.m}, bits = {params.bits}, c = {params.c} gives {level:.1f} bits of lattice security, below "
+            f"{options.security:g}; raise --m or --c, lower --bits or --security, or pass --insecure"
+        )
+    if prediction.memory_bytes > memory:
+        raise ExplorerError(
+            f"this run needs about {prediction.memory_bytes / 2**30:.1f} GB and may use {memory / 2**30:.1f} GB; "
+            "use another --packing, a smaller --m or --key-memory, or a larger machine"
+        )
+
+
+def _record(
+    plan: Plan, options: RunOptions, prediction: Prediction, outcome: Outcome, text: bytes | None
+) -> dict[str, Any]:
+    design, params, facts = plan.design, plan.params, outcome.facts
+    seconds = [each.seconds for each in outcome.passes]
+    typical = outcome.passes[seconds.index(statistics.median_low(seconds))]
+    message_bits = plan.message_bits if text is None else 8 * len(text)
+    sent = design.encryption.nodes[design.encryption.output]
+    sent_bits = typical.batches * plan.lanes * sent.length * (sent.domain.size - 1).bit_length()
+    return {
+        "design": design.name,
+        "backend": plan.backend,
+        "m": params.m,
+        "p": params.p,
+        "r": params.r,
+        "bits": params.bits,
+        "c": params.c,
+        "packing": plan.packing.name,
+        "schedule": "tuned" if plan.tuned else "plain",
+        "threads": options.threads,
+        "isa": facts.isa,
+        "slots": plan.ring.slots,
+        "blocks": typical.batches * plan.lanes,
+        "keys": plan.keys,
+        "log2_pq": facts.log2_pq,
+        "security": params.security,
+        "security_lwe": params.security_lwe,
+        "insecure": params.level(options.estimate) < options.security,
+        "verified": True,  # `transcipher` raises on any mismatch
+        "direction": "decrypt" if design.decryptable else "encrypt",
+        "message_bits": message_bits,
+        "eval_seconds": typical.seconds,
+        "ms_per_bit": 1000 * typical.seconds / message_bits,
+        "offline_seconds": typical.offline,
+        "online_seconds": typical.online,
+        "capacity_left": min(each.capacity for each in outcome.passes),
+        "true_capacity_left": min(each.measured_capacity for each in outcome.passes),
+        "predicted_capacity_left": prediction.capacity_left,
+        "predicted_seconds": prediction.seconds * typical.batches,
+        "key_bytes": facts.key_bytes,
+        "peak_rss_mb": outcome.peak_rss_mb,
+        "sent_bytes": math.ceil((sent_bits + (design.nonce_bits if design.sampler else 0)) / 8),
+        "bgv_bytes": typical.batches * outcome.output_ciphertexts * facts.ciphertext_bytes,
+        "encrypted_key_bytes": outcome.key_ciphertexts * facts.ciphertext_bytes,
+        "phases": {
+            "setup": outcome.setup_seconds,
+            "client": typical.client_seconds,
+            "offline": typical.offline,
+            "online": typical.online,
+            "decrypt": typical.decrypt_seconds,
+        },
+        "layers": [
+            {"round": 0, "layer": "public", "seconds": typical.public},
+            *({"round": r, "layer": kind, "seconds": spent} for (r, kind), spent in sorted(typical.layers.items())),
+        ],
+        "capacity_by_round": [
+            {"round": number, "capacity": capacity} for number, capacity in sorted(typical.capacity_by_round.items())
+        ],
+        "repeat_seconds": seconds,
+        "seed": options.seed,
+        "backend_version": facts.version,
+        "machine": describe_machine(),
+    }

@@ -1,0 +1,128 @@
+"""Running a schedule's steps on a back end."""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from typing import Generic
+
+import numpy as np
+
+from ciphers import clear
+from ciphers.domain import Values
+from fhe_eval.backends.interface import Backend, C, Polynomial
+from fhe_eval.keys import KeyPlan
+from fhe_eval.ring import Ring
+from fhe_eval.slots import SlotEncoder
+from fhe_eval.steps import Kind, Known, Move, Plain, Schedule, Step
+
+CACHED_CONSTANTS = 512
+TABLES_AT_ONCE = 8  # in the method of four Russians
+
+
+def table_bits(rows: int) -> int:
+    """How many columns of a bit matrix share one table of sums."""
+    return min(range(1, 7), key=lambda bits: (3 * (2**bits - bits - 1) + 1.4 * rows) / bits)
+
+
+class Executor(Generic[C]):
+    """`keys` None leaves it to the back end to compose automorphisms from the keys that it has."""
+
+    def __init__(self, backend: Backend[C], schedule: Schedule, ring: Ring, keys: KeyPlan | None) -> None:
+        self.backend, self.schedule, self.ring, self.keys = backend, schedule, ring, keys
+        space = schedule.space
+        self._cycle = ring.cycle(schedule.order, space.degree) or 1
+        self.encoder = SlotEncoder(ring, space.r, space.modulus, self._cycle, schedule.order)
+        self.lanes = ring.slots // schedule.order
+        self._constants: OrderedDict[Hashable, Polynomial] = OrderedDict()
+
+    def element(self, shift: int, frobenius: int) -> int:
+        """The k of the automorphism X -> X^k that makes a move."""
+        m = self.ring.m
+        return pow(self._cycle, shift % self.schedule.order, m) * pow(self.ring.p, frobenius, m) % m
+
+    def key_elements(self, numbers: Sequence[int]) -> list[int]:
+        return [self.element(*divmod(number, self.schedule.space.degree)) for number in numbers]
+
+    def forget_constants(self) -> None:
+        self._constants.clear()
+
+    def encode(self, plain: Plain, known: Known) -> Polynomial:
+        if plain.identity in self._constants:
+            self._constants.move_to_end(plain.identity)
+            return self._constants[plain.identity]
+        polynomial = self.encoder.encode(np.broadcast_to(plain.values(known), (self.lanes, self.schedule.order)))
+        if plain.identity is not None:
+            self._constants[plain.identity] = polynomial
+            if len(self._constants) > CACHED_CONSTANTS:
+                self._constants.popitem(last=False)
+        return polynomial
+
+    def run(self, step: Step, inputs: list[C], known: Known) -> list[C]:
+        """The step's outputs."""
+        backend, detail = self.backend, step.detail
+        match step.kind:
+            case Kind.ENCRYPT:
+                return [backend.encrypt(self.encode(detail, known))]
+            case Kind.SUM:
+                return [backend.combine(inputs, detail)]
+            case Kind.ADD_PLAIN:
+                return [backend.add_plain(inputs[0], self.encode(detail, known))]
+            case Kind.PRODUCT:
+                return [backend.relinearize(backend.multiply(inputs[0::2], inputs[1::2]))]
+            case Kind.MOVE:
+                return self._moved(inputs[0], [self._path(move, known) for move in detail])
+            case Kind.MOVE_SUM:
+                return [self._moved_sum(inputs[0], [self._path(move, known) for move in detail])]
+            case Kind.PLAIN_PRODUCTS:
+                rows = [[(index, self.encode(plain, known)) for index, plain in row] for row in detail]
+                return backend.plain_products(inputs, rows)
+            case Kind.DIVIDE:
+                return [backend.divide(inputs[0])]
+            case Kind.SELECT:
+                return [inputs[index] for index in detail(known)]
+            case Kind.BIT_MATRIX:
+                return self._four_russians(detail(known), inputs)
+
+    def _path(self, move: Move, known: Known) -> list[int]:
+        shift = move.shift + (int(clear.amounts(move.amount, known.draws)[0]) if move.amount else 0)
+        if self.keys is not None:
+            return self.key_elements(self.keys.path(shift, move.frobenius))
+        return [k for k in [self.element(shift, move.frobenius)] if k != 1]
+
+    def _moved(self, a: C, paths: list[list[int]]) -> list[C]:
+        """`a` taken along each path. Paths share their first steps, and the steps from one ciphertext are hoisted."""
+        results = [a] * len(paths)
+        heads = list(dict.fromkeys(path[0] for path in paths if path))
+        for head, moved in zip(heads, self.backend.automorphisms(a, heads) if heads else [], strict=True):
+            members = [i for i, path in enumerate(paths) if path[:1] == [head]]
+            for i, result in zip(members, self._moved(moved, [paths[i][1:] for i in members]), strict=True):
+                results[i] = result
+        return results
+
+    def _moved_sum(self, a: C, paths: list[list[int]]) -> C:
+        direct = [path[0] for path in paths if len(path) == 1]
+        terms = self._moved(a, [path for path in paths if len(path) != 1])
+        return self._sum(terms + ([self.backend.automorphism_sum(a, direct)] if direct else []))
+
+    def _sum(self, terms: list[C]) -> C:
+        return terms[0] if len(terms) == 1 else self.backend.combine(terms, [1] * len(terms))
+
+    def _four_russians(self, matrix: Values, inputs: list[C]) -> list[C]:
+        """Each run of columns gets a table of the sums that rows take from it; a row then adds one entry a table."""
+        bits = table_bits(len(matrix))
+        sums: list[list[C]] = [[] for _ in matrix]
+        for count, start in enumerate(range(0, len(inputs), bits), 1):
+            columns = matrix[:, start : start + bits].astype(np.intp)
+            table = {1 << i: term for i, term in enumerate(inputs[start : start + bits])}
+            for terms, subset in zip(sums, (columns @ (1 << np.arange(columns.shape[1]))).tolist(), strict=True):
+                if subset:
+                    terms.append(self._table_entry(table, subset))
+            if count % TABLES_AT_ONCE == 0:
+                for terms in sums:
+                    terms[:] = [self._sum(terms)] if terms else []
+        return [self._sum(terms) if terms else self.backend.combine(inputs[:1], [0]) for terms in sums]
+
+    def _table_entry(self, table: dict[int, C], subset: int) -> C:
+        if subset not in table:
+            lowest = subset & -subset
+            table[subset] = self._sum([self._table_entry(table, subset - lowest), table[lowest]])
+        return table[subset]

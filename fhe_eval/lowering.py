@@ -1,0 +1,190 @@
+"""From a circuit and a packing to a schedule, node by node."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ciphers import clear
+from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.design import Design
+from ciphers.domain import Domain, Values
+from ciphers.folding import Status, fold
+from fhe_common.errors import InputError
+from fhe_eval.builder import Builder, Operand
+from fhe_eval.diagonals import apply_matrix
+from fhe_eval.packing import Packing, plaintext_space
+from fhe_eval.placement import Cells, Place, Placer, in_clear, usual_places
+from fhe_eval.steps import Indices, Kind, Known, Move, Plain, Schedule
+from fhe_eval.tuning import tune, without_dead_steps
+
+_DENSE_ROW = 12  # ones a row above which the method of four Russians pays
+
+
+def compile_schedule(design: Design, packing: Packing, order: int, tuned: bool = True) -> Schedule:
+    """The server's circuit on lanes of `order` slots. Without `tuned`, one step for each operation as it is written."""
+    return _Lowering(design.server_circuit, plaintext_space(design), packing, order, tuned).schedule()
+
+
+class _Lowering:
+    def __init__(self, circuit: Circuit, space: Domain, packing: Packing, order: int, tuned: bool) -> None:
+        self.circuit, self.packing = circuit, packing
+        self.folded = fold(circuit)
+        self.builder = Builder(space, order, tuned)
+        self.placer = Placer(self.builder, self.folded, packing.width)
+        self.cells: dict[int, Cells] = {}
+        self.dropped_bits = 0
+
+    def schedule(self) -> Schedule:
+        circuit, builder = self.circuit, self.builder
+        for index in circuit.needed_for([circuit.output]):
+            builder.node = index
+            self.cells[index] = self._lower(index, circuit.nodes[index])
+        output = self._settled(self.cells[circuit.output])
+        results = set(output.source.tolist())
+        steps = without_dead_steps(builder.steps, results)
+        return Schedule(
+            circuit,
+            builder.space,
+            self.packing,
+            builder.order,
+            builder.tuned,
+            tuple(tune(steps, results, circuit) if builder.tuned else steps),
+            output.source,
+            output.position,
+            self.dropped_bits,
+            tuple(sorted(self.placer.server_nodes)),
+            tuple(sorted(self.placer.client_nodes)),
+        )
+
+    def _lower(self, index: int, node: Node) -> Cells:
+        if node.op is Op.NOISE:
+            raise InputError("the server cannot read the sender's noise; only encrypt= may use c.noise")
+        secret = np.flatnonzero(self.folded[index].status == Status.SECRET)
+        by_client = node.op is Op.KEY or (
+            node.layer is not None and self.circuit.layers[node.layer].kind == "key-schedule"
+        )
+        if by_client or not len(secret):
+            return in_clear(index, node.length)
+        operands = [self.cells[operand] for operand in node.operands]
+        if node.op is Op.CONCAT:
+            return Cells(np.concatenate([o.source for o in operands]), np.concatenate([o.position for o in operands]))
+        if node.op is Op.MATRIX or isinstance(node.attribute, Amount | DrawnIndices):
+            return self._linear_map(node, operands[0])
+        if node.op is Op.GATHER:
+            return operands[0].at(node.attribute)
+        if node.op is Op.ROTATE:
+            return self._rotate(node, operands[0])
+        if node.op is Op.TOP_BITS and not node.attribute.extract:
+            if index != self.circuit.output:
+                raise InputError("top_bits(extract=False) must be the last operation of a design")
+            self.dropped_bits = node.attribute.dropped
+            return operands[0]
+        operation = self._slotwise(node)
+        places = self.placer.choose(operands, secret)
+        registers = [operation(*(self.placer.fetch(operand, place) for operand in operands)) for place in places]
+        return _placed(in_clear(index, node.length), registers, places)
+
+    def _slotwise(self, node: Node) -> Callable[..., int]:
+        builder, attribute = self.builder, node.attribute
+        match node.op:
+            case Op.ADD:
+                return builder.add
+            case Op.SUBTRACT:
+                return partial(builder.add, sign=-1)
+            case Op.MULTIPLY:
+                return builder.multiply
+            case Op.POWER:
+                return partial(builder.power, exponent=attribute)
+            case Op.FROBENIUS:
+                return partial(builder.move, move=Move(frobenius=attribute))
+            case Op.TOP_BITS:
+                return partial(builder.drop_bits, bits=node.domain.r + attribute.dropped, dropped=attribute.dropped)
+        raise InputError("a word that depends on the key cannot be lifted to another domain under BGV")
+
+    def _rotate(self, node: Node, word: Cells) -> Cells:
+        where = clear.indices(node, node.length, {})[0]
+        if self.packing.width == 1:
+            return word.at(where)
+        if word.source.min() < 0:  # rotating the key is the server's work, so the client must not do it
+            word = self._settled(word)
+        return word.at(where) if self.builder.tuned else self._settled(word.at(where), usual=True)
+
+    def _linear_map(self, node: Node, word: Cells) -> Cells:
+        length, width = len(word.source), self.packing.width
+        outputs = usual_places(node.length, width)
+        if isinstance(node.attribute, Amount) and 1 < width >= length:
+            registers = [self._drawn_rotation(node, self._register(self.placer.fetch(word, outputs[0])))]
+        elif width == 1:
+            registers = self._sliced_map(node, self._settled(word).source.tolist())
+        else:
+            places = self.placer.choose([word], np.arange(length))
+            inputs = [(self._register(self.placer.fetch(word, place)), place) for place in places]
+            drawn = isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix)
+            matrix = partial(_entries, node, length) if drawn else node.attribute
+            registers = apply_matrix(self.placer, matrix, inputs, outputs)
+        return _placed(in_clear(0, node.length), registers, outputs)
+
+    def _drawn_rotation(self, node: Node, register: int) -> int:
+        builder, amount, length = self.builder, node.attribute, node.length
+        if length == builder.order:
+            return builder.move(register, Move(amount=amount))
+        positions = np.arange(builder.order)
+
+        def mask(wrapped: bool, known: Known) -> Values:
+            past_the_end = positions + clear.amounts(amount, known.draws)[:, None] >= length
+            return np.asarray((past_the_end == wrapped) & (positions < length), dtype=builder.space.dtype)
+
+        terms = [
+            (builder.move(register, Move(-length * wrapped, amount=amount)), Plain(partial(mask, wrapped)))
+            for wrapped in (False, True)
+        ]
+        return builder.linear([terms])[0]
+
+    def _sliced_map(self, node: Node, inputs: list[int]) -> list[int]:
+        builder, matrix, length = self.builder, node.attribute, len(inputs)
+        if node.op is not Op.MATRIX:
+            select = builder.emit(Kind.SELECT, inputs, lambda k: clear.indices(node, length, k.draws)[0], node.length)
+            return list(select)
+        drawn = isinstance(matrix, DrawnMatrix)
+        if node.domain.size == 2 and (drawn or int(matrix.sum()) > _DENSE_ROW * node.length):
+            return list(builder.emit(Kind.BIT_MATRIX, inputs, lambda k: clear.matrix(node, k.draws)[0], node.length))
+        if drawn:
+            places = usual_places(length, 1)
+            entries = partial(_entries, node, length)
+            return apply_matrix(
+                self.placer, entries, list(zip(inputs, places, strict=True)), usual_places(node.length, 1)
+            )
+        rows = [
+            [(inputs[j], builder.scalar(int(row[j]))) for j in np.flatnonzero(row).tolist() or [0]] for row in matrix
+        ]
+        return builder.linear(rows)
+
+    def _settled(self, word: Cells, usual: bool = False) -> Cells:
+        """The word with every element in a register; with `usual`, at its usual place too."""
+        if not usual and word.source.min() >= 0:
+            return word
+        places = usual_places(len(word.source), self.packing.width)
+        registers = [self._register(self.placer.fetch(word, place)) for place in places]
+        return _placed(in_clear(0, len(word.source)), registers, places)
+
+    def _register(self, operand: Operand) -> int:
+        """Clear values enter a register as a sum with an encrypted zero."""
+        if not isinstance(operand, Plain):
+            return operand
+        zero = self.builder.emit(Kind.ENCRYPT, (), self.builder.scalar(0))[0]
+        return self.builder.add(zero, operand)
+
+
+def _placed(cells: Cells, registers: Sequence[int], places: Sequence[Place]) -> Cells:
+    for register, place in zip(registers, places, strict=True):
+        cells.source[place.elements] = register
+        cells.position[place.elements] = place.positions
+    return cells
+
+
+def _entries(node: Node, length: int, rows: Indices, columns: Indices, known: Known) -> Values:
+    """Entries of a drawn matrix, or of the 0/1 matrix of a drawn rotation or gather."""
+    if node.op is Op.MATRIX:
+        return np.asarray(known.draws[node.attribute.name][:, rows, columns], dtype=node.domain.dtype)
+    return np.asarray(clear.indices(node, length, known.draws)[:, rows] == columns, dtype=node.domain.dtype)

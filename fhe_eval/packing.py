@@ -1,0 +1,115 @@
+"""Packings: how the words of a design lie in the slots of a ring.
+
+The slots form *lanes*, the cosets of one cyclic subgroup of the slot group, and each lane carries one block. A
+ciphertext holds up to `width` elements of a word in each lane. Width 1 is the sliced packing. Rotation within a lane
+is one automorphism when the lane is exactly as long as the word, and takes masks otherwise.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
+from ciphers.design import Design
+from ciphers.domain import Domain
+from fhe_common.errors import InputError, unknown
+from fhe_eval.ring import Ring
+
+_SHAPING = (Op.MULTIPLY, Op.POWER, Op.FROBENIUS, Op.ROTATE, Op.MATRIX, Op.TOP_BITS)
+
+
+@dataclass(frozen=True)
+class Packing:
+    name: str
+    width: int
+    shared_nonce: bool  # the nonce rewires the circuit, so lanes share it and each has its own key
+
+
+def _on_server(circuit: Circuit) -> list[Node]:
+    """The key-dependent nodes that the server computes."""
+    nodes = (circuit.nodes[index] for index in circuit.needed_for([circuit.output]))
+    return [
+        node
+        for node in nodes
+        if Source.KEY in node.source and (node.layer is None or circuit.layers[node.layer].kind != "key-schedule")
+    ]
+
+
+@lru_cache(maxsize=64)
+def plaintext_space(design: Design) -> Domain:
+    """What a slot holds."""
+    domains = {node.domain for node in _on_server(design.server_circuit) if node.op is not Op.KEY} or {design.domain}
+    if len({(domain.p, domain.modulus) for domain in domains}) > 1:
+        raise InputError(f"{design.name} computes on secrets over several fields, and a BGV ring has one")
+    return max(domains, key=lambda domain: domain.r)
+
+
+@lru_cache(maxsize=64)
+def packings(design: Design) -> tuple[Packing, ...]:
+    """The packings worth trying: `packed` at the longest word, `packed-W` at the S-boxes' word, and `sliced`."""
+    nodes = _on_server(design.server_circuit)
+    longest = max((node.length for node in nodes if node.op in _SHAPING), default=1)
+    circuit = design.server_circuit
+    shuffled = [circuit.nodes[node.operands[0]].length for node in nodes if isinstance(node.attribute, DrawnIndices)]
+    if longest == 1 or max(shuffled, default=0) > longest:
+        return (_packing("sliced", 1, nodes),)
+    products = {node.length for node in nodes if node.op in (Op.MULTIPLY, Op.POWER)}
+    between = [width for width in sorted(products, reverse=True) if 1 < width < longest and longest % width == 0]
+    return (
+        _packing("packed", longest, nodes),
+        *(_packing(f"packed-{width}", width, nodes) for width in between[:2]),
+        _packing("sliced", 1, nodes),
+    )
+
+
+def default_packings(design: Design) -> tuple[Packing, ...]:
+    """Those that a fit chooses among. A slicing that needs a separate key in every slot is used only on request."""
+    usual = tuple(packing for packing in packings(design) if packing.width > 1 or not packing.shared_nonce)
+    return usual or packings(design)
+
+
+def find_packing(design: Design, name: str) -> Packing:
+    """A packing by name. `packed-W` takes any width W."""
+    known = {packing.name: packing for packing in packings(design)}
+    name = name.strip().lower()
+    if name in known:
+        return known[name]
+    if width := re.fullmatch(r"packed-([1-9][0-9]{0,5})", name):
+        return _packing(name, int(width[1]), _on_server(design.server_circuit))
+    raise unknown(f"packing for {design.name}", name, [*known, "packed-WIDTH"])
+
+
+def _packing(name: str, width: int, nodes: list[Node]) -> Packing:
+    def rewires(node: Node) -> bool:
+        if width > 1:
+            return isinstance(node.attribute, Amount) and node.length <= width
+        bit_matrix = isinstance(node.attribute, DrawnMatrix) and node.domain.size == 2
+        return bit_matrix or isinstance(node.attribute, Amount | DrawnIndices)
+
+    return Packing(name, width, any(map(rewires, nodes)))
+
+
+def lane_length(ring: Ring, space: Domain, width: int) -> int | None:
+    """The shortest lane of this ring that holds `width` elements, if there is one."""
+    if ring.d % space.degree or ring.slots < width:
+        return None
+    if width == 1:
+        return 1
+    return next((order for order in ring.cycle_orders(space.degree) if order >= width), None)
+
+
+def require_lane(design: Design, ring: Ring, packing: Packing) -> int:
+    space = plaintext_space(design)
+    order = lane_length(ring, space, packing.width)
+    if order is not None:
+        return order
+    if ring.d % space.degree:
+        raise InputError(
+            f"the slots of m = {ring.m} have degree {ring.d} and cannot hold {space}; leave --m out, "
+            f"or pick one from `rings --field-degree {space.degree}`"
+        )
+    raise InputError(
+        f"a word of {packing.width} elements does not fit m = {ring.m}, whose longest cycle of slots is "
+        f"{max(ring.cycle_orders(space.degree))}; leave --m out, pick one from `rings --slots {packing.width}`, "
+        "or use --packing sliced"
+    )

@@ -1,0 +1,51 @@
+"""What a plan would leave, cost and hold, without running it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from fhe_eval import cost
+from fhe_eval.keys import MAX_KEYS, Demand, KeyPlan, tuned_keys, usual_keys
+from fhe_eval.noise import capacities
+from fhe_eval.plan import Plan
+from fhe_eval.profile import Profile, profile_of
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """For one thread."""
+
+    capacity_left: float
+    seconds: float
+    ms_per_bit: float
+    key_bytes: int
+    memory_bytes: int
+
+
+def plan_profile(plan: Plan) -> Profile:
+    return profile_of(plan.design, plan.packing, plan.order, plan.tuned)
+
+
+def predicted_capacity(plan: Plan) -> float:
+    profile = plan_profile(plan)
+    return float(capacities(plan, profile, [profile.output])[0])
+
+
+def key_plan(plan: Plan, wanted: Demand) -> KeyPlan:
+    """The budget covers the relinearisation key too."""
+    return _key_plan(wanted, min(MAX_KEYS, plan.key_budget // cost.key_bytes(plan) - 1) if plan.tuned else None)
+
+
+@lru_cache(maxsize=256)
+def _key_plan(wanted: Demand, most: int | None) -> KeyPlan:
+    if not wanted.uses.any():
+        return KeyPlan(wanted, [])
+    return usual_keys(wanted) if most is None else tuned_keys(wanted, most)
+
+
+def predict(plan: Plan) -> Prediction:
+    profile = plan_profile(plan)
+    keys = key_plan(plan, profile.demand)
+    *by_stage, left = capacities(plan, profile, [*profile.stages, profile.output]).tolist()
+    seconds, working_bytes = cost.run_cost(plan, profile, by_stage, keys.extra_switches)
+    key_bytes = (len(keys.keys) + 1) * cost.key_bytes(plan)
+    return Prediction(left, seconds, 1000 * seconds / plan.message_bits, key_bytes, key_bytes + working_bytes)

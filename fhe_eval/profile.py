@@ -1,0 +1,207 @@
+"""A schedule reduced to what predictions need, so that thousands of rings can be tried without walking it again.
+
+The noise of a register, relative to a fresh ciphertext's, is kept as a *wear*: so many products, so many
+multiplications by a vector of constants, and some further bits. What one product or constant costs depends on the ring
+and the back end, and is filled in later. Where two paths meet, nominal costs decide which one counts.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ciphers.design import Design
+from fhe_eval.execution import TABLES_AT_ONCE, table_bits
+from fhe_eval.keys import Demand, demand
+from fhe_eval.lowering import compile_schedule
+from fhe_eval.packing import Packing
+from fhe_eval.steps import Kind, Plain, Schedule, Step
+
+_NOMINAL_PRODUCT, _NOMINAL_CONSTANT = 18.0, 8.0  # bits, besides log2 of the plaintext modulus
+_SWITCHED_NOISE = 1.55  # before a product, the noisier operand keeps this multiple of the rounding noise
+_STAGE_BITS = 10
+
+
+class Work(IntEnum):
+    """What is counted."""
+
+    DECOMPOSITION = 0  # a ciphertext split into digits for rotating
+    ROTATION = 1  # one key applied to such digits
+    TENSOR = 2  # a pair of ciphertexts multiplied
+    RELINEARIZATION = 3
+    PLAIN_INPUT = 4  # ciphertexts into and out of multiplications by constants, and the constants
+    PLAIN_OUTPUT = 5
+    PLAIN_TERM = 6
+    SUM_TERM = 7  # a ciphertext read or written by a sum
+    ADD_PLAIN = 8
+    ENCODING = 9
+    KEY = 10  # a ciphertext of the client's key
+
+
+class Wear(NamedTuple):
+    bits: float  # in all, at nominal costs
+    products: int = 0
+    constants: int = 0
+    before_switch: float = math.inf  # the bits that preceded a rotation of a ciphertext not yet multiplied
+    divisions: int = 0
+
+    def plus(self, bits: float, products: int = 0, constants: int = 0) -> "Wear":
+        return Wear(self.bits + bits, self.products + products, self.constants + constants, *self[3:])
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    stages: tuple[Wear, ...]  # the wears at which work is done
+    work: NDArray[np.float64]  # (stages, Work)
+    output: Wear
+    key_wear: dict[int, Wear]  # for each register of the key, the least wear of anything that it meets
+    nominal: tuple[float, float]  # the costs of a product and a constant that `Wear.bits` assumes
+    live: NDArray[np.float64]  # for each stage, its ciphertexts alive when memory peaks, the key aside
+    most_constants: int  # encoded at one time
+    demand: Demand
+
+    def total(self, work: Work) -> float:
+        return float(self.work[:, work].sum())
+
+
+@lru_cache(maxsize=256)
+def profile_of(design: Design, packing: Packing, order: int, tuned: bool) -> Profile:
+    return profile(compile_schedule(design, packing, order, tuned))
+
+
+def profile(schedule: Schedule) -> Profile:
+    return _Walk(schedule).profile()
+
+
+def _sum(wears: Sequence[Wear], weights: Sequence[int] | None = None) -> Wear:
+    """Noise bounds add."""
+    top = max(wears)
+    total = sum(
+        abs(w) * 2 ** (wear.bits - top.bits) for wear, w in zip(wears, weights or [1] * len(wears), strict=True)
+    )
+    switch = min(wear.before_switch + top.bits - wear.bits for wear in wears)
+    bits = top.bits + math.log2(total) if total else 0.0
+    return Wear(bits, top.products, top.constants, switch, max(wear.divisions for wear in wears))
+
+
+class _Walk:
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        t_bits = schedule.space.r * math.log2(schedule.space.p)
+        self.product, self.constant = _NOMINAL_PRODUCT + t_bits, _NOMINAL_CONSTANT + t_bits
+        self.wear: dict[int, Wear] = {}
+        self.stages: dict[int, Wear] = {}
+        self.work: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(Work))
+        self.encoded: set[object] = set()
+        self.most_constants = 0
+
+    def profile(self) -> Profile:
+        schedule, wear = self.schedule, self.wear
+        key_wear: dict[int, Wear] = {}
+        keys = {step.outputs[0] for step in schedule.steps if step.kind is Kind.ENCRYPT}
+        live: dict[int, float] = defaultdict(float)
+        peak, alive, most = dict(live), 0.0, 0.0
+        for step, dead in zip(schedule.steps, schedule.last_uses(), strict=True):
+            inputs = [wear[register] for register in step.inputs]
+            wear.update(zip(step.outputs, self._outputs(step, inputs), strict=True))
+            if step.kind is Kind.ENCRYPT:
+                continue
+            for register in keys.intersection(step.inputs):
+                met = max(inputs) if step.kind is Kind.SUM or len(inputs) == 2 == len(step.outputs) + 1 else Wear(0.0)
+                key_wear[register] = min(met, key_wear.get(register, met))
+            for register in step.outputs:
+                live[self._stage(wear[register])] += 1
+            alive += len(step.outputs)
+            tables = TABLES_AT_ONCE << table_bits(len(step.outputs)) if step.kind is Kind.BIT_MATRIX else 0
+            if alive + tables > most:
+                most, peak = alive + tables, dict(live)
+                peak[self._stage(wear[step.outputs[0]])] += tables
+            for register in set(dead) - keys:
+                live[self._stage(wear[register])] -= 1
+                alive -= 1
+        results = set(schedule.output_registers.tolist())
+        for register in keys:
+            if register in results:
+                key_wear[register] = Wear(0.0)
+            self._count(key_wear[register], Work.KEY)
+        return Profile(
+            tuple(self.stages.values()),
+            np.array([self.work[stage] for stage in self.stages]),
+            max(wear[register] for register in results),
+            key_wear,
+            (self.product, self.constant),
+            np.array([peak.get(stage, 0.0) for stage in self.stages]),
+            self.most_constants,
+            demand(schedule),
+        )
+
+    def _stage(self, wear: Wear) -> int:
+        stage = round(wear.bits / _STAGE_BITS)
+        self.stages.setdefault(stage, wear)
+        return stage
+
+    def _count(self, wear: Wear, work: Work, count: float = 1) -> None:
+        self.work[self._stage(wear)][work] += count
+
+    def _encode(self, wear: Wear, plain: Plain) -> None:
+        if plain.identity is None or plain.identity not in self.encoded:
+            self.encoded.add(plain.identity)
+            self._count(wear, Work.ENCODING)
+
+    def _outputs(self, step: Step, inputs: list[Wear]) -> list[Wear]:
+        """Counts the step's work, and gives the wear of its outputs."""
+        if step.kind is Kind.ENCRYPT:
+            return [Wear(0.0)]
+        worst, count = max(inputs), len(step.outputs)
+        match step.kind:
+            case Kind.SUM:
+                self._count(worst, Work.SUM_TERM, len(inputs) + 1)
+                return [_sum(inputs, step.detail)]
+            case Kind.ADD_PLAIN:
+                self._count(worst, Work.ADD_PLAIN)
+                self._encode(worst, step.detail)
+                return inputs
+            case Kind.PRODUCT:
+                result = _sum([self._product(a, b) for a, b in zip(inputs[0::2], inputs[1::2], strict=True)])
+                self._count(worst, Work.TENSOR, len(inputs) / 2)
+                self._count(result, Work.RELINEARIZATION)
+                return [result]
+            case Kind.MOVE | Kind.MOVE_SUM:
+                self._count(worst, Work.DECOMPOSITION)
+                self._count(worst, Work.ROTATION, len(step.detail))
+                if not worst.products:
+                    worst = worst._replace(before_switch=min(worst.before_switch, worst.bits))
+                return [worst.plus(math.log2(len(step.detail) / count))] * count
+            case Kind.PLAIN_PRODUCTS:
+                plains = [plain for row in step.detail for _, plain in row]
+                self.most_constants = max(self.most_constants, len(plains))
+                self._count(worst, Work.PLAIN_INPUT, len(inputs))
+                self._count(worst, Work.PLAIN_OUTPUT, count)
+                self._count(worst, Work.PLAIN_TERM, len(plains))
+                for plain in plains:
+                    self._encode(worst, plain)
+                sums = (_sum([inputs[index] for index, _ in row]) for row in step.detail)
+                return [each.plus(self.constant - each.divisions, constants=1) for each in sums]
+            case Kind.DIVIDE:
+                self._count(worst, Work.SUM_TERM, 2)
+                return [worst.plus(-1)._replace(divisions=worst.divisions + 1)]
+            case Kind.BIT_MATRIX:
+                bits = table_bits(count)
+                tables = math.ceil(len(inputs) / bits)
+                reads = tables * (3 * (2**bits - bits - 1) + count * (1 + 2 / TABLES_AT_ONCE))
+                self._count(worst, Work.SUM_TERM, reads)
+                # A row takes about half of the inputs, and the heaviest one three standard deviations more.
+                return [_sum(inputs).plus(math.log2(min(1.0, 0.5 + 1.5 / math.sqrt(len(inputs)))))] * count
+        return [worst] * count
+
+    def _product(self, a: Wear, b: Wear) -> Wear:
+        """A quieter second operand makes a product up to 1.35 bits cheaper than a squaring."""
+        quiet, noisy = sorted((a, b))
+        saving = math.log2((_SWITCHED_NOISE + 1) / (_SWITCHED_NOISE * 2 ** (quiet.bits - noisy.bits) + 1))
+        return noisy.plus(self.product - noisy.divisions - saving, products=1)

@@ -1,0 +1,232 @@
+"""One transciphering, end to end, as it runs in the child process.
+
+1. Set-up: evaluation keys for every nonce are made, and the symmetric key is encrypted under the public key.
+2. The client draws a nonce and encrypts a message with the cipher.
+3. The server, which has only the nonce and that ciphertext, runs the schedule. This part is timed. Steps that do not
+   read the ciphertext are the *offline* phase, and the others the *online* phase.
+4. The result is decrypted and compared with the message.
+"""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ciphers import clear
+from ciphers.circuit import Source
+from ciphers.design import Block, Design
+from ciphers.domain import Values
+from fhe_common.child import report_progress
+from fhe_common.errors import RunError
+from fhe_common.machine import peak_rss_mb
+from fhe_eval.backends.interface import Backend, Facts, Setup
+from fhe_eval.backends.registry import open_backend
+from fhe_eval.execution import Executor
+from fhe_eval.lowering import compile_schedule
+from fhe_eval.messages import from_elements, to_elements
+from fhe_eval.noise import capacities
+from fhe_eval.plan import Plan
+from fhe_eval.predict import key_plan
+from fhe_eval.profile import profile
+from fhe_eval.steps import Kind, Known, Step
+
+_KEY_SLACK = 20  # bits that a part of the key keeps above the predicted capacity of what it meets
+
+
+@dataclass
+class Pass:
+    """The server's work for one nonce."""
+
+    offline: float = 0.0
+    online: float = 0.0
+    public: float = 0.0  # of those two: the XOF and the public values
+    layers: dict[tuple[int, str], float] = field(default_factory=lambda: defaultdict(float))
+    capacity_by_round: dict[int, float] = field(default_factory=dict)
+    capacity: float = float("inf")
+    measured_capacity: float = float("inf")
+    client_seconds: float = 0.0
+    decrypt_seconds: float = 0.0
+    batches: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.offline + self.online
+
+
+@dataclass(frozen=True)
+class Outcome:
+    passes: list[Pass]
+    facts: Facts
+    key_ciphertexts: int
+    output_ciphertexts: int
+    setup_seconds: float
+    peak_rss_mb: float
+    recovered: bytes | None
+
+
+def transcipher(
+    plan: Plan, threads: int, isa: str | None, repeat: int, seed: int | None, text: bytes | None
+) -> Outcome:
+    """Run the protocol `repeat` times, on `text` or on random messages. Raises RunError unless every bit comes back."""
+    started = time.perf_counter()
+    session = Session(plan, threads, isa, seed)
+    setup_seconds = time.perf_counter() - started
+    plaintext = plan.design.plaintext
+    shape = (plan.lanes, plaintext.length)
+    passes, recovered = [], None
+    for _ in range(repeat):
+        if text is None:
+            message = plaintext.domain.random(session.rng, (1, *shape))
+        else:
+            message = to_elements(text, plaintext.domain, shape)
+        timing, result = session.exchange(message)
+        passes.append(timing)
+        if text is not None and plan.design.decryptable:
+            recovered = from_elements(result, plaintext.domain, len(text))
+    return Outcome(
+        passes,
+        session.backend.facts(),
+        len(session.encrypted_key),
+        len(set(session.schedule.output_registers.tolist())),
+        setup_seconds,
+        peak_rss_mb(),
+        recovered,
+    )
+
+
+class Session:
+    """A client and a server that have been through the set-up."""
+
+    def __init__(self, plan: Plan, threads: int, isa: str | None, seed: int | None) -> None:
+        self.design: Design = plan.design
+        self.plan, params = plan, plan.params
+        self.rng = np.random.default_rng(seed)
+        self.nonces = random.SystemRandom() if seed is None else random.Random(seed)
+        report_progress(("making keys", 0.0))
+        self.schedule = schedule = compile_schedule(plan.design, plan.packing, plan.order, plan.tuned)
+        summary = profile(schedule)
+        setup = Setup(
+            params.m, params.p, params.r, params.bits, params.c, params.log2_q, params.log2_pq, threads, seed, isa
+        )
+        self.backend: Backend[Any] = open_backend(plan.backend, setup)
+        keys = key_plan(plan, summary.demand)
+        usual_keys = None if plan.tuned or not keys.keys else getattr(self.backend, "make_usual_keys", None)
+        self.executor = Executor(self.backend, schedule, plan.ring, None if usual_keys else keys)
+        if usual_keys:
+            usual_keys(frobenius=any(number % schedule.space.degree for number in keys.keys))
+        else:
+            self.backend.make_keys(self.executor.key_elements(keys.keys))
+
+        key = self.design.key
+        self.key = key.domain.random(self.rng, (plan.keys, key.length))
+        client = Known(clear.evaluate_nodes(schedule.circuit, schedule.client_nodes, self.key), {})
+        needed = capacities(plan, summary, list(summary.key_wear.values())) + _KEY_SLACK
+        needed_by_register = dict(zip(summary.key_wear, needed.tolist(), strict=True))
+        self.encrypted_key: dict[int, Any] = {}
+        for step in schedule.steps:
+            if step.kind is Kind.ENCRYPT:
+                (register,), (fresh,) = step.outputs, self.executor.run(step, [], client)
+                shrinks = plan.tuned and summary.key_wear[register].products > 0
+                self.encrypted_key[register] = (
+                    self.backend.shrink(fresh, needed_by_register[register]) if shrinks else fresh
+                )
+        self.dead = schedule.last_uses()
+
+    def exchange(self, message: Values) -> tuple[Pass, Values]:
+        """Send batches (batches, lanes, block length) under one new nonce. Returns the timing and what came back."""
+        design, timing, results = self.design, Pass(batches=len(message)), []
+        nonce = self.nonces.getrandbits(design.nonce_bits)
+        per_batch = 1 if self.plan.packing.shared_nonce else self.plan.lanes
+        self.executor.forget_constants()
+        for number, batch in enumerate(message):
+            started = time.perf_counter()
+            blocks = [Block(nonce, number * per_batch + lane) for lane in range(per_batch)]
+            ciphertext, blocks = design.encrypt_blocks(self.key, batch, blocks, self.rng)
+            timing.client_seconds += time.perf_counter() - started
+            sent, expected = (ciphertext, batch) if design.decryptable else (batch, ciphertext)
+            registers = self.serve(blocks, sent, timing, (number, len(message)))
+            started = time.perf_counter()
+            results.append(self.open(registers, timing))
+            timing.decrypt_seconds += time.perf_counter() - started
+            if wrong := int(np.count_nonzero(results[-1] != expected)):
+                raise RunError(self._mismatch(wrong, batch, ciphertext, blocks))
+        return timing, np.array(results)
+
+    def serve(self, blocks: list[Block], data: Values, timing: Pass, part: tuple[int, int] = (0, 1)) -> dict[int, Any]:
+        """The server's side. It never sees the symmetric key: public values are computed with a key of zeros."""
+        schedule, circuit = self.schedule, self.schedule.circuit
+        no_key = np.zeros_like(self.key[:1])
+        online = [index for index in schedule.server_nodes if Source.DATA in circuit.nodes[index].source]
+        started = time.perf_counter()
+        draws = self.design.draw(blocks)
+        values = clear.evaluate_nodes(circuit, sorted(set(schedule.server_nodes) - set(online)), no_key, None, draws)
+        halfway = time.perf_counter()
+        known = Known(values | clear.evaluate_nodes(circuit, online, no_key, data, draws), draws)
+        finished = time.perf_counter()
+        timing.offline += halfway - started
+        timing.online += finished - halfway
+        timing.public += finished - started
+
+        registers = dict(self.encrypted_key)
+        for step, dead in self._steps(part):
+            started = time.perf_counter()
+            outputs = self.executor.run(step, [registers[register] for register in step.inputs], known)
+            registers.update(zip(step.outputs, outputs, strict=True))
+            for register in dead:
+                del registers[register]
+            self._book(step, time.perf_counter() - started, outputs[0], timing)
+        return registers
+
+    def _steps(self, part: tuple[int, int]) -> Iterator[tuple[Step, list[int]]]:
+        steps, reported = self.schedule.steps, 0.0
+        for at, (step, dead) in enumerate(zip(steps, self.dead, strict=True)):
+            if time.monotonic() > reported + 0.5:
+                reported = time.monotonic()
+                report_progress(("transciphering", (part[0] + at / len(steps)) / part[1]))
+            if step.kind is not Kind.ENCRYPT:
+                yield step, dead
+
+    def _book(self, step: Step, seconds: float, output: object, timing: Pass) -> None:
+        circuit = self.schedule.circuit
+        node = circuit.nodes[step.node]
+        if Source.DATA in node.source:
+            timing.online += seconds
+        else:
+            timing.offline += seconds
+        timing.layers[node.round, "other" if node.layer is None else circuit.layers[node.layer].kind] += seconds
+        capacity = self.backend.capacity(output)
+        timing.capacity_by_round[node.round] = min(capacity, timing.capacity_by_round.get(node.round, capacity))
+
+    def open(self, registers: dict[int, Any], timing: Pass) -> Values:
+        """The output, decrypted: (lanes, length)."""
+        schedule, backend = self.schedule, self.backend
+        output = schedule.circuit.nodes[schedule.circuit.output]
+        result = np.zeros((self.plan.lanes, output.length), dtype=np.uint64)
+        for register in set(schedule.output_registers.tolist()):
+            ciphertext, elements = registers[register], np.flatnonzero(schedule.output_registers == register)
+            timing.capacity = min(timing.capacity, backend.capacity(ciphertext))
+            try:
+                slots = self.executor.encoder.decode(backend.decrypt(ciphertext))
+            except RunError:
+                raise RunError(self.plan.too_little_capacity(timing.capacity, "was left")) from None
+            timing.measured_capacity = min(timing.measured_capacity, backend.measured_capacity(ciphertext))
+            result[:, elements] = slots[:, schedule.output_positions[elements]]
+        return ((result >> schedule.dropped_bits) & _mask(output.domain.size)).astype(output.domain.dtype)
+
+    def _mismatch(self, wrong: int, batch: Values, ciphertext: Values, blocks: list[Block]) -> str:
+        design = self.design
+        if design.decryptable and (design.decrypt_blocks(self.key, ciphertext, blocks) != batch).any():
+            return f"{design.name} does not decrypt what it encrypts, even in the clear; check its decrypt function"
+        return (
+            f"{wrong} of {batch.size} elements of {design.name} came back wrong on {self.plan.backend}, so there is no "
+            "figure; try more --bits, and report this if it stays"
+        )
+
+
+def _mask(size: int) -> np.uint64:
+    """Cuts off what digit extraction leaves above a power-of-two modulus; keeps all of any other element."""
+    return np.uint64((1 << (size - 1).bit_length()) - 1)

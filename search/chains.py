@@ -1,0 +1,135 @@
+"""The cheapest modulus chain, bits and c, for one design and packing on one ring."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fhe_eval import helib_noise
+from fhe_eval.params import MAX_BITS, approximate_parameters, bgv_parameters
+from fhe_eval.plan import DEFAULT_KEY_BUDGET, Plan
+from fhe_eval.predict import Prediction, predict, predicted_capacity
+from search.requirements import Requirements
+
+_DIGITS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 45, 70, 120)
+_LEAST_SPARE = 8  # bits above what decryption needs, even when none are asked for
+_WIDEST_PRIME = 59.8
+_APPROXIMATION = 0.03  # the share of the security level by which a typical chain may miss and still be tried
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A plan with its prediction. `unmet` names the requirement that it misses, if any, and `reason` says how."""
+
+    plan: Plan
+    prediction: Prediction
+    unmet: str | None = None  # "security", "capacity", "latency", "memory" or "key_size"
+    reason: str = ""
+    shortfall: float = 0.0  # as a share of what was asked
+
+    def as_dict(self) -> dict[str, Any]:
+        plan, params, prediction = self.plan, self.plan.params, self.prediction
+        return {
+            "design": plan.design.name,
+            "backend": plan.backend,
+            "m": params.m,
+            "p": params.p,
+            "r": params.r,
+            "bits": params.bits,
+            "c": params.c,
+            "packing": plan.packing.name,
+            "slots": plan.ring.slots,
+            "blocks": plan.lanes,
+            "keys": plan.keys,
+            "message_bits": plan.message_bits,
+            "log2_pq": params.log2_pq,
+            "security": params.security,
+            "security_lwe": params.security_lwe,
+            "predicted_ms_per_bit": prediction.ms_per_bit,
+            "predicted_seconds": prediction.seconds,
+            "predicted_capacity_left": prediction.capacity_left,
+            "predicted_key_bytes": prediction.key_bytes,
+            "predicted_memory_bytes": prediction.memory_bytes,
+        }
+
+    def rank(self) -> tuple[bool, float, float]:
+        """Fits first, the quickest leading; then the nearest misses."""
+        return self.unmet is not None, self.shortfall, self.prediction.seconds
+
+
+def key_budget(wanted: Requirements) -> int:
+    return wanted.max_key_bytes or min(DEFAULT_KEY_BUDGET, (wanted.max_memory or 2**62) // 2)
+
+
+def spare_capacity(plan: Plan, wanted: Requirements) -> float:
+    least = helib_noise.least_capacity(plan.params) + _LEAST_SPARE
+    return max(wanted.spare_bits, least + wanted.spare_depth * helib_noise.product_cost(plan.params))
+
+
+def judge(plan: Plan, wanted: Requirements) -> Fit:
+    """The plan against each requirement, naming the one that it misses most."""
+    predicted, level, spare = predict(plan), plan.params.level(wanted.estimate), spare_capacity(plan, wanted)
+    left, memory, keys = predicted.capacity_left, predicted.memory_bytes, predicted.key_bytes
+    misses = []
+    if level < wanted.security:
+        misses.append((1 - level / wanted.security, "security", f"security {level:.1f} is below {wanted.security}"))
+    if left < spare:
+        misses.append((1 - left / spare, "capacity", f"{left:.0f} bits of capacity would be left, not {spare:.0f}"))
+    for name, value, limit, unit, scale in (
+        ("latency", predicted.seconds, wanted.max_latency, "s", 1),
+        ("memory", memory, wanted.max_memory, "MB", 2**20),
+        ("key_size", keys, wanted.max_key_bytes, "MB", 2**20),
+    ):
+        if limit and value > limit:
+            text = f"{name.replace('_', ' ')} would be {value / scale:.5g} {unit}, above {limit / scale:.5g} {unit}"
+            misses.append((1 - limit / value, name, text))
+    if not misses:
+        return Fit(plan, predicted)
+    shortfall, unmet, reason = max(misses)
+    return Fit(plan, predicted, unmet, reason, shortfall)
+
+
+def fit_chain(start: Plan, wanted: Requirements, bits: int | None = None, c: int | None = None) -> Fit:
+    """The best chain on `start`'s ring, or the nearest miss. `bits` and `c` are kept where given.
+
+    More digits shrink the special primes, which buys security with time, so c rises until the chain is secure.
+    """
+    fits: list[Fit] = []
+    m, p, r = start.params.m, start.params.p, start.params.r
+    for digits in [c] if c else _DIGITS:
+        sizes = [bits] if bits else _sizes(start, wanted, digits)
+        typical = [approximate_parameters(m, p, r, size, digits) for size in sizes]
+        last = c is not None or digits >= typical[0].ctxt_primes or digits == _DIGITS[-1]
+        if last or max(each.level(wanted.estimate) for each in typical) >= wanted.security * (1 - _APPROXIMATION):
+            was_secure = any(fit.unmet != "security" for fit in fits)
+            fits += [judge(plan, wanted) for plan in _exact(start, wanted, sizes, digits, enlarge=not bits)]
+            if last or was_secure:
+                break
+    return min(fits, key=Fit.rank)
+
+
+def _sizes(start: Plan, wanted: Requirements, c: int) -> list[int]:
+    """The least `bits` that leaves the spare capacity, and the least with one prime more, which can be more secure."""
+    m, p, r, bits = start.params.m, start.params.p, start.params.r, start.params.bits
+    for _ in range(2):
+        trial = replace(start, params=approximate_parameters(m, p, r, bits, c))
+        need = trial.params.log2_q - predicted_capacity(trial) + spare_capacity(trial, wanted)
+        bits = min(MAX_BITS, max(1, math.ceil(need)))
+    primes = math.ceil(bits / _WIDEST_PRIME)
+    narrower = approximate_parameters(m, p, r, max(1, bits - primes), c)
+    return [narrower.bits if narrower.log2_q >= need else bits, min(MAX_BITS, math.ceil(primes * _WIDEST_PRIME) + 1)]
+
+
+def _exact(start: Plan, wanted: Requirements, sizes: list[int], c: int, enlarge: bool) -> Iterator[Plan]:
+    """The plan at the first size, and at the next too if that one is not secure."""
+    m, p, r = start.params.m, start.params.p, start.params.r
+    for bits in sizes:
+        for _ in range(4):
+            plan = replace(start, params=bgv_parameters(m, p, r, bits, c))
+            missing = spare_capacity(plan, wanted) - predicted_capacity(plan)
+            if missing <= 0 or not enlarge:
+                break
+            bits = min(MAX_BITS, math.ceil(plan.params.log2_q + max(1, missing)))
+        yield plan
+        if plan.params.level(wanted.estimate) >= wanted.security:
+            return

@@ -1,0 +1,197 @@
+"""The best ring, chain and packing for a given design."""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+
+from ciphers.design import Design
+from fhe_common.errors import InputError, NoFitError
+from fhe_eval.packing import Packing, default_packings, find_packing, lane_length, plaintext_space, require_lane
+from fhe_eval.params import DEFAULT_BITS, DEFAULT_C, approximate_parameters
+from fhe_eval.plan import Plan, check_backend
+from fhe_eval.predict import predicted_capacity
+from fhe_eval.ring import Ring, ring
+from fhe_eval.security import max_log2_pq
+from search.chains import Fit, fit_chain, key_budget, spare_capacity
+from search.requirements import Objective, Requirements
+from search.rings import RingTable, sweep
+
+MAX_SLOT_DEGREE = 1024  # a larger one leaves few slots, and makes setting up the slots slow
+MAX_SLOTS_WITHOUT_NTT = 4096  # encoding is quadratic in the slots unless m is a power of two
+_RINGS_TRIED = 60  # for each packing
+_LANE_LENGTHS = 6  # each takes a schedule of its own
+_WORSE = 3.5  # a ring whose cost per bit looks this many times the best one's cannot win with a cheaper chain
+
+
+def usable_rings(design: Design, m_max: int, backend: str) -> RingTable:
+    """The rings whose slots hold the design's elements, and which the back end can use."""
+    space = plaintext_space(design)
+    rings = sweep(space.p, m_max, field_degree=space.degree)
+    power_of_two = rings.m & (rings.m - 1) == 0
+    if backend == "seal":
+        return rings.where(power_of_two)
+    few_slots = rings.slots <= MAX_SLOTS_WITHOUT_NTT if space.p > 2 else rings.slots > 0
+    return rings.where(power_of_two | (few_slots & (rings.d <= MAX_SLOT_DEGREE)))
+
+
+def fit_ring(
+    design: Design,
+    packing: Packing,
+    on: Ring,
+    wanted: Requirements,
+    backend: str,
+    *,
+    bits: int | None = None,
+    c: int | None = None,
+    tuned: bool = True,
+) -> Fit:
+    """The best bits and c on one ring, or the nearest miss. Raises InputError if the words do not fit the ring."""
+    return fit_chain(_trial_plan(design, packing, on, wanted, backend, tuned), wanted, bits, c)
+
+
+def _trial_plan(design: Design, packing: Packing, on: Ring, wanted: Requirements, backend: str, tuned: bool) -> Plan:
+    check_backend(backend, on)
+    order = require_lane(design, on, packing)
+    params = approximate_parameters(on.m, on.p, plaintext_space(design).r, DEFAULT_BITS, DEFAULT_C)
+    return Plan(design, packing, order, params, backend, tuned, key_budget(wanted))
+
+
+def fit(
+    design: Design,
+    wanted: Requirements,
+    backend: str,
+    objective: Objective = "throughput",
+    *,
+    packing: str | None = None,
+    m: int | None = None,
+    bits: int | None = None,
+    c: int | None = None,
+    tuned: bool = True,
+) -> list[Fit]:
+    """Parameters that meet the requirements, best first. Whatever of packing, m, bits and c is given stays.
+
+    Raises NoFitError, with the nearest miss, when there are none.
+    """
+    tried = fits_and_misses(design, wanted, backend, objective, packing=packing, m=m, bits=bits, c=c, tuned=tuned)
+    if not tried or tried[0].unmet:
+        raise no_fit(design, wanted, tried)
+    return [each for each in tried if not each.unmet]
+
+
+def no_fit(design: Design, wanted: Requirements, misses: list[Fit]) -> NoFitError:
+    if not misses:
+        return NoFitError(f"no ring up to m = {wanted.m_max} holds the words of {design.name}; raise --m-max")
+    plan, advice = misses[0].plan, _ADVICE[misses[0].unmet or ""]
+    return NoFitError(
+        f"no parameters for {design.name} meet the request: the nearest is m = {plan.params.m}, bits = "
+        f"{plan.params.bits}, c = {plan.params.c} ({plan.packing.name}), where {misses[0].reason}; {advice}"
+    )
+
+
+_ADVICE = {
+    "security": "allow a larger m (--m-max), or ask for less --security or fewer --spare-bits",
+    "capacity": "raise --bits, or leave it out to have it fitted",
+    "latency": "raise --max-latency, or ask for fewer --spare-bits",
+    "memory": "allow more memory (--max-memory), or ask for fewer --spare-bits",
+    "key_size": "raise --max-key-size, or use --packing sliced",
+}
+
+
+def fits_and_misses(
+    design: Design,
+    wanted: Requirements,
+    backend: str,
+    objective: Objective = "throughput",
+    *,
+    packing: str | None = None,
+    m: int | None = None,
+    bits: int | None = None,
+    c: int | None = None,
+    tuned: bool = True,
+) -> list[Fit]:
+    """Everything that `fit` tries: the fits, best first, and then the misses, nearest first."""
+    space = plaintext_space(design)
+    tried: list[Fit] = []
+    refusals: list[InputError] = []
+    for each in [find_packing(design, packing)] if packing else default_packings(design):
+        try:
+            if m is not None:
+                tried.append(fit_ring(design, each, ring(m, space.p), wanted, backend, bits=bits, c=c, tuned=tuned))
+            else:
+                tried += _over_rings(design, each, wanted, backend, objective, bits, c, tuned)
+        except InputError as error:
+            refusals.append(error)
+    if refusals and not tried:
+        raise refusals[0]
+    return sorted(tried, key=lambda each: (each.unmet is not None, each.shortfall, _score(each, objective)))
+
+
+def _score(each: Fit, objective: Objective) -> float:
+    return each.prediction.ms_per_bit if objective == "throughput" else each.prediction.seconds
+
+
+def _over_rings(
+    design: Design,
+    packing: Packing,
+    wanted: Requirements,
+    backend: str,
+    objective: Objective,
+    bits: int | None,
+    c: int | None,
+    tuned: bool,
+) -> list[Fit]:
+    """Rings in the order of their promise, for as long as one could still be the best."""
+    rings = usable_rings(design, wanted.m_max, backend)
+    rings = rings.where(rings.slots >= packing.width)
+    tried: list[Fit] = []
+    least_modulus: dict[int, float] = {}  # by lane length
+    best_promise = np.inf
+    nearest: tuple[float, Ring] | None = None
+    for promise, on, order in _by_promise(design, rings, packing, objective):
+        if len(tried) >= _RINGS_TRIED or promise > _WORSE * best_promise:
+            break
+        # Lanes longer than the word all need the same masks, so one schedule tells their least modulus.
+        kind = min(order, packing.width + 1)
+        if kind not in least_modulus:
+            plan = _trial_plan(design, packing, on, wanted, backend, tuned)
+            least_modulus[kind] = bits or plan.params.log2_q - predicted_capacity(plan) + spare_capacity(plan, wanted)
+        room = max_log2_pq(on.m, on.phi, wanted.security, wanted.estimate) / least_modulus[kind]
+        if room < 1:
+            nearest = (room, on) if nearest is None or room > nearest[0] else nearest
+            continue
+        lengths = {each.plan.order for each in tried if not each.unmet}
+        if order not in lengths and order != packing.width and len(lengths) >= _LANE_LENGTHS:
+            continue
+        result = fit_ring(design, packing, on, wanted, backend, bits=bits, c=c, tuned=tuned)
+        if result.unmet == "security":
+            least_modulus[kind] *= room * 1.002  # rings with no more room than this one fail too
+        elif not result.unmet:
+            best_promise = min(best_promise, promise)
+        tried = [each for each in tried if each.unmet != "security" or each.shortfall < result.shortfall] + [result]
+    if not tried and nearest:
+        tried.append(fit_ring(design, packing, nearest[1], wanted, backend, bits=bits, c=c, tuned=tuned))
+    return tried
+
+
+def _by_promise(
+    design: Design, rings: RingTable, packing: Packing, objective: Objective
+) -> Iterator[tuple[float, Ring, int]]:
+    """Each ring that holds the packing, with its lane length, by rising m (latency) or m per lane (throughput).
+
+    Masked lanes count double. The slots bound the lanes, so a ring's group is examined only when it is due.
+    """
+    space, width = plaintext_space(design), packing.width
+    size = np.where(rings.m % 2 == 1, rings.m, rings.m / np.where(rings.m & (rings.m - 1), 2, 4))
+    bounds = size / (rings.slots // width) if objective == "throughput" else size
+    waiting: list[tuple[float, int, int]] = []
+    for index in np.argsort(bounds, kind="stable").tolist():
+        while waiting and waiting[0][0] <= bounds[index]:
+            promise, m, length = heapq.heappop(waiting)
+            yield promise, ring(m, space.p), length
+        on = ring(int(rings.m[index]), space.p)
+        if order := lane_length(on, space, width):
+            lanes = on.slots // order if objective == "throughput" else 1
+            heapq.heappush(waiting, (float(size[index]) / lanes * (1 if order == width else 2), on.m, order))
+    for promise, m, length in sorted(waiting):
+        yield promise, ring(m, space.p), length
