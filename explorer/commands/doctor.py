@@ -1,0 +1,32 @@
+"""`doctor`: which optional parts work here, what each adds, and how to get it."""
+
+import click
+
+from explorer.options import format_option
+from explorer.output import print_rows, print_table
+
+
+@click.command()
+@format_option
+def command(output_format: str) -> None:
+    """Say what is installed and what each part adds.
+
+    Each part is tried, not just looked for. If HElib is there, its adapter is compiled now.
+    """
+    from explorer.diagnosis import PARTS, examine
+    from fhe_common.machine import describe_machine
+    from fhe_eval.backends.registry import default_backend
+
+    rows = [examine(part) for part in PARTS]
+    machine, backend = describe_machine(), default_backend()
+    if output_format != "table":
+        print_rows(rows, output_format, document={"machine": machine, "default_backend": backend, "parts": rows})
+        return
+    summary = "{processor}, {cores} cores, {memory_gb} GB; {os}; Python {python}; fhe-explorer {fhe_explorer}"
+    lines = [("Machine", "", summary.format_map(machine)), ("Default back end", "", backend)]
+    for part, row in zip(PARTS, rows, strict=True):
+        lines += [("", "", ""), (part.title, "found" if row["found"] else "not found", str(row["details"]))]
+        lines.append(("", "adds", part.adds))
+        if not row["found"]:
+            lines.append(("", "to get it", part.how_to_get))
+    print_table([dict(zip(("part", "label", "text"), line, strict=True)) for line in lines], header=False)

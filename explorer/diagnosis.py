@@ -1,0 +1,147 @@
+"""The optional parts, each with a probe that makes it do a small job. Probes run in child processes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+
+from fhe_common.child import run_in_child
+from fhe_common.errors import ExplorerError, RunError
+from fhe_eval.backends import registry
+from fhe_eval.backends.helib_build import INSTRUCTIONS
+
+_TIME_LIMIT = 600  # long enough to compile the HElib adapter on a busy machine
+_GUROBI_FREE_VARIABLES = 2000
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    title: str
+    module: str | None  # if this is absent, there is nothing to probe
+    probe: Callable[[], str]
+    adds: str
+    how_to_get: str
+
+
+def examine(part: Part) -> dict[str, object]:
+    """`found` is true only if the part works; `details` then has its version, and otherwise the cause."""
+    found, details = False, "not installed"
+    if part.module is None or find_spec(part.module) is not None:
+        try:
+            found, details = True, run_in_child(part.probe, what=part.title, time_limit=_TIME_LIMIT)
+        except ExplorerError as error:
+            details = str(error)
+    return {"part": part.name, "found": found, "details": details, "adds": part.adds, "how_to_get": part.how_to_get}
+
+
+def _probe_backend(name: str) -> str:
+    import numpy as np
+
+    from fhe_eval.backends.interface import Setup
+    from fhe_eval.params import bgv_parameters
+
+    request = 64, 17, 1, 120, 2
+    chain = bgv_parameters(*request)
+    backend = registry.open_backend(name, Setup(*request, chain.log2_q, chain.log2_pq))
+    backend.make_keys([])
+    three = np.zeros(32, dtype=np.int64)
+    three[0] = 3
+    a = backend.encrypt(three)
+    if not np.array_equal(backend.decrypt(backend.relinearize(backend.multiply([a], [a]))), three * three):
+        raise RunError("it computes a wrong product; install it again")
+    return backend.facts().version
+
+
+def _probe_engine() -> str:
+    from fhe_eval.backends.builtin import instruction_sets
+
+    _probe_backend("builtin")
+    return f"instruction sets: {', '.join(instruction_sets())}"
+
+
+def _probe_gurobi() -> str:
+    import gurobipy
+
+    version = "Gurobi " + ".".join(map(str, gurobipy.gurobi.version()))
+    try:
+        with gurobipy.Env(params={"OutputFlag": 0}) as environment, gurobipy.Model(env=environment) as model:
+            model.addVars(_GUROBI_FREE_VARIABLES + 1)
+            model.optimize()
+    except gurobipy.GurobiError as error:
+        if error.errno != gurobipy.GRB.Error.SIZE_LIMIT_EXCEEDED:
+            raise RunError(
+                f"{version} is installed, but has no usable licence: {' '.join(str(error).split())}"
+            ) from None
+        return f"{version}, size-limited licence: larger models go to HiGHS"
+    return f"{version}, licence without a size limit"
+
+
+def _probe_sage() -> str:
+    import importlib
+
+    importlib.import_module("sage.all" if find_spec("sage.all") else "sage.all__sagemath_singular")
+    from sage.crypto.sbox import SBox
+    from sage.rings.finite_rings.finite_field_constructor import GF
+    from sage.rings.polynomial.polynomial_ring_constructor import PolynomialRing
+    from sage.version import version
+
+    x, y = PolynomialRing(GF(17), "x,y").gens()
+    x.parent().ideal([x * y - 1, x + y]).groebner_basis()  # Singular
+    SBox([0, 1, 3, 6, 7, 4, 5, 2]).max_degree()  # BRiAl
+    return f"SageMath {version}"
+
+
+def _probe_dask() -> str:
+    import distributed
+
+    return f"Dask {distributed.__version__}"
+
+
+def _extra(name: str) -> str:
+    return f'pip install ".[{name}]" in the project\'s folder'
+
+
+PARTS = (
+    Part(
+        "builtin",
+        "Built-in engine",
+        None,
+        _probe_engine,
+        "--backend builtin: BGV on any cyclotomic ring, with the best instruction set listed",
+        "pip install . in the project's folder, with a C++17 compiler",
+    ),
+    Part(
+        "helib",
+        "HElib",
+        None,
+        partial(_probe_backend, "helib"),
+        "--backend helib: the reference BGV library, and the baseline of published timings",
+        f"follow {INSTRUCTIONS}; set HELIB_PREFIX if it goes to an unusual place",
+    ),
+    Part(
+        "seal",
+        "SEAL",
+        "tenseal",
+        partial(_probe_backend, "seal"),
+        "--backend seal: BFV on power-of-two rings",
+        _extra("seal"),
+    ),
+    Part(
+        "gurobi",
+        "Gurobi",
+        "gurobipy",
+        _probe_gurobi,
+        "--solver gurobi: a faster MILP solver than HiGHS",
+        f"{_extra('gurobi')}; a full licence comes from gurobi.com",
+    ),
+    Part(
+        "sage",
+        "SageMath",
+        "sage",
+        _probe_sage,
+        "exact ANFs and real Gröbner bases at small sizes, to check the bounds against",
+        f"{_extra('sage')}, or install into a full SageMath",
+    ),
+    Part("dask", "Dask", "distributed", _probe_dask, "explore --scheduler: a study on a cluster", _extra("dask")),
+)
