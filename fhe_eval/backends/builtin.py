@@ -1,0 +1,120 @@
+"""The embedded BGV engine as a back end. docs/engine.md says how it works."""
+
+import hashlib
+import math
+import os
+import struct
+from collections.abc import Sequence
+
+from fhe_common.errors import InputError, RunError
+from fhe_eval import _engine
+from fhe_eval._engine import Ciphertext
+from fhe_eval.backends.engine_chain import engine_chain
+from fhe_eval.backends.interface import Facts, Polynomial, Setup
+
+VERSION = "1"  # raised when a change to the engine makes earlier timings or capacities incomparable
+ISA_VARIABLE = "FHE_EXPLORER_ISA"
+MAX_THREADS = 1024
+
+
+def instruction_sets() -> list[str]:
+    """The instruction sets that are usable here, best first."""
+    return _engine.instruction_sets()
+
+
+def _choose_instruction_set(asked: str | None) -> str:
+    usable = instruction_sets()
+    name = (asked or os.environ.get(ISA_VARIABLE) or usable[0]).strip().lower()
+    if name not in usable:
+        raise InputError(f"the instruction set {name[:40]!r} is not usable here: choose from {', '.join(usable)}")
+    return name
+
+
+def _generator_key(seed: int | None) -> tuple[int, ...]:
+    key = os.urandom(32) if seed is None else hashlib.sha256(f"fhe-explorer engine {seed:x}".encode()).digest()
+    return struct.unpack("<8I", key)
+
+
+class BuiltinBackend:
+    """`Backend[Ciphertext]`. A misuse of an operation, such as a missing key, raises ValueError."""
+
+    def __init__(self, setup: Setup) -> None:
+        if not 1 <= setup.threads <= MAX_THREADS:
+            raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, not {setup.threads}")
+        self.chain = engine_chain(setup.m, setup.p, setup.r, setup.log2_q, setup.log2_pq)
+        self._m = setup.m
+        self._t: int = setup.p**setup.r
+        self._isa = _choose_instruction_set(setup.isa)
+        sizes = self.chain.prime_bits, self.chain.digits, self.chain.special_bits, self.chain.unit_primes
+        try:
+            self.engine = _engine.Engine(
+                setup.m, setup.p, self._t, *sizes, setup.threads, _generator_key(setup.seed), self._isa
+            )
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def make_keys(self, elements: Sequence[int]) -> None:
+        for element in self._reduced(elements):  # one at a time, so that an interrupt is seen
+            self.engine.make_keys([element])
+
+    def facts(self) -> Facts:
+        bits = [math.log2(prime) for prime in self.engine.primes()]
+        log2_q = sum(bits[: len(self.chain.prime_bits)])
+        ciphertext_bytes = math.ceil(2 * self.engine.phi() * log2_q / 8)
+        return Facts(VERSION, self._isa, log2_q, sum(bits), self.engine.key_bytes(), ciphertext_bytes)
+
+    def encrypt(self, message: Polynomial) -> Ciphertext:
+        return self.engine.encrypt(message)
+
+    def decrypt(self, a: Ciphertext) -> Polynomial:
+        try:
+            return self.engine.decrypt(a)
+        except _engine.ExhaustedError as error:
+            raise RunError(str(error)) from None
+
+    def capacity(self, a: Ciphertext) -> float:
+        return a.capacity
+
+    def measured_capacity(self, a: Ciphertext) -> float:
+        return self.engine.measured_capacity(a)
+
+    def combine(self, terms: Sequence[Ciphertext], weights: Sequence[int]) -> Ciphertext:
+        return self.engine.combine(terms, [int(weight) % self._t for weight in weights])
+
+    def add_plain(self, a: Ciphertext, constant: Polynomial) -> Ciphertext:
+        return self.engine.add_plain(a, constant)
+
+    def multiply(self, left: Sequence[Ciphertext], right: Sequence[Ciphertext]) -> Ciphertext:
+        return self.engine.multiply(left, right)
+
+    def relinearize(self, a: Ciphertext) -> Ciphertext:
+        return self.engine.relinearize(a)
+
+    def automorphisms(self, a: Ciphertext, elements: Sequence[int]) -> list[Ciphertext]:
+        return self.engine.automorphisms(a, self._reduced(elements))
+
+    def automorphism_sum(self, a: Ciphertext, elements: Sequence[int]) -> Ciphertext:
+        return self.engine.automorphism_sum(a, self._reduced(elements))
+
+    def plain_products(
+        self, inputs: Sequence[Ciphertext], rows: Sequence[Sequence[tuple[int, Polynomial]]]
+    ) -> list[Ciphertext]:
+        return self.engine.plain_products(inputs, rows)
+
+    def divide(self, a: Ciphertext) -> Ciphertext:
+        return self.engine.divide(a)
+
+    def shrink(self, a: Ciphertext, capacity: float) -> Ciphertext:
+        shrunk = self.engine.shrink(a, capacity)
+        return shrunk if shrunk.level < a.level else a
+
+    def transforms(self) -> int:
+        """How many transforms, of one prime each, have run so far. The difference over an operation is its count."""
+        return self.engine.transforms()
+
+    def transform_seconds(self, repeats: int = 50) -> float:
+        """The processor time of one transform with warm caches: the mean of the best forward and the best inverse."""
+        return sum(self.engine.time_transforms(repeats)) / 2
+
+    def _reduced(self, elements: Sequence[int]) -> list[int]:
+        return [int(element) % self._m for element in elements]

@@ -1,0 +1,144 @@
+// The Python module fhe_eval._engine. Every call that computes releases the interpreter's lock and takes the engine's.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "dispatch.h"
+#include "probe.h"
+
+namespace py = pybind11;
+using namespace bgv;
+
+namespace {
+
+using Array = py::array_t<Signed, py::array::c_style>;
+using Elements = std::vector<size_t>;
+
+struct Shared {
+  explicit Shared(const Parameters& parameters) : engine(parameters) {}
+
+  template <class Work>
+  auto locked(Work work) {
+    const py::gil_scoped_release released;
+    const std::lock_guard lock(mutex);
+    return work();
+  }
+
+  Plaintext plaintext(const Array& array) const {
+    const size_t length = engine.ring().shape().length;
+    if (array.ndim() != 1 || static_cast<size_t>(array.size()) != length) {
+      throw std::invalid_argument("a polynomial of this ring has " + std::to_string(length) + " coefficients");
+    }
+    return array.data();
+  }
+
+  Engine engine;
+  Probe probe{engine};
+  std::mutex mutex;
+};
+
+// Ciphertexts out of a sequence, kept alive whatever another thread does to it.
+struct Held {
+  explicit Held(const py::sequence& sequence) : objects(sequence) {
+    for (const py::handle object : objects) {
+      if (!py::isinstance<Ciphertext>(object)) throw py::type_error("a ciphertext was expected");
+      pointers.push_back(object.cast<const Ciphertext*>());
+    }
+  }
+  py::tuple objects;
+  Ciphertexts pointers;
+};
+
+template <class Result>
+Result to_python(Result result) {
+  return result;
+}
+
+Array to_python(Coefficients values) { return Array(static_cast<py::ssize_t>(values.size()), values.data()); }
+
+template <class Result, class... Arguments>
+auto method(Result (Engine::*member)(Arguments...)) {
+  return [member](Shared& self, Arguments... arguments) {
+    return to_python(self.locked([&] { return (self.engine.*member)(arguments...); }));
+  };
+}
+
+template <class Result, class... Arguments>
+auto method(Result (Probe::*member)(Arguments...) const) {
+  return [member](Shared& self, Arguments... arguments) {
+    return to_python(self.locked([&] { return (self.probe.*member)(arguments...); }));
+  };
+}
+
+std::unique_ptr<Shared> make_engine(size_t m, Word p, Word t, std::vector<unsigned> prime_bits, Elements digits,
+                                    std::vector<unsigned> special_bits, bool unit_primes, size_t threads, Seed seed,
+                                    std::string isa) {
+  const py::gil_scoped_release released;
+  return std::make_unique<Shared>(Parameters{m, p, t, {prime_bits, digits, special_bits, unit_primes}, threads, seed, isa});
+}
+
+std::vector<Ciphertext> plain_products(Shared& self, const py::sequence& inputs,
+                                       const std::vector<std::vector<std::pair<size_t, Array>>>& rows) {
+  const Held held(inputs);
+  std::vector<std::vector<PlainTerm>> terms(rows.size());
+  for (size_t r = 0; r < rows.size(); ++r) {
+    for (const auto& [input, constant] : rows[r]) terms[r].push_back({input, self.plaintext(constant)});
+  }
+  return self.locked([&] { return self.engine.plain_products(held.pointers, terms); });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_engine, module) {
+  py::register_exception<Exhausted>(module, "ExhaustedError");
+  module.def("instruction_sets", &instruction_sets);
+
+  py::class_<Ciphertext>(module, "Ciphertext")
+      .def_readonly("capacity", &Ciphertext::capacity)
+      .def_readonly("plaintext_modulus", &Ciphertext::t)
+      .def_property_readonly("level", &Ciphertext::level)
+      .def_property_readonly("parts", [](const Ciphertext& a) { return a.parts.size(); });
+
+  py::class_<Shared>(module, "Engine")
+      .def(py::init(&make_engine))
+      .def("make_keys",
+           [](Shared& self, const Elements& elements) { self.locked([&] { self.engine.make_keys(elements); }); })
+      .def("encrypt",
+           [](Shared& self, const Array& message) {
+             const Plaintext plaintext = self.plaintext(message);
+             return self.locked([&] { return self.engine.encrypt(plaintext); });
+           })
+      .def("add_plain",
+           [](Shared& self, const Ciphertext& a, const Array& constant) {
+             const Plaintext plaintext = self.plaintext(constant);
+             return self.locked([&] { return self.engine.add_plain(a, plaintext); });
+           })
+      .def("combine",
+           [](Shared& self, const py::sequence& terms, const std::vector<Signed>& weights) {
+             const Held held(terms);
+             return self.locked([&] { return self.engine.combine(held.pointers, weights); });
+           })
+      .def("multiply",
+           [](Shared& self, const py::sequence& left, const py::sequence& right) {
+             const Held a(left), b(right);
+             return self.locked([&] { return self.engine.multiply(a.pointers, b.pointers); });
+           })
+      .def("plain_products", &plain_products)
+      .def("decrypt", method(&Engine::decrypt))
+      .def("measured_capacity", method(&Engine::measured_capacity))
+      .def("relinearize", method(&Engine::relinearize))
+      .def("automorphisms", method(&Engine::automorphisms))
+      .def("automorphism_sum", method(&Engine::automorphism_sum))
+      .def("divide", method(&Engine::divide))
+      .def("shrink", method(&Engine::shrink))
+      .def("key_bytes", [](Shared& self) { return self.locked([&] { return self.engine.key_bytes(); }); })
+      .def("phi", [](const Shared& self) { return self.engine.ring().phi(); })
+      .def("transforms", [](const Shared& self) { return self.engine.chain().transforms(); })
+      .def("time_transforms", method(&Probe::time_transforms))
+      .def("primes", method(&Probe::primes))
+      .def("secret", method(&Probe::secret))
+      .def("ciphertext_row", method(&Probe::ciphertext_row))
+      .def("public_key_row", method(&Probe::public_key_row))
+      .def("switching_key_row", method(&Probe::switching_key_row))
+      .def("decrypt_unchecked", method(&Probe::decrypt_unchecked));
+}

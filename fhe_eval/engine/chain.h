@@ -1,0 +1,81 @@
+// The primes, and the noise rules that decide which of them a ciphertext uses.
+//
+// A ciphertext at level l lives modulo Q_l, the product of the first l primes. Noise is a bound on the canonical
+// embedding of c(s), by HElib's heuristic rules. It is kept as a capacity, log2(modulus/noise), which a modulus switch
+// changes only by its rounding. Sizes are in bits throughout.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "field.h"
+#include "ring.h"
+
+namespace bgv {
+
+using Basis = std::vector<const Field*>;
+
+constexpr size_t kMaxBasis = 264;  // 128 ciphertext primes, and about as many special ones
+
+struct ChainSizes {
+  std::vector<unsigned> prime_bits;
+  std::vector<size_t> digits;
+  std::vector<unsigned> special_bits;
+  bool unit_primes;  // ciphertext primes are to be 1 modulo t
+};
+
+double bits_of(const Basis& basis);
+bool contains(const Basis& basis, const Field* field);
+// The product of the primes other than `left_out`, modulo q.
+Word product_mod(const Basis& basis, Word q, const Field* left_out = nullptr);
+// log2(2^a + 2^b), and the capacity of a sum.
+double add_bits(double a, double b);
+inline double add_capacities(double a, double b) { return -add_bits(-a, -b); }
+
+class Chain {
+ public:
+  Chain(const Ring& ring, const Kernels& kernels, Word t, const ChainSizes& sizes);
+
+  size_t levels() const { return prefixes_.size() - 1; }
+  const Basis& prefix(size_t level) const { return prefixes_[level]; }
+  double bits(size_t level) const { return prefix_bits_[level]; }
+  const Basis& special() const { return special_; }
+  // The first `level` primes and then the first `specials` special ones.
+  Basis extended(size_t level, size_t specials) const;
+  // The digits that are in use at a level, the last one cut short.
+  const std::vector<Basis>& digits(size_t level) const { return digits_[level]; }
+  size_t transforms() const;
+
+  double secret_bound() const { return secret_; }  // not in bits
+  double fresh_noise() const;
+  double rounding_noise(Word t, size_t parts) const;
+  double switching_noise(size_t level, size_t specials) const;
+  // From the 1-norm and 2-norm of a constant's centred coefficients.
+  double constant_norm(double sum, double sum_of_squares) const;
+
+  // The capacity that is left by a modulus switch to `level`.
+  double capacity_at(size_t level, double capacity, Word t, size_t parts) const;
+  // The lowest level, up to `highest`, at which rounding and key switching are lost in the noise.
+  size_t resting_level(double capacity, Word t, size_t parts, size_t highest) const;
+  // The fewest special primes with which key switching is lost in the noise, or else all.
+  size_t specials_needed(size_t level, double capacity) const;
+  // Bases of about 2^bits: a prefix with its last primes exchanged for smaller, auxiliary ones.
+  std::vector<Basis> bases_near(double bits) const;
+
+ private:
+  const Field* add_prime(Word q);
+  const Field* add_largest(unsigned bits, Word step);
+  bool usable(Word q) const;
+
+  const Ring& ring_;
+  const Kernels& kernels_;
+  const Word t_;
+  std::deque<Field> fields_;
+  std::vector<Basis> prefixes_;
+  std::vector<double> prefix_bits_, digit_sum_bits_, special_bits_;
+  std::vector<std::vector<Basis>> digits_;
+  Basis special_, auxiliary_;
+  double tail_, secret_, error_, uniform_;  // a maximum over a deviation; the bounds S, E and U
+};
+
+}  // namespace bgv

@@ -1,0 +1,122 @@
+// Set-up, and the steps that all operations share.
+#include "engine.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dispatch.h"
+#include "modular.h"
+
+namespace bgv {
+namespace {
+
+constexpr size_t kMaxThreads = 1024;
+
+Word checked_modulus(const Parameters& parameters) {
+  if (!is_prime(parameters.p)) throw std::invalid_argument("p must be a prime");
+  Word rest = parameters.t;
+  while (rest > 1 && rest % parameters.p == 0) rest /= parameters.p;
+  if (rest != 1 || parameters.t < 2 || parameters.t > Word{1} << 48) {
+    throw std::invalid_argument("the plaintext modulus must be a power of p, up to 2^48");
+  }
+  if (parameters.threads < 1 || parameters.threads > kMaxThreads) {
+    throw std::invalid_argument("the number of threads must be from 1 to 1024");
+  }
+  return parameters.t;
+}
+
+}  // namespace
+
+Engine::Engine(const Parameters& parameters)
+    : p_(parameters.p),
+      t_(checked_modulus(parameters)),
+      seed_(parameters.seed),
+      kernels_(kernels_named(parameters.instruction_set)),
+      ring_(parameters.m),
+      chain_(ring_, kernels_, t_, parameters.sizes),
+      rns_(ring_.shape(), kernels_, parameters.threads),
+      key_pool_(round_up(ring_.shape().points, kPackedGroup) / 5 * 4) {
+  coins_ = sampler(new_streams(1)).coins();
+  make_secret();
+  make_public_key();
+  relinearization_key_ = make_switching_key(0);
+}
+
+void Engine::check(const Ciphertext& a, size_t most_parts) const {
+  if (a.home != rns_.rows) throw std::invalid_argument("this ciphertext belongs to another engine");
+  if (a.parts.size() > most_parts) throw std::invalid_argument("this ciphertext has three parts: relinearise it first");
+}
+
+// Streams are numbered before the work is shared out, so that no result depends on the threads.
+Word Engine::new_streams(size_t count) { return std::exchange(streams_, streams_ + count); }
+
+Engine::Constant Engine::prepare(Plaintext plaintext, Word multiplier, Word t) const {
+  const size_t length = ring_.shape().length;
+  Constant constant{plaintext, {}, t, 0};
+  Word outside = 0;
+  for (size_t i = 0; i < length; ++i) {
+    const Word x = static_cast<Word>(plaintext[i]);
+    outside |= x | (t - 1 - x);
+  }
+  if (multiplier != 1 || outside >> 63) {
+    constant.adjusted.resize(length);
+    for (size_t i = 0; i < length; ++i) {
+      constant.adjusted[i] = static_cast<Signed>(mul_mod(residue(plaintext[i], t), multiplier, t));
+    }
+    plaintext = constant.adjusted.data();
+  }
+  Wide sum = 0, squares = 0;
+  for (size_t i = 0; i < length; ++i) {
+    const Word x = static_cast<Word>(plaintext[i]), size = std::min(x, t - x);
+    sum += size, squares += Wide{size} * size;
+  }
+  constant.norm = chain_.constant_norm(static_cast<double>(sum), static_cast<double>(squares));
+  return constant;
+}
+
+void Engine::lift(const Constant& constant, const Field& field, Word* row) const {
+  const Shape& shape = ring_.shape();
+  Signed* const values = reinterpret_cast<Signed*>(row);
+  const Plaintext source = constant.adjusted.empty() ? constant.given : constant.adjusted.data();
+  kernels_.centre(values, source, coins_.data(), static_cast<Signed>(constant.t), shape.length);
+  std::fill(values + shape.length, values + shape.stride, 0);
+  field.from_signed(row, values);
+}
+
+void Engine::make_canonical(const Field& field, Word* row) const {
+  if (ring_.power_of_two()) return;
+  Signed* const values = reinterpret_cast<Signed*>(row);
+  field.to_signed(values, row);
+  ring_.make_canonical(values, field.q());
+  field.from_signed(row, values);
+}
+
+Buffer Engine::spectrum_of(const Field& field, const Coefficients& small) {
+  const Buffer row = rns_.rows->take();
+  Buffer spectrum = rns_.spectra.take();
+  field.from_signed(row.get(), small.data());
+  field.forward(row.get(), spectrum.get());
+  return spectrum;
+}
+
+Ciphertext Engine::at_level(const Ciphertext& a, size_t level) {
+  Ciphertext result = a;
+  result.parts = rns_.switch_modulus(a.parts, chain_.prefix(a.level()), chain_.prefix(level), a.t);
+  if (level < a.level()) result.capacity = chain_.capacity_at(level, a.capacity, a.t, a.parts.size());
+  return result;
+}
+
+// Takes a result from the basis that it was computed in to the lowest level that costs next to no capacity.
+Ciphertext Engine::settle(const Ciphertext& a, const Basis& basis, size_t highest) {
+  constexpr double kHopeless = -1e9;  // squaring doubles a negative capacity
+  Ciphertext result = a;
+  result.capacity = std::clamp(a.capacity, kHopeless, bits_of(basis));
+  const size_t level = chain_.resting_level(result.capacity, a.t, a.parts.size(), highest);
+  if (basis != chain_.prefix(level)) {
+    result.parts = rns_.switch_modulus(a.parts, basis, chain_.prefix(level), a.t);
+    result.capacity = chain_.capacity_at(level, result.capacity, a.t, a.parts.size());
+  }
+  return result;
+}
+
+}  // namespace bgv

@@ -1,0 +1,140 @@
+// BGV on any cyclotomic ring. One call runs at a time; each call uses all the threads.
+//
+// A ciphertext (c0, c1) or (c0, c1, c2) modulo Q has c(s) = c0 + c1·s + c2·s² ≡ factor·Q·plaintext (mod t). A modulus
+// switch keeps that form and the factor. When all primes are 1 modulo t, the factor is always 1.
+#pragma once
+
+#include <string>
+
+#include "rns.h"
+#include "sampler.h"
+
+namespace bgv {
+
+struct Exhausted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Ciphertext {
+  std::shared_ptr<BufferPool> home;  // outlives the parts, and tells the engines apart
+  std::vector<Part> parts;
+  Word t, factor;
+  double capacity;
+
+  size_t level() const { return parts[0]->size(); }
+};
+
+using Ciphertexts = std::vector<const Ciphertext*>;
+using Plaintext = const Signed*;  // `length` coefficients, which are read modulo t
+
+struct PlainTerm {
+  size_t input;
+  Plaintext constant;
+};
+
+struct Parameters {
+  size_t m;
+  Word p, t;
+  ChainSizes sizes;
+  size_t threads;
+  Seed seed;
+  std::string instruction_set;
+};
+
+class Engine {
+ public:
+  explicit Engine(const Parameters& parameters);
+
+  const Ring& ring() const { return ring_; }
+  const Chain& chain() const { return chain_; }
+
+  // keys.cpp
+  void make_keys(const std::vector<size_t>& elements);
+  size_t key_bytes() const;
+
+  // encryption.cpp
+  Ciphertext encrypt(Plaintext message);
+  Coefficients decrypt(const Ciphertext& a);
+  double measured_capacity(const Ciphertext& a);
+
+  // sums.cpp
+  Ciphertext combine(const Ciphertexts& terms, const std::vector<Signed>& weights);
+  Ciphertext add_plain(const Ciphertext& a, Plaintext constant);
+  Ciphertext divide(const Ciphertext& a);
+  Ciphertext shrink(const Ciphertext& a, double capacity);
+
+  // products.cpp
+  Ciphertext multiply(const Ciphertexts& left, const Ciphertexts& right);
+  std::vector<Ciphertext> plain_products(const Ciphertexts& inputs, const std::vector<std::vector<PlainTerm>>& rows);
+
+  // key_switching.cpp
+  Ciphertext relinearize(const Ciphertext& a);
+  std::vector<Ciphertext> automorphisms(const Ciphertext& a, const std::vector<size_t>& elements);
+  Ciphertext automorphism_sum(const Ciphertext& a, const std::vector<size_t>& elements);
+
+ private:
+  friend class Probe;
+
+  struct SwitchingKey {
+    std::vector<Buffer> rows;  // packed spectra, by prime, then part, then digit
+    std::vector<std::uint32_t> permutation;  // applied after the switch; empty for relinearisation
+  };
+  // A plaintext, ready to be lifted to any prime.
+  struct Constant {
+    Plaintext given;
+    Coefficients adjusted;  // used instead, if not empty
+    Word t;
+    double norm;
+  };
+  // The part of a noise that decryption finds.
+  struct Opened {
+    Coefficients plaintext;
+    std::vector<double> noise;  // divided by 2^scale
+    double scale;
+  };
+  class Digits;
+
+  // engine.cpp
+  void check(const Ciphertext& a, size_t most_parts) const;
+  Sampler sampler(Word stream) const { return Sampler(ring_, kernels_, seed_, stream); }
+  Word new_streams(size_t count);
+  Constant prepare(Plaintext plaintext, Word multiplier, Word t) const;
+  void lift(const Constant& constant, const Field& field, Word* row) const;
+  void make_canonical(const Field& field, Word* row) const;
+  Buffer spectrum_of(const Field& field, const Coefficients& small);
+  Ciphertext at_level(const Ciphertext& a, size_t level);
+  Ciphertext settle(const Ciphertext& a, const Basis& basis, size_t highest);
+  Ciphertext settle(const Ciphertext& a) { return settle(a, chain_.prefix(a.level()), a.level()); }
+
+  void make_secret();
+  void make_public_key();
+  std::array<Buffer, 2> make_sample(const Field& field, const Word* secret, Word stream, const Word* payload);
+  SwitchingKey make_switching_key(size_t element);
+  size_t key_row(size_t prime, size_t part, size_t digit) const;
+
+  Opened open(const Ciphertext& a);
+
+  Basis product_basis(const Ciphertexts& left, const Ciphertexts& right, Word t) const;
+  double product_capacity(const Ciphertexts& left, const Ciphertexts& right, Word t, const Basis& basis) const;
+
+  std::vector<const SwitchingKey*> keys_for(const std::vector<size_t>& elements) const;
+  std::vector<Ciphertext> switch_keys(const Ciphertext& a, const std::vector<const SwitchingKey*>& keys, bool sum);
+  void permute(const Field& field, Word* out, Word* in, const std::vector<std::uint32_t>& sources) const;
+
+  const Word p_, t_;
+  const Seed seed_;
+  const Kernels& kernels_;
+  const Ring ring_;
+  const Chain chain_;
+  Rns rns_;
+  BufferPool key_pool_;
+  Word streams_ = 0;
+  Coefficients coins_;  // the signs of the coefficients t/2 in constants
+  Coefficients secret_;
+  std::vector<Buffer> secret_spectra_;
+  std::vector<std::array<Buffer, 2>> public_key_;  // spectra, by prime
+  SwitchingKey relinearization_key_;
+  std::map<size_t, SwitchingKey> automorphism_keys_;
+};
+
+}  // namespace bgv

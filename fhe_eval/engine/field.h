@@ -1,0 +1,58 @@
+// Rows and spectra modulo one prime: the kernels, bound to that prime's tables.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "kernels.h"
+
+namespace bgv {
+
+class Field {
+ public:
+  Field(Word q, const Shape& shape, const Kernels& kernels);
+
+  Word q() const { return prime_.q; }
+  double bits() const { return bits_; }
+  size_t transforms() const { return transforms_; }
+
+  // A residue in the form in which `dot` and `inverse` take their factors.
+  Word factor(Word value) const;
+
+  void forward(const Word* row, Word* spectrum) const;
+  void inverse(Word* spectrum, Word* row, const Word* addend = nullptr, Word weight = 1) const;
+  void from_signed(Word* row, const Signed* in) const { kernels_.from_signed(tables(), row, in, shape_.stride); }
+  void to_signed(Signed* out, const Word* row) const { kernels_.to_signed(prime_, out, row, shape_.stride); }
+
+  void dot(Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n) const {
+    kernels_.dot(prime_, out, rows, factors, count, n);
+  }
+  // out = x·a, or x·a + y·b, on whole rows, with x and y plain residues.
+  void scale(Word* out, Word x, const Word* a) const;
+  void add(Word* out, Word x, const Word* a, Word y, const Word* b) const;
+
+  void products(Word* out, const Word* const* a, const Word* const* b, size_t count, bool add = false) const {
+    kernels_.products(prime_, out, a, b, count, shape_.points, add);
+  }
+  void product(Word* out, const Word* a, const Word* b) const { products(out, &a, &b, 1); }
+  void packed_products(Word* out, const Word* const* a, const Word* const* b, size_t count) const {
+    kernels_.packed_products(prime_, out, a, b, count, shape_.points);
+  }
+
+ private:
+  const Prime& tables() const;  // made on first use: most auxiliary primes are never used
+  Roots make_roots(Word root, std::vector<Word>& storage) const;
+  void put_twiddle(Word value, Word* at, size_t quotient_offset) const;
+  Word radix() const;
+
+  const Shape shape_;
+  const Kernels& kernels_;
+  const double bits_;
+  mutable Prime prime_{};
+  mutable std::once_flag tables_made_;
+  mutable std::vector<Word> forward_roots_, inverse_roots_;
+  mutable std::atomic<size_t> transforms_{0};
+};
+
+}  // namespace bgv

@@ -1,0 +1,81 @@
+// The loops that touch every residue, as one table of functions for each instruction set.
+//
+// A row holds the coefficients of a polynomial modulo one prime q < 2^50, zero-padded to a multiple of 64 words.
+// A spectrum holds its values at roots of unity, in an order of the kernels' own. A stored residue is always fully
+// reduced: a double in [-q/2, q/2] for floating-point kernels, an integer in [0, q) for the others.
+//
+// Units that are compiled for a wider instruction set include this header, so it must define no function.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#define BGV_INLINE __attribute__((always_inline))
+#define BGV_UNROLL _Pragma("GCC unroll 8")
+
+namespace bgv {
+
+using Word = std::uint64_t;
+using Signed = std::int64_t;
+using std::size_t;
+
+constexpr size_t kBlock = 64;        // rows and spectra are whole blocks
+constexpr size_t kPackedGroup = 40;  // residues that are packed together, into 32 words
+constexpr size_t kSumTerms = 7;      // products that are added up before one reduction
+constexpr size_t kRandomWords = 64;  // eight ChaCha20 blocks
+
+struct Shape {
+  size_t length;    // coefficients
+  size_t stride;    // words in a row
+  size_t order;     // of the root of unity
+  size_t points;    // values in a spectrum
+  bool negacyclic;  // X^length is -1, not 1
+  bool padded;      // products are computed in full and then folded
+};
+
+// Twiddle factors of one direction. Integer kernels keep Shoup's quotient after each factor, or vector of factors.
+struct Roots {
+  const Word* nodes;   // one for each node of the transform's tree that is longer than a vector
+  const Word* leaves;  // lanes - 1 vectors for each square of lanes × lanes points
+};
+
+struct Prime {
+  Word q;
+  Word word_inverse;  // 1/q modulo 2^64
+  Word half[2];       // 1/2 as a twiddle factor
+  Word unscale;       // the factor that ends an inverse transform
+  Roots forward, inverse;
+};
+
+struct Kernels {
+  const char* name;
+  size_t lanes;
+  unsigned radix_bits;  // Montgomery's radix for integer kernels; 0 for floating-point ones
+
+  void (*forward)(const Shape&, const Prime&, const Word* row, Word* spectrum);
+  // row = (the polynomial whose spectrum is a sum of pointwise products) + factor·addend. Destroys the spectrum.
+  void (*inverse)(const Shape&, const Prime&, Word* spectrum, Word* row, const Word* addend, Word factor);
+  // out = Σ factors[i]·rows[i]. The rows may be residues of other primes.
+  void (*dot)(const Prime&, Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n);
+  // out = Σ a[i]·b[i] pointwise, on top of what it holds if `add`.
+  void (*products)(const Prime&, Word* out, const Word* const* a, const Word* const* b, size_t count, size_t n,
+                   bool add);
+  // The same with every b[i] packed. Both packed functions run on to the end of a group.
+  void (*packed_products)(const Prime&, Word* out, const Word* const* a, const Word* const* b, size_t count, size_t n);
+  void (*pack)(Word* out, const Word* in, size_t n);
+  // out = round(Σ rows[i]·reciprocals[i]), a small number that is a residue of every prime.
+  void (*quotient)(Word* out, const Word* const* rows, const double* reciprocals, size_t count, size_t n);
+  void (*from_signed)(const Prime&, Word* out, const Signed* in, size_t n);  // |in| < 2^50
+  void (*to_signed)(const Prime&, Signed* out, const Word* in, size_t n);    // |out| < q/2
+  // out = in - t where 2·in + coin > t, otherwise in. Any n.
+  void (*centre)(Signed* out, const Signed* in, const Signed* coins, Signed t, size_t n);
+  // Blocks counter to counter + 7; word w of block b is the (8w + b)-th 32-bit word of `out`.
+  void (*chacha)(const std::uint32_t* key, Word stream, Word counter, Word* out);
+};
+
+// Null where the compiler was not given the instruction set.
+extern const Kernels* const kIfmaKernels;
+extern const Kernels* const kAvx2Kernels;
+extern const Kernels* const kPortableKernels;
+
+}  // namespace bgv

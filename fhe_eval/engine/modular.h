@@ -1,0 +1,72 @@
+// Scalar number theory, for tables and bookkeeping.
+#pragma once
+
+#include <stdexcept>
+#include <utility>
+
+#include "kernels.h"
+
+namespace bgv {
+
+using Wide = unsigned __int128;
+
+inline size_t round_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+inline Word mul_mod(Word a, Word b, Word q) { return static_cast<Word>(Wide{a} * b % q); }
+
+inline Word negate_mod(Word a, Word q) { return (q - a % q) % q; }
+
+inline Word residue(Signed a, Word q) {
+  const Signed remainder = a % static_cast<Signed>(q);
+  return static_cast<Word>(remainder) + (remainder < 0 ? q : 0);
+}
+
+inline Signed centred(Word a, Word q) { return static_cast<Signed>(2 * a > q ? a - q : a); }
+
+inline Word pow_mod(Word base, Word exponent, Word q) {
+  Word result = 1 % q;
+  for (; exponent; exponent /= 2, base = mul_mod(base, base, q)) {
+    if (exponent % 2) result = mul_mod(result, base, q);
+  }
+  return result;
+}
+
+// Calls visit(r, x) on each remainder r ≡ x·a (mod q) of Euclid's algorithm. r falls as |x| grows.
+template <class Visit>
+void for_remainders(Word a, Word q, Visit visit) {
+  Signed previous = static_cast<Signed>(q), r = static_cast<Signed>(a % q), previous_x = 0, x = 1;
+  while (r) {
+    visit(r, x);
+    const Signed quotient = previous / r;
+    previous = std::exchange(r, previous - quotient * r);
+    previous_x = std::exchange(x, previous_x - quotient * x);
+  }
+}
+
+inline Word inverse_mod(Word a, Word q) {
+  Word inverse = 0;
+  for_remainders(a, q, [&](Signed r, Signed x) {
+    if (r == 1) inverse = residue(x, q);
+  });
+  if (!inverse) throw std::logic_error("a number that must be invertible is not");
+  return inverse;
+}
+
+// Miller and Rabin's test. These bases decide every n below 2^61.
+inline bool is_prime(Word n) {
+  constexpr Word kBases[] = {2, 3, 5, 7, 11, 13, 17, 19, 23};
+  if (n < 2) return false;
+  for (const Word base : kBases) {
+    if (n % base == 0) return n == base;
+  }
+  const int twos = __builtin_ctzll(n - 1);
+  for (const Word base : kBases) {
+    Word x = pow_mod(base, (n - 1) >> twos, n);
+    if (x == 1) continue;
+    for (int i = 1; i < twos && x != n - 1; ++i) x = mul_mod(x, x, n);
+    if (x != n - 1) return false;
+  }
+  return true;
+}
+
+}  // namespace bgv

@@ -1,0 +1,206 @@
+// Sums of products, of ciphertexts with ciphertexts or with constants. Both work prime by prime.
+//
+// Operands of capacity C that are switched to a modulus q have the noise q/2^C + A, with A the rounding noise. Their
+// product keeps most when the two terms are equal, and then loses log2(4A) bits. Primes of 50 bits are too coarse to
+// hit that q, so a product is computed on a prefix of the chain times a few auxiliary primes.
+#include <algorithm>
+#include <cmath>
+
+#include "engine.h"
+#include "modular.h"
+
+namespace bgv {
+namespace {
+
+constexpr double kPrimePrice = 0.15, kAuxiliaryPrice = 0.05;  // in bits of capacity
+
+// The position of `a` in `seen`, which gains it if it is new.
+size_t intern(Ciphertexts& seen, const Ciphertext* a) {
+  const size_t position = static_cast<size_t>(std::find(seen.begin(), seen.end(), a) - seen.begin());
+  if (position == seen.size()) seen.push_back(a);
+  return position;
+}
+
+// The spectra of row i of each part.
+std::vector<Buffer> transform(Rns& rns, const Field& field, const std::vector<Part>& parts, size_t i) {
+  std::vector<Buffer> spectra = rns.spectra.take(parts.size());
+  rns.threads.run(parts.size(), [&](size_t k) { field.forward((*parts[k])[i].get(), spectra[k].get()); });
+  return spectra;
+}
+
+}  // namespace
+
+double Engine::product_capacity(const Ciphertexts& left, const Ciphertexts& right, Word t, const Basis& basis) const {
+  const double bits = bits_of(basis), rounded = bits - chain_.rounding_noise(t, 2);
+  const auto switched = [&](const Ciphertext& a) {
+    const Basis& own = chain_.prefix(a.level());
+    const bool exact = own.size() <= basis.size() && std::equal(own.begin(), own.end(), basis.begin());
+    return exact ? a.capacity : add_capacities(a.capacity, rounded);
+  };
+  double capacity = INFINITY;
+  for (size_t k = 0; k < left.size(); ++k) {
+    capacity = add_capacities(capacity, switched(*left[k]) + switched(*right[k]) - bits);
+  }
+  return capacity;
+}
+
+Basis Engine::product_basis(const Ciphertexts& left, const Ciphertexts& right, Word t) const {
+  std::pair<double, double> weakest{INFINITY, INFINITY};
+  for (size_t k = 0; k < left.size(); ++k) {
+    weakest = std::min<std::pair<double, double>>(weakest, std::minmax(left[k]->capacity, right[k]->capacity));
+  }
+  // Unequal operands do about equally well at any modulus between their two ideal ones.
+  const double ideal = std::min((weakest.first + weakest.second) / 2, weakest.first + 8);
+  std::vector<Basis> candidates = chain_.bases_near(ideal + chain_.rounding_noise(t, 2));
+  for (size_t level = 1; level <= chain_.levels(); ++level) candidates.push_back(chain_.prefix(level));
+  const Basis* best = nullptr;
+  double best_worth = 0;
+  for (const Basis& basis : candidates) {
+    double worth = product_capacity(left, right, t, basis);
+    for (size_t i = 0; i < basis.size(); ++i) {
+      worth -= kPrimePrice + (basis[i] == chain_.prefix(basis.size())[i] ? 0 : kAuxiliaryPrice);
+    }
+    if (!best || worth > best_worth) best = &basis, best_worth = worth;
+  }
+  return *best;
+}
+
+Ciphertext Engine::multiply(const Ciphertexts& left, const Ciphertexts& right) {
+  if (left.empty() || left.size() != right.size()) {
+    throw std::invalid_argument("a sum of products needs as many left as right operands, and at least one");
+  }
+  Ciphertexts operands;
+  std::vector<std::pair<size_t, size_t>> pairs[3];  // the spectra that are multiplied, for each part of the result
+  for (size_t k = 0; k < left.size(); ++k) {
+    const size_t a = intern(operands, left[k]), b = intern(operands, right[k]);
+    for (size_t i = 0; i < 4; ++i) pairs[i / 2 + i % 2].emplace_back(2 * a + i / 2, 2 * b + i % 2);
+  }
+  Word t = t_;
+  for (const Ciphertext* a : operands) check(*a, 2), t = std::min(t, a->t);
+
+  const Word factor = mul_mod(left[0]->factor, right[0]->factor, t);
+  for (size_t k = 1; k < left.size(); ++k) {
+    if (mul_mod(left[k]->factor, right[k]->factor, t) == factor) continue;
+    std::vector<Ciphertext> products;
+    Ciphertexts terms;
+    for (size_t i = 0; i < left.size(); ++i) products.push_back(multiply({left[i]}, {right[i]}));
+    for (const Ciphertext& product : products) terms.push_back(&product);
+    return combine(terms, std::vector<Signed>(terms.size(), 1));
+  }
+
+  const Basis basis = product_basis(left, right, t);
+  std::vector<Part> switched;
+  for (const Ciphertext* a : operands) {
+    for (Part& part : rns_.switch_modulus(a->parts, chain_.prefix(a->level()), basis, t)) switched.push_back(part);
+  }
+  Ciphertext product{rns_.rows, {}, t, mul_mod(factor, product_mod(basis, t), t), product_capacity(left, right, t, basis)};
+  for (size_t part = 0; part < 3; ++part) product.parts.push_back(std::make_shared<Poly>(rns_.rows->take(basis.size())));
+  rns_.threads.spread(basis.size(), [&](size_t i) {
+    const std::vector<Buffer> spectra = transform(rns_, *basis[i], switched, i);
+    rns_.threads.run(3, [&](size_t part) {
+      const Buffer sum = rns_.spectra.take();
+      for (size_t first = 0; first < pairs[part].size(); first += kSumTerms) {
+        const size_t count = std::min(kSumTerms, pairs[part].size() - first);
+        const Word *a[kSumTerms], *b[kSumTerms];
+        for (size_t k = 0; k < count; ++k) {
+          a[k] = spectra[pairs[part][first + k].first].get(), b[k] = spectra[pairs[part][first + k].second].get();
+        }
+        basis[i]->products(sum.get(), a, b, count, first > 0);
+      }
+      basis[i]->inverse(sum.get(), (*product.parts[part])[i].get());
+    });
+  });
+  switched.clear();
+  return settle(product, basis, chain_.levels());
+}
+
+std::vector<Ciphertext> Engine::plain_products(const Ciphertexts& inputs,
+                                               const std::vector<std::vector<PlainTerm>>& rows) {
+  if (inputs.empty() && !rows.empty()) throw std::invalid_argument("products with constants need an input");
+  for (const Ciphertext* a : inputs) check(*a, 2);
+  std::vector<Ciphertext> results;
+  std::vector<std::vector<Constant>> constants(rows.size());
+  std::vector<std::pair<size_t, size_t>> places;
+  for (size_t r = 0; r < rows.size(); ++r) {
+    Ciphertext& result = results.emplace_back(Ciphertext{rns_.rows, {}, t_, 1, INFINITY});
+    for (size_t k = 0; k < rows[r].size(); ++k) {
+      if (rows[r][k].input >= inputs.size()) throw std::invalid_argument("a row names an input that is not there");
+      result.t = std::min(result.t, inputs[rows[r][k].input]->t);
+      places.emplace_back(r, k);
+    }
+    if (!rows[r].empty()) result.factor = inputs[rows[r][0].input]->factor % result.t;
+    constants[r].resize(rows[r].size());
+  }
+  rns_.threads.run(places.size(), [&](size_t place) {
+    const auto [r, k] = places[place];
+    const Word t = results[r].t, own = inputs[rows[r][k].input]->factor;
+    constants[r][k] = prepare(rows[r][k].constant, mul_mod(results[r].factor, inverse_mod(own, t), t), t);
+  });
+
+  // One level serves all rows: the lowest at which no row notices the rounding of its inputs.
+  size_t level = 1;
+  for (size_t r = 0; r < rows.size(); ++r) {
+    double capacity = INFINITY, norms = -INFINITY;
+    size_t highest = 1;
+    Word t = p_;
+    for (size_t k = 0; k < rows[r].size(); ++k) {
+      const Ciphertext& a = *inputs[rows[r][k].input];
+      capacity = add_capacities(capacity, a.capacity - constants[r][k].norm);
+      norms = add_bits(norms, constants[r][k].norm);
+      highest = std::max(highest, a.level()), t = std::max(t, a.t);
+    }
+    level = std::max(level, chain_.resting_level(capacity + norms, t, 2, highest));
+  }
+  const Basis& basis = chain_.prefix(level);
+  std::vector<Part> switched;
+  std::vector<size_t> first_part(inputs.size(), SIZE_MAX);
+  std::vector<double> capacities(inputs.size());
+  for (const auto& [r, k] : places) {
+    const size_t input = rows[r][k].input;
+    if (first_part[input] == SIZE_MAX) {
+      const Ciphertext a = at_level(*inputs[input], level);
+      first_part[input] = switched.size(), capacities[input] = a.capacity;
+      switched.insert(switched.end(), a.parts.begin(), a.parts.end());
+    }
+    results[r].capacity = add_capacities(results[r].capacity, capacities[input] - constants[r][k].norm);
+  }
+  for (Ciphertext& result : results) {
+    result.parts = {std::make_shared<Poly>(rns_.rows->take(level)), std::make_shared<Poly>(rns_.rows->take(level))};
+  }
+
+  rns_.threads.spread(level, [&](size_t i) {
+    const Field& field = *basis[i];
+    const std::vector<Buffer> spectra = transform(rns_, field, switched, i);
+    rns_.threads.spread(rows.size(), [&](size_t r) {
+      const size_t terms = rows[r].size();
+      const std::vector<Buffer> sums = rns_.spectra.take(2), tile = rns_.spectra.take(std::min(kSumTerms, terms));
+      for (size_t first = 0; first < terms; first += kSumTerms) {
+        const size_t count = std::min(kSumTerms, terms - first);
+        rns_.threads.run(count, [&](size_t k) {
+          const Buffer row = rns_.rows->take();
+          lift(constants[r][first + k], field, row.get());
+          field.forward(row.get(), tile[k].get());
+        });
+        rns_.threads.run(2, [&](size_t part) {
+          const Word *a[kSumTerms], *b[kSumTerms];
+          for (size_t k = 0; k < count; ++k) {
+            a[k] = tile[k].get(), b[k] = spectra[first_part[rows[r][first + k].input] + part].get();
+          }
+          field.products(sums[part].get(), a, b, count, first > 0);
+        });
+      }
+      rns_.threads.run(2, [&](size_t part) {
+        Word* const row = (*results[r].parts[part])[i].get();
+        if (terms) {
+          field.inverse(sums[part].get(), row);
+        } else {
+          std::fill_n(row, ring_.shape().stride, 0);
+        }
+      });
+    });
+  });
+  for (Ciphertext& result : results) result = settle(result);
+  return results;
+}
+
+}  // namespace bgv

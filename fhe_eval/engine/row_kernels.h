@@ -1,0 +1,155 @@
+// The pointwise kernels, and the table of all kernels, over any arithmetic policy.
+//
+// Everything here has internal linkage and uses no library template. Otherwise the linker could hand code that was
+// compiled for one instruction set to a caller that runs without it.
+#pragma once
+
+#include "chacha_kernel.h"
+#include "kernels.h"
+#include "transform_kernels.h"
+
+namespace bgv {
+namespace {
+
+template <size_t kValue>
+struct Count {
+  static constexpr size_t value = kValue;
+};
+
+// Calls tile(first, Count<size>) on consecutive runs of at most kSumTerms out of `count` terms.
+template <size_t kSize = kSumTerms, class Tile>
+void for_tiles(size_t count, Tile tile, size_t first = 0) {
+  for (; count - first >= kSize; first += kSize) tile(first, Count<kSize>{});
+  if constexpr (kSize > 1) for_tiles<kSize - 1>(count, tile, first);
+}
+
+template <class Policy>
+struct Rows {
+  using Vector = typename Policy::Vector;
+  using Bits = typename Policy::Bits;
+  static constexpr size_t kLanes = Policy::kLanes;
+  static constexpr Word kResidueMask = (Word{1} << 50) - 1;
+
+  static void dot(const Prime& prime, Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n) {
+    if (count == 0) __builtin_memset(out, 0, n * sizeof(Word));
+    for_tiles(count, [=, &prime](size_t first, auto size) {
+      constexpr size_t kTerms = decltype(size)::value;
+      const Policy p(prime);
+      const Word* in[kTerms];
+      Vector factor[kTerms];
+      for (size_t k = 0; k < kTerms; ++k) in[k] = rows[first + k], factor[k] = Policy::broadcast(factors[first + k]);
+      Word* const to = out;
+      for (size_t i = 0, end = n; i < end; i += 2 * kLanes) {
+        auto even = Policy::start(first ? Policy::load(to + i) : Vector{});
+        auto odd = Policy::start(first ? Policy::load(to + i + kLanes) : Vector{});
+        BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) {
+          Policy::accumulate(even, Policy::load(in[k] + i), factor[k]);
+          Policy::accumulate(odd, Policy::load(in[k] + i + kLanes), factor[k]);
+        }
+        Policy::store(to + i, p.finish(even));
+        Policy::store(to + i + kLanes, p.finish(odd));
+      }
+    });
+  }
+
+  static void products(const Prime& prime, Word* out, const Word* const* a, const Word* const* b, size_t count,
+                       size_t n, bool add) {
+    for_tiles(count, [=, &prime](size_t first, auto size) {
+      constexpr size_t kTerms = decltype(size)::value;
+      const Policy p(prime);
+      const Word *left[kTerms], *right[kTerms];
+      for (size_t k = 0; k < kTerms; ++k) left[k] = a[first + k], right[k] = b[first + k];
+      Word* const to = out;
+      const bool carry = add || first;
+      for (size_t i = 0, end = n; i < end; i += kLanes) {
+        auto sum = Policy::start(carry ? Policy::load(to + i) : Vector{});
+        BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) {
+          Policy::accumulate(sum, Policy::load(left[k] + i), Policy::load(right[k] + i));
+        }
+        Policy::store(to + i, p.finish(sum));
+      }
+    });
+  }
+
+  // Five vectors of 50-bit residues go into four: the fifth is cut into the spare bits of the others.
+  static void pack(Word* out, const Word* in, size_t n) {
+    for (size_t i = 0; i < n; i += 5 * kLanes, out += 4 * kLanes) {
+      const Bits fifth = Policy::to_bits(Policy::load(in + i + 4 * kLanes));
+      for (size_t k = 0; k < 4; ++k) {
+        const Bits own = Policy::to_bits(Policy::load(in + i + k * kLanes)) & kResidueMask;
+        const Bits word = own | ((fifth & kResidueMask) >> 14 * k) << 50;
+        __builtin_memcpy(out + k * kLanes, &word, sizeof word);
+      }
+    }
+  }
+
+  static void packed_products(const Prime& prime, Word* out, const Word* const* a, const Word* const* b, size_t count,
+                              size_t n) {
+    constexpr size_t kAhead = 128;  // keys come from main memory
+    const Policy p(prime);
+    for (size_t first = 0; first < count; first += kSumTerms) {
+      const size_t last = first + kSumTerms < count ? first + kSumTerms : count;
+      for (size_t i = 0, packed = 0; i < n; i += 5 * kLanes, packed += 4 * kLanes) {
+        typename Policy::Sum sums[5];
+        BGV_UNROLL for (size_t k = 0; k < 5; ++k) {
+          sums[k] = Policy::start(first ? Policy::load(out + i + k * kLanes) : Vector{});
+        }
+        for (size_t term = first; term < last; ++term) {
+          const Word *const left = a[term] + i, *const right = b[term] + packed;
+          Bits fifth{};
+          BGV_UNROLL for (size_t k = 0; k < 4; ++k) {
+            if (k * kLanes % 8 == 0) __builtin_prefetch(right + k * kLanes + kAhead);
+            Bits word;
+            __builtin_memcpy(&word, right + k * kLanes, sizeof word);
+            fifth |= (word >> 50) << 14 * k;
+            Policy::accumulate(sums[k], Policy::load(left + k * kLanes), Policy::from_bits(word & kResidueMask));
+          }
+          Policy::accumulate(sums[4], Policy::load(left + 4 * kLanes), Policy::from_bits(fifth));
+        }
+        BGV_UNROLL for (size_t k = 0; k < 5; ++k) Policy::store(out + i + k * kLanes, p.finish(sums[k]));
+      }
+    }
+  }
+
+  static void quotient(Word* out, const Word* const* rows, const double* reciprocals, size_t count, size_t n) {
+    for (size_t i = 0; i < n; i += kLanes) {
+      typename Policy::Real sum{};
+      for (size_t k = 0; k < count; ++k) sum += Policy::to_real(Policy::load(rows[k] + i)) * reciprocals[k];
+      Policy::store(out + i, Policy::nearest(sum));
+    }
+  }
+
+  static void from_signed(const Prime& prime, Word* out, const Signed* in, size_t n) {
+    const Policy p(prime);
+    const auto one = Policy::twiddle(prime.forward.nodes);
+    const Word offset = ((Word{1} << 50) / prime.q + 1) * prime.q;
+    for (size_t i = 0; i < n; i += kLanes) {
+      Bits bits;
+      __builtin_memcpy(&bits, in + i, sizeof bits);
+      Policy::store(out + i, p.from_signed(bits, offset, one));
+    }
+  }
+
+  static void to_signed(const Prime& prime, Signed* out, const Word* in, size_t n) {
+    const Policy p(prime);
+    for (size_t i = 0; i < n; i += kLanes) {
+      const Bits bits = p.to_signed(Policy::load(in + i));
+      __builtin_memcpy(out + i, &bits, sizeof bits);
+    }
+  }
+
+  static void centre(Signed* out, const Signed* in, const Signed* coins, Signed t, size_t n) {
+    for (size_t i = 0; i < n; ++i) out[i] = in[i] - (2 * in[i] + coins[i] > t ? t : 0);
+  }
+};
+
+template <class Policy>
+constexpr Kernels make_kernels(const char* name) {
+  using R = Rows<Policy>;
+  return {name,    Policy::kLanes, Policy::kRadixBits, Transform<Policy>::forward, Transform<Policy>::inverse,
+          R::dot,  R::products,    R::packed_products, R::pack,                    R::quotient,
+          R::from_signed, R::to_signed, R::centre,     chacha};
+}
+
+}  // namespace
+}  // namespace bgv

@@ -1,0 +1,308 @@
+"""The built-in engine's operations, against FLINT's polynomial arithmetic modulo (Φ_m, t)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from flint import fmpz_poly
+
+from fhe_common.errors import InputError, RunError
+from fhe_eval.backends.builtin import BuiltinBackend, instruction_sets
+from fhe_eval.backends.engine_chain import engine_chain
+from fhe_eval.backends.interface import Setup, polynomial_length
+
+# (m, p, r): prime, prime power, composite, even and power-of-two m, on both sides of each transform length
+RINGS = [
+    (2, 3, 1),
+    (3, 2, 1),
+    (8, 17, 1),
+    (31, 2, 1),
+    (81, 2, 8),
+    (105, 2, 1),
+    (127, 2, 32),
+    (128, 257, 1),
+    (129, 5, 3),
+    (180, 7, 1),
+    (257, 2, 16),
+    (331, 2**31 - 1, 1),
+    (512, 65537, 1),
+    (630, 65537, 1),
+    (683, 2, 1),
+    (1024, 2013265921, 1),
+    (1155, 2, 1),
+    (1000, 1048583, 2),
+    (2731, 3, 1),
+    (8192, 65537, 1),
+]
+
+
+def setup_for(m, p=2, r=1, log2_q=300.0, special=110.0, **options):
+    return Setup(m, p, r, int(log2_q), 3, log2_q, log2_q + special, **{"seed": m, **options})
+
+
+@dataclass
+class Pair:
+    """A ciphertext with the plaintext that it should hold."""
+
+    secret: object
+    clear: fmpz_poly
+    t: int
+
+
+class Mirror:
+    """Runs each operation on the engine and on FLINT, and compares after every step."""
+
+    def __init__(self, setup):
+        self.m, self.p, self.t = setup.m, setup.p, setup.p**setup.r
+        self.phi = fmpz_poly.cyclotomic(self.m)
+        self.random = np.random.default_rng(self.m)
+        units = [k for k in range(1, self.m) if math.gcd(k, self.m) == 1]
+        self.elements = [1, self.m - 1, *map(int, self.random.choice(units, 2))]
+        self.backend = BuiltinBackend(setup)
+        self.backend.make_keys(self.elements)
+
+    def reduce(self, polynomial, t):
+        return fmpz_poly([int(c) % t for c in (polynomial % self.phi).coeffs()])
+
+    def checked(self, secret, clear, operands):
+        t = min((a.t for a in operands), default=self.t)
+        clear = self.reduce(clear, t)
+        found = self.backend.decrypt(secret)
+        assert found.shape == (polynomial_length(self.m),) and found.min() >= 0 and found.max() < t
+        assert self.reduce(fmpz_poly(found.tolist()), t) == clear
+        assert self.backend.capacity(secret) <= self.backend.measured_capacity(secret) + 1e-6
+        return Pair(secret, clear, t)
+
+    def constant(self):
+        return self.random.integers(self.t, size=polynomial_length(self.m))
+
+    def fresh(self):
+        message = self.constant()
+        return self.checked(self.backend.encrypt(message), fmpz_poly(message.tolist()), [])
+
+    def combine(self, terms, weights):
+        clear = sum(weight * a.clear for a, weight in zip(terms, weights, strict=True))
+        return self.checked(self.backend.combine([a.secret for a in terms], weights), clear, terms)
+
+    def add_plain(self, a):
+        constant = self.constant()
+        return self.checked(self.backend.add_plain(a.secret, constant), a.clear + fmpz_poly(constant.tolist()), [a])
+
+    def multiply(self, left, right):
+        secret = self.backend.multiply([a.secret for a in left], [b.secret for b in right])
+        return self.checked(secret, sum(a.clear * b.clear for a, b in zip(left, right, strict=True)), left + right)
+
+    def relinearize(self, a):
+        return self.checked(self.backend.relinearize(a.secret), a.clear, [a])
+
+    def substituted(self, a, k):
+        coefficients = [0] * self.m
+        for i, c in enumerate(a.clear.coeffs()):
+            coefficients[i * k % self.m] = c
+        return fmpz_poly(coefficients)
+
+    def automorphisms(self, a):
+        images = zip(self.backend.automorphisms(a.secret, self.elements), self.elements, strict=True)
+        return [self.checked(image, self.substituted(a, k), [a]) for image, k in images]
+
+    def automorphism_sum(self, a):
+        clear = sum(self.substituted(a, k) for k in self.elements)
+        return self.checked(self.backend.automorphism_sum(a.secret, self.elements), clear, [a])
+
+    def plain_products(self, inputs, indices):
+        rows = [[(i, self.constant()) for i in row] for row in indices]
+        results = self.backend.plain_products([a.secret for a in inputs], rows)
+        sums = [sum((inputs[i].clear * fmpz_poly(c.tolist()) for i, c in row), fmpz_poly()) for row in rows]
+        return [
+            self.checked(result, clear, [inputs[i] for i in row])
+            for result, clear, row in zip(results, sums, indices, strict=True)
+        ]
+
+    def divided(self, a):
+        secret = self.backend.divide(self.combine([a], [self.p]).secret)
+        return self.checked(secret, a.clear, [Pair(None, a.clear, a.t // self.p)])
+
+    def shrink(self, a, capacity):
+        return self.checked(self.backend.shrink(a.secret, capacity), a.clear, [a])
+
+
+def every_operation(x):
+    a, b = x.fresh(), x.fresh()
+    product = x.multiply([a], [b])
+    c = x.relinearize(x.add_plain(x.combine([product, a], [1, -1])))
+    square = x.relinearize(x.multiply([c], [c]))
+    images = x.automorphisms(square)
+    total = x.automorphism_sum(a)
+    many = x.relinearize(x.multiply([a, b, c, total, square], [c, b, images[1], a, b]))
+    rows = x.plain_products([a, many, c, b], [[0], [], [0, 1, 2] * 3, [2, 2]])
+    mixed = x.combine([*rows, *images, product], [3, 1, -2, 0, 1, x.t + 1, -1, x.t // 3, 1])
+    low = x.shrink(x.relinearize(mixed), 30)
+    assert 30 <= low.secret.capacity < 82
+    results = [mixed, x.automorphism_sum(low), x.combine([a, low], [0, 0])]
+    if x.t > x.p:
+        half = x.add_plain(x.divided(c))
+        results += x.plain_products([a, x.relinearize(x.multiply([half], [a]))], [[0, 1], [0]])
+        results.append(x.combine([x.automorphism_sum(half), b], [1, 1]))
+    return results
+
+
+@pytest.mark.parametrize("isa", instruction_sets())
+@pytest.mark.parametrize(("m", "p", "r"), RINGS)
+def test_every_operation(m, p, r, isa):
+    every_operation(Mirror(setup_for(m, p, r, 200 + 8 * math.log2(p**r), isa=isa)))
+
+
+@pytest.mark.parametrize("special", [33, 56, 160, 420])
+@pytest.mark.parametrize("log2_q", [161.7, 431.0])
+def test_every_shape_of_chain(log2_q, special):
+    every_operation(Mirror(setup_for(151, 2, 1, log2_q, special, threads=3)))
+
+
+@pytest.mark.parametrize(("log2_q", "special"), [(53.9, 33), (53.9, 54), (59.8, 60), (107.8, 52)])
+@pytest.mark.parametrize(("m", "p"), [(73, 2), (64, 17)])
+def test_tiny_chains(m, p, log2_q, special):
+    x = Mirror(setup_for(m, p, 1, log2_q, special))
+    a = x.fresh()
+    x.automorphisms(a)
+    x.relinearize(x.multiply([a], [a]))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("m", "p"), [(30269, 2), (28679, 2), (43691, 2), (65537, 2), (65536, 65537)])
+def test_every_operation_at_full_size(m, p):
+    every_operation(Mirror(setup_for(m, p, 1, 400, threads=2)))
+
+
+def residues(backend, a):
+    return [backend.engine.ciphertext_row(a, part, i).tolist() for part in range(a.parts) for i in range(a.level)]
+
+
+def transcript(setup):
+    x = Mirror(setup)
+    return [(result.secret.capacity, residues(x.backend, result.secret)) for result in every_operation(x)]
+
+
+@pytest.mark.parametrize(("m", "p", "r"), [(341, 2, 4), (256, 65537, 1)])
+def test_a_seed_gives_the_same_residues_on_any_instruction_set_and_threads(m, p, r):
+    expected = transcript(setup_for(m, p, r, isa="portable"))
+    for threads, isa in enumerate(instruction_sets(), 2):
+        assert transcript(setup_for(m, p, r, isa=isa, threads=threads)) == expected
+    assert transcript(setup_for(m, p, r, seed=-1)) != expected
+
+
+def test_without_a_seed_nothing_repeats():
+    first, second = (BuiltinBackend(setup_for(257, seed=None)) for _ in range(2))
+    assert first.engine.secret().tolist() != second.engine.secret().tolist()
+    zero = np.zeros(257, np.int64)
+    assert residues(first, first.encrypt(zero)) != residues(first, first.encrypt(zero))
+
+
+@pytest.mark.parametrize(("m", "p", "r"), [(31, 2, 1), (105, 2, 8), (256, 65537, 1), (331, 2**31 - 1, 1)])
+@pytest.mark.parametrize("step", ["square", "constant", "double"])
+def test_exhaustion_is_reported_before_any_wrong_answer(m, p, r, step):
+    x = Mirror(setup_for(m, p, r, 130))
+    steps = {
+        "square": lambda a: x.add_plain(x.relinearize(x.multiply([a], [a]))),
+        "constant": lambda a: x.plain_products([a], [[0]])[0],
+        "double": lambda a: x.combine([a, a, a], [1, 1, 1]),
+    }
+    a = x.fresh()
+    with pytest.raises(RunError, match=r"capacity ran out .* bits are left.*raise bits"):
+        for _ in range(200):
+            a = steps[step](a)
+
+
+def test_exhaustion_lasts():
+    backend = BuiltinBackend(setup_for(31, log2_q=108))
+    a = backend.encrypt(np.ones(31, np.int64))
+    for _ in range(1200):
+        a = backend.relinearize(backend.multiply([a], [a]))
+    assert -math.inf < backend.capacity(a) < 0
+    with pytest.raises(RunError, match="capacity ran out"):
+        backend.decrypt(backend.shrink(a, 10))
+
+
+def test_noise_above_its_bound_is_reported():
+    """A constant whose coefficients are all equal has a far larger norm than its 2-norm suggests."""
+    backend = BuiltinBackend(setup_for(2048, 3, log2_q=150))
+    ones = np.ones(1024, np.int64)
+    a = backend.encrypt(ones)
+    while backend.capacity(a) > 12:
+        [a] = backend.plain_products([a], [[(0, ones)]])
+    with pytest.raises(RunError, match="capacity ran out"):
+        backend.decrypt(a)
+
+
+@pytest.mark.parametrize(("m", "p", "r"), RINGS[::3])
+def test_facts_agree_with_the_planned_chain(m, p, r):
+    setup = setup_for(m, p, r, 323.4, 105.8)
+    backend, chain = BuiltinBackend(setup), engine_chain(m, p, r, setup.log2_q, setup.log2_pq)
+    backend.make_keys([1, -1, m - 1])
+    facts = backend.facts()
+    assert facts.key_bytes == chain.key_bytes * (2 if m > 2 else 1)
+    assert setup.log2_q - 4.5 < facts.log2_q <= chain.log2_q
+    assert chain.log2_pq - 1.5 < facts.log2_pq <= setup.log2_pq
+    assert facts.ciphertext_bytes == math.ceil(fmpz_poly.cyclotomic(m).degree() * facts.log2_q / 4)
+
+
+def test_hoisting_shares_the_forward_transforms():
+    backend = BuiltinBackend(setup_for(257))
+    backend.make_keys([3, 5, 7])
+    a = backend.encrypt(np.ones(257, np.int64))
+    digits, primes = len(backend.chain.digits), len(backend.engine.primes())
+    before = backend.transforms()
+    backend.automorphism_sum(a, [1, 3, 5, 7])
+    assert backend.transforms() - before == (digits + 2 * 3) * primes
+    assert backend.transform_seconds(3) > 0
+
+
+def test_a_ciphertext_outlives_its_engine():
+    a = BuiltinBackend(setup_for(31, threads=2)).encrypt(np.ones(31, np.int64))
+    with pytest.raises(ValueError, match="another engine"):
+        BuiltinBackend(setup_for(31)).relinearize(a)
+
+
+def test_misuse_is_refused():
+    backend = BuiltinBackend(setup_for(33))
+    ones = np.ones(33, np.int64)
+    a = backend.encrypt(ones)
+    product = backend.multiply([a], [a])
+    for message, call in {
+        "33 coefficients": lambda: backend.encrypt(ones[1:]),
+        "no key": lambda: backend.automorphisms(a, [2]),
+        "prime to m": lambda: backend.make_keys([3]),
+        "relinearise": lambda: backend.multiply([product], [a]),
+        "as many left": lambda: backend.multiply([a], []),
+        "one weight": lambda: backend.combine([a], []),
+        "not there": lambda: backend.plain_products([a], [[(1, ones)]]),
+        "cannot be divided": lambda: backend.divide(a),
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            call()
+    with pytest.raises(TypeError):
+        backend.combine([None], [1])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"m": 2**20 + 1}, "m from 2"),
+        ({"p": 4}, "prime"),
+        ({"r": 49}, "plaintext modulus"),
+        ({"log2_q": 1e6}, "bits of modulus"),
+        ({"special": 2}, "special prime"),
+        ({"threads": 0}, "threads"),
+        ({"isa": "neon"}, "choose from .*portable"),
+    ],
+)
+def test_bad_setups_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        BuiltinBackend(setup_for(**{"m": 31, **options}))
+
+
+def test_the_environment_forces_an_instruction_set(monkeypatch):
+    monkeypatch.setenv("FHE_EXPLORER_ISA", "portable")
+    assert BuiltinBackend(setup_for(31)).facts().isa == "portable"
+    best = instruction_sets()[0]
+    assert BuiltinBackend(setup_for(31, isa=best)).facts().isa == best
