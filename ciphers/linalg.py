@@ -59,3 +59,14 @@ def circulant(first_row: Values | list[int]) -> Values:
 def conjugates(field: Domain, elements: Values) -> Values:
     """The matrix whose entry (i, k) is elements[i]^(2^k)."""
     return np.stack([field.frobenius(elements, k) for k in range(field.degree)], axis=1)
+
+
+def multiplication_matrices(a: Values, wrap: int, modulus: int) -> Values:
+    """The matrices of x -> a·x modulo Y^t - wrap, for the polynomials along a's last axis.
+
+    They are constant along diagonals, so the result is a view that takes only twice a's memory.
+    """
+    t = a.shape[-1]
+    wrapped = (a[..., 1:].astype(np.uint64) * (wrap % modulus) % modulus).astype(a.dtype)
+    diagonals = np.concatenate([wrapped, a], axis=-1)
+    return np.lib.stride_tricks.sliding_window_view(diagonals, t, axis=-1)[..., ::-1]

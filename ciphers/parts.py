@@ -6,9 +6,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ciphers.domain import Domain, Values
+from ciphers.domain import Domain, Values, prime_field
 from ciphers.linalg import conjugates, divide, has_full_rank
-from ciphers.trace import Word, total
+from ciphers.trace import Tracer, Word, total
 from fhe_common.errors import InputError
 
 MAX_LOOKUP_BITS = 10
@@ -18,6 +18,11 @@ def chi(x: Word) -> Word:
     """χ(x)[i] = x[i] + x[i+2] + x[i+1]·x[i+2]: over GF(2), a bijection on words of odd length."""
     ahead = x.rot(2)
     return x + ahead + x.rot(1) * ahead
+
+
+def check_chi_length(name: str, n: int) -> None:
+    if n % 2 == 0:
+        raise InputError(f"{name} must be odd, since χ is not a bijection on {n} bits; try {n - 1} or {n + 1}")
 
 
 def product(words: Iterable[Word]) -> Word:
@@ -93,3 +98,17 @@ class Affine:
 def bits_of(number: int, count: int) -> list[int]:
     """The low `count` bits, most significant first."""
     return [number >> i & 1 for i in reversed(range(count))]
+
+
+def secret_product(c: Tracer, rows: int, columns: int) -> Word:
+    """a·S, where the key is the matrix S row by row, and the vector "a" is drawn."""
+    key, a = c.key(rows * columns), c.drawn("a", rows)
+    with c.linear("a·S"):
+        return total(row * a[np.full(columns, i)] for i, row in enumerate(key.split(rows)))
+
+
+def cubing_field(p: int) -> Domain:
+    """GF(p), for a cipher that needs x -> x^3 to be a bijection."""
+    if p % 3 != 2 or p == 2:
+        raise InputError(f"p must be an odd prime with p mod 3 = 2, so that cubing is a bijection; not {p}")
+    return prime_field(p)

@@ -10,8 +10,8 @@ from ciphers.user_file import UserFile
 from fhe_common.errors import InputError, unknown
 
 _MODULES = (
-    *("fasta", "rasta", "trivium", "lowmc", "present", "simon"),
-    *("aes", "yux", "chaghri"),
+    *("fasta", "rasta", "dasta", "trivium", "lowmc", "flip", "present", "simon"),
+    *("aes", "yux", "vision", "chaghri", "pasta", "masta", "hera", "lpn", "lwr"),
 )
 _USER_FILE = re.compile(r"(.+\.py)(?:\s*:([^:]*)(?::([^:]*))?)?", re.IGNORECASE | re.DOTALL)
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from ciphers.design import About, Block, Design, each_block
 from ciphers.domain import GF2
 from ciphers.family import Family, check_range
-from ciphers.parts import chi
+from ciphers.parts import check_chi_length, chi
 from ciphers.trace import Tracer, Word, concat, total
 from fhe_common.errors import InputError
 
@@ -127,8 +127,7 @@ def build(
     check_range("taps", taps, 1, 16)
     check_range("extra_mixers", extra_mixers, 0, 8)
     check_range("security", security, 1, 512)
-    if s % 2 == 0:
-        raise InputError(f"s must be odd, since χ is not a bijection on {s} bits; try s={s - 1} or s={s + 1}")
+    check_chi_length("s", s)
     layer = Layer(s, b, taps, extra_mixers)
 
     def keystream(c: Tracer) -> Word:

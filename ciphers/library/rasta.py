@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from ciphers.design import About, Block, Design, each_block
 from ciphers.domain import GF2
 from ciphers.family import Family, check_range
-from ciphers.parts import chi
+from ciphers.parts import check_chi_length, chi
 from ciphers.trace import Tracer, Word
 from ciphers.xof import BitSource, byte_source
-from fhe_common.errors import ExplorerError, InputError
+from fhe_common.errors import ExplorerError
 
 # (n, rounds, security)
 PUBLISHED = ((351, 6, 128), (525, 5, 128), (1877, 4, 128), (219, 6, 80), (327, 4, 80), (3545, 5, 256))
@@ -34,8 +34,7 @@ def build(n: int = 351, rounds: int = 6, security: int = 128) -> Design:
     check_range("n", n, 3, 2**13)
     check_range("rounds", rounds, 1, 64)
     check_range("security", security, 1, 512)
-    if n % 2 == 0:
-        raise InputError(f"n must be odd, since χ is not a bijection on {n} bits; try n={n - 1} or n={n + 1}")
+    check_chi_length("n", n)
 
     def keystream(c: Tracer) -> Word:
         def affine(x: Word, j: int) -> Word:

@@ -1,0 +1,56 @@
+"""Masta: Rasta over GF(p), whose affine layers multiply by a drawn element of GF(p)[Y]/(Y^t - 3)."""
+
+import math
+from collections.abc import Sequence
+
+from ciphers.clear import Draws
+from ciphers.design import About, Block, Design
+from ciphers.domain import prime_field
+from ciphers.family import Family, check_range
+from ciphers.linalg import multiplication_matrices
+from ciphers.parts import chi
+from ciphers.trace import Tracer, Word
+from ciphers.xof import prime_field_draws
+
+
+def build(t: int = 128, rounds: int = 4, p: int = 65537) -> Design:
+    check_range("t", t, 3, 1024)
+    check_range("rounds", rounds, 1, 64)
+
+    def keystream(c: Tracer) -> Word:
+        def affine(x: Word, j: int) -> Word:
+            with c.linear("affine"):
+                return c.drawn_matrix(f"matrix{j}", t, t, invertible=False) @ x + c.drawn(f"constant{j}", t)
+
+        x = key = c.key(t)
+        for j in c.rounds(rounds):
+            x = affine(x, j)
+            with c.sbox("chi"):
+                x = chi(x)
+        return affine(x, rounds) + key
+
+    def sampler(blocks: Sequence[Block]) -> Draws:
+        vectors = prime_field_draws(blocks, p, t, [False, False] * (rounds + 1))
+        matrices = {f"matrix{j}": multiplication_matrices(vectors[:, 2 * j], 3, p) for j in range(rounds + 1)}
+        return matrices | {f"constant{j}": vectors[:, 2 * j + 1] for j in range(rounds + 1)}
+
+    return Design(
+        prime_field(p),
+        128,
+        keystream=keystream,
+        sampler=sampler,
+        data_limit=64 - math.log2(t),
+        about=About(
+            source="Masta, as implemented in IAIK/hybrid-HE-framework; not compared with its paper",
+            claim="128 bits" if (t, rounds, p) in ((128, 4, 65537), (64, 5, 65537)) else "",
+            choices=(
+                "As in the code, the modulus is Y^t - 3 for every p and t, and a drawn multiplier may be zero",
+                "The data limit, 2^64 elements, is our assumption, after Rasta's",
+            ),
+        ),
+    )
+
+
+masta = Family(build, "masta", always_named=("t", "rounds"))
+masta.alias("masta-4")
+masta.alias("masta-5", t=64, rounds=5)
