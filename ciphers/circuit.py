@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from ciphers.domain import Domain
+from fhe_common.errors import InputError
 
 
 class Op(Enum):
@@ -113,6 +114,20 @@ class Circuit:
     def input(self, op: Op) -> int | None:
         """The index of the KEY or DATA node."""
         return next((index for index, node in enumerate(self.nodes) if node.op is op), None)
+
+    @property
+    def key(self) -> Node:
+        return self._declared(Op.KEY)
+
+    @property
+    def data(self) -> Node:
+        return self._declared(Op.DATA)
+
+    def _declared(self, op: Op) -> Node:
+        index = self.input(op)
+        if index is None:
+            raise InputError(f"the design's function must declare its {op.value} with c.{op.value}(length)")
+        return self.nodes[index]
 
     @cached_property
     def users(self) -> tuple[tuple[int, ...], ...]:

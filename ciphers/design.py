@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from functools import cached_property, wraps
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ciphers.circuit import Circuit, Node, Op
+from ciphers.circuit import Circuit, Node
 from ciphers.clear import Draws, evaluate
 from ciphers.domain import Domain, Values
+from ciphers.draws import Declared, declared, default_draws
+from ciphers.json_file import Entry
 from ciphers.trace import Description, Tracer, Word, trace
 from fhe_common.errors import InputError
+from fhe_common.numbers import MAX_BITS
 
 Parameter = int | str
 Direction = Literal["encrypt", "decrypt"]
@@ -32,8 +35,11 @@ Sampler = Callable[[Sequence[Block]], Draws]
 def each_block(sample: Callable[[Block], Mapping[str, ArrayLike]]) -> Sampler:
     """A sampler from a function that draws for one block."""
 
+    @wraps(sample)
     def sampler(blocks: Sequence[Block]) -> Draws:
         draws = [sample(block) for block in blocks]
+        if not isinstance(draws[0], Mapping):
+            raise InputError("a sampler returns a dict with a value for each drawn name")
         return {name: np.array([one[name] for one in draws]) for name in draws[0]}
 
     return sampler
@@ -47,6 +53,10 @@ class About:
     claim: str = ""
     attacks: tuple[str, ...] = ()
     choices: tuple[str, ...] = ()  # where the source is silent or differs from its code, and the choice is ours
+
+    def __post_init__(self) -> None:
+        if isinstance(self.attacks, str) or isinstance(self.choices, str):
+            raise InputError('attacks= and choices= each take a list of sentences, such as ["..."]')
 
 
 @dataclass(frozen=True)
@@ -89,9 +99,9 @@ class Design:
     learning_problem: LearningProblem | None = None
     about: About = About()
     # For known-answer files: the parameter that stretches one block over a whole message, where a case is a single
-    # run; and readers for the fields in which a case gives one block's public values in the source's own form.
+    # run; and readers for the fields in which a case gives the public values of n blocks in the source's form.
     length_parameter: str = ""
-    vector_fields: Mapping[str, Callable[[Any], Mapping[str, ArrayLike]]] = field(default_factory=dict)
+    vector_fields: Mapping[str, Callable[[Entry, int], list[dict[str, ArrayLike]]]] = field(default_factory=dict)
     specification: Callable[[], str] | None = None  # Markdown, for `export`
     # Filled in by the family that made the design.
     name: str = "unnamed"
@@ -103,6 +113,14 @@ class Design:
     def __post_init__(self) -> None:
         if (self.keystream is None) == (self.encrypt is None) or (self.keystream and self.decrypt):
             raise InputError("a design takes either keystream=, or encrypt= and decrypt=")
+        if not isinstance(self.domain, Domain):
+            raise InputError("a design's domain is GF2, binary_field(modulus), prime_field(p) or integers(bits)")
+        for name, value in (("security", self.security), ("nonce_bits", self.nonce_bits)):
+            if not isinstance(value, int) or not 0 <= value <= MAX_BITS:
+                raise InputError(f"{name} must be a whole number of bits, at most {MAX_BITS}, not {value!r}")
+        for name in ("keystream", "encrypt", "decrypt", "sampler"):
+            if getattr(self, name) is not None and not callable(getattr(self, name)):
+                raise InputError(f"{name}= takes a function, without calling it")
 
     @property
     def kind(self) -> Literal["stream", "block", "randomised"]:
@@ -145,14 +163,19 @@ class Design:
     @property
     def key(self) -> Node:
         """The key's node, for its length and domain."""
-        return _input_node(self.core, Op.KEY)
+        return self.core.key
 
     @property
     def plaintext(self) -> Node:
         """A node with the length and domain of a plaintext block."""
-        return self.core.nodes[self.core.output] if self.keystream else _input_node(self.core, Op.DATA)
+        return self.core.nodes[self.core.output] if self.keystream else self.core.data
 
-    def variant(self, **changes: Parameter) -> "Design":
+    @cached_property
+    def drawn(self) -> dict[str, Declared]:
+        """What a sampler has to give."""
+        return {name: value for name, value in declared(self.core).items() if value.kind != "noise"}
+
+    def variant(self, /, **changes: Parameter) -> "Design":
         """The same family with other parameters: variant(rounds=4)."""
         if self.rebuild is None:
             raise InputError(f"{self.name} has no parameters; write it as a @family to vary them")
@@ -162,17 +185,24 @@ class Design:
         return replace(self, name=name)
 
     def draw(self, blocks: Sequence[Block]) -> Draws:
-        """The public values of these blocks."""
-        return self.sampler(blocks) if self.sampler else {}
+        """The public values of these blocks. Without a sampler they are uniform, from SHAKE128."""
+        if self.sampler:
+            return self.sampler(blocks)
+        return default_draws(self.drawn, blocks, self.nonce_bits) if self.drawn else {}
+
+    def settle_attempts(self, key: Values, blocks: Sequence[Block], rng: np.random.Generator) -> list[Block]:
+        """The blocks, each with the attempt that the sender accepts."""
+        if not self.attempt:
+            return list(blocks)
+        keys = np.broadcast_to(key, (len(blocks), self.key.length))
+        return [b._replace(attempt=self.attempt(k, b, rng)) for k, b in zip(keys, blocks, strict=True)]
 
     def encrypt_blocks(
         self, key: Values, plaintext: Values, blocks: Sequence[Block], rng: np.random.Generator | None = None
     ) -> tuple[Values, list[Block]]:
         """The ciphertext blocks, and their public inputs as the sender settled them."""
         rng = rng or np.random.default_rng()
-        if self.attempt:
-            keys = np.broadcast_to(key, (len(blocks), self.key.length))
-            blocks = [b._replace(attempt=self.attempt(k, b, rng)) for k, b in zip(keys, blocks, strict=True)]
+        blocks = self.settle_attempts(key, blocks, rng)
         draws = {**self.draw(blocks), **(self.noise(rng, len(np.atleast_2d(plaintext))) if self.noise else {})}
         return evaluate(self.encryption, key, plaintext, draws), list(blocks)
 
@@ -186,10 +216,3 @@ class Design:
             return combine(c.data(len(stream), stream.domain), stream)
 
         return trace(description, self.domain)
-
-
-def _input_node(circuit: Circuit, op: Op) -> Node:
-    index = circuit.input(op)
-    if index is None:
-        raise InputError(f"the design's function must declare its {op.value} with c.{op.value}(length)")
-    return circuit.nodes[index]

@@ -16,7 +16,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ciphers.design import Design, Parameter
+import numpy as np
+
+from ciphers.circuit import Circuit, Op
+from ciphers.clear import Draws, drawn, evaluate
+from ciphers.design import Block, Design, Parameter
+from ciphers.draws import declared
 from ciphers.family import Family
 from fhe_common.child import user_directory
 from fhe_common.errors import ExplorerError, InputError, unknown
@@ -143,8 +148,41 @@ class _Guarded:
         with self.file.blame(function):
             result = function(*arguments)
             if self.role in _DESCRIPTIONS:
-                arguments[0].finish(result)
+                self._check_circuit(arguments[0].finish(result))
+            elif self.role == "sampler":
+                result = self._checked_draws(result, len(arguments[0]))
             return result
+
+    def _check_circuit(self, circuit: Circuit) -> None:
+        design = self.design
+        declared(circuit)  # refuses a name with two meanings
+        if self.role == "keystream":
+            if circuit.input(Op.DATA) is not None:
+                raise InputError("a keystream reads no c.data; for a block cipher give encrypt= and decrypt=")
+            return
+        taken = circuit.data
+        if self.role == "decrypt":
+            given = design.core.nodes[design.core.output]
+            for what, here, there in (("key", circuit.key, design.key), ("data", taken, given)):
+                if (here.length, here.domain) != (there.length, there.domain):
+                    raise InputError(f"decrypt must take its {what} as {there.length} elements of {there.domain}")
+            if design.noise:
+                return  # such a scheme may fail to decrypt now and then
+            rng = np.random.default_rng(0)
+            key = design.key.domain.random(rng, design.key.length)
+            plaintext = design.plaintext.domain.random(rng, (4, design.plaintext.length))
+            ciphertext, blocks = design.encrypt_blocks(key, plaintext, [Block(0, i) for i in range(4)], rng)
+            if not np.array_equal(evaluate(circuit, key, ciphertext, design.draw(blocks)), plaintext):
+                raise InputError("decrypt does not undo encrypt: a random block came back changed")
+
+    def _checked_draws(self, draws: object, count: int) -> Draws:
+        if not isinstance(draws, Mapping):
+            raise InputError("a sampler returns a dict with a value for each drawn name")
+        checked = {name: drawn(draws, name, value.shape, value.bound) for name, value in self.design.drawn.items()}
+        for name, values in checked.items():
+            if len(values) not in (1, count):
+                raise InputError(f"the sampler's {name!r} has values for {len(values)} blocks, not {count}")
+        return checked
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _find_function, (self.file, self.attribute, dict(self.parameters), self.role)

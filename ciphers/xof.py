@@ -8,6 +8,7 @@ import numpy as np
 
 from ciphers.design import Block
 from ciphers.domain import Values
+from ciphers.draws import little_endian
 from ciphers.linalg import has_full_rank
 
 
@@ -66,6 +67,4 @@ def binary_draws(blocks: Sequence[Block], bits: int, length: int) -> Values:
     """
     width = -(-bits // 8)
     stream = b"".join(hashlib.shake_128(struct.pack(">3Q", *block)).digest(width * length) for block in blocks)
-    padded = np.zeros((len(blocks), length, 8), dtype=np.uint8)
-    padded[..., :width] = np.frombuffer(stream, dtype=np.uint8).reshape(len(blocks), length, width)
-    return padded.view("<u8")[..., 0] & np.uint64(2**bits - 1)
+    return little_endian(stream, bits).reshape(len(blocks), length)

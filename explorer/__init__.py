@@ -1,1 +1,55 @@
-"""The public interface of fhe-explorer."""
+"""The public interface of fhe-explorer. Each name is imported on first use, so that `import explorer` stays quick."""
+
+import importlib
+import importlib.util
+import os
+from typing import Any
+
+_EXPORTS = {
+    "About": "ciphers.design",
+    "Block": "ciphers.design",
+    "Design": "ciphers.design",
+    "each_block": "ciphers.design",
+    "GF2": "ciphers.domain",
+    "binary_field": "ciphers.domain",
+    "integers": "ciphers.domain",
+    "prime_field": "ciphers.domain",
+    "family": "ciphers.family",
+    "bits_of": "ciphers.parts",
+    "chi": "ciphers.parts",
+    "lookup": "ciphers.parts",
+    "product": "ciphers.parts",
+    "load_design": "ciphers.registry",
+    "Tracer": "ciphers.trace",
+    "Word": "ciphers.trace",
+    "concat": "ciphers.trace",
+    "interleave": "ciphers.trace",
+    "total": "ciphers.trace",
+    "ExplorerError": "fhe_common.errors",
+    "InputError": "fhe_common.errors",
+}
+_LAYERS = ("explorer", "search", "analysis", "fhe_eval", "ciphers", "fhe_common")  # each imports only later ones
+
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+    module = _EXPORTS[name]
+    for package in _LAYERS[_LAYERS.index(module.partition(".")[0]) :]:
+        _check_not_hidden(package)
+    globals()[name] = getattr(importlib.import_module(module), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def _check_not_hidden(package: str) -> None:
+    ours = os.path.join(os.path.dirname(os.path.dirname(__file__)), package, "__init__.py")
+    spec = importlib.util.find_spec(package)
+    found = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+    if found and os.path.realpath(found) != os.path.realpath(ours):
+        raise ImportError(f"{found} hides fhe-explorer's own package {package!r}; rename it, or work in another folder")

@@ -15,6 +15,8 @@ from numpy.typing import ArrayLike
 from ciphers.design import About, Block, Design, each_block
 from ciphers.domain import GF2
 from ciphers.family import Family, check_range
+from ciphers.json_file import Entry
+from ciphers.notation import read_word
 from ciphers.parts import check_chi_length, chi
 from ciphers.trace import Tracer, Word, concat, total
 from fhe_common.errors import InputError
@@ -110,6 +112,15 @@ class Layer:
             draws |= self.draws(j, rotations, alpha[width:])
         return draws
 
+    def read_alpha(self, entry: Entry, blocks: int, layers: int) -> list[dict[str, ArrayLike]]:
+        """The α values that a known-answer file lists, block after block."""
+        draws: list[dict[str, ArrayLike]] = [{} for _ in range(blocks)]
+        for i, alpha in enumerate(entry.items(blocks * layers)):
+            fields = alpha.fields(("rotations", "constant"))
+            rotations = fields["rotations"].integer(2 ** (self.count - 1).bit_length())
+            draws[i // layers] |= self.draws(i % layers, rotations, read_word(fields["constant"], GF2, self.b * self.s))
+        return draws
+
 
 def build(
     s: int = 329,
@@ -148,6 +159,7 @@ def build(
         sampler=each_block(lambda block: layer.sample(block, rounds + 1)),
         nonce_bits=128,
         data_limit=security / 2 - math.log2(b * s),
+        vector_fields={"alpha": lambda entry, blocks: layer.read_alpha(entry, blocks, rounds + 1)},
         about=About(
             source="Cid, Indrøy, Raddum: FASTA, a stream cipher for fast FHE evaluation (ePrint 2021/1205)",
             claim="128 bits, for at most 2^64 keystream bits a key; related keys are excluded"

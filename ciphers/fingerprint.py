@@ -1,0 +1,32 @@
+"""A hash of everything about a design that a stored result depends on."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from ciphers.circuit import Circuit
+from ciphers.design import Design
+
+
+def fingerprint(design: Design) -> str:
+    """Equal for equal circuits, claims and source file, on any machine. The name and `about` do not enter."""
+    limit = None if design.data_limit is None else f"{design.data_limit:.6f}"
+    claims = (design.kind, design.security, design.nonce_bits, limit, design.chosen_ciphertexts)
+    digest = hashlib.sha256(repr((claims, design.learning_problem, design.file_hash)).encode())
+    for circuit in [design.core, design.decryption] if design.decrypt else [design.core]:
+        for part in _parts(circuit):
+            digest.update(part)
+    return digest.hexdigest()
+
+
+def _parts(circuit: Circuit) -> Iterator[bytes]:
+    layers = [(layer.kind, layer.name, layer.round, layer.nodes.start, layer.nodes.stop) for layer in circuit.layers]
+    yield repr((len(circuit.nodes), circuit.output, circuit.rounds, layers)).encode()
+    for node in circuit.nodes:
+        is_array = isinstance(node.attribute, np.ndarray)
+        domain = (node.domain.p, node.domain.r, node.domain.modulus)
+        attribute = node.attribute.shape if is_array else node.attribute
+        yield repr((node.op.value, node.operands, domain, int(node.length), node.round, attribute)).encode()
+        if is_array:
+            yield node.attribute.astype("<u8").tobytes()

@@ -1,0 +1,29 @@
+"""`show`: one design."""
+
+import click
+
+from explorer.options import format_option
+from explorer.output import cell_text, print_record, print_table
+
+
+@click.command()
+@click.argument("design")
+@format_option
+def command(design: str, output_format: str) -> None:
+    """Show a design's parameters, depth, operation counts, source, claim and known attacks.
+
+    DESIGN is a library name (fasta), a family with parameters (rasta:n=329,rounds=6) or your file (my_cipher.py:name).
+    Depth and counts are for one block of the direction that the server runs.
+    """
+    from ciphers.registry import load_design
+    from explorer.describe import describe
+
+    record = describe(load_design(design))
+    if output_format != "table":
+        print_record(record, output_format)
+        return
+    rows = []
+    for field, value in record.items():
+        texts = filter(None, map(cell_text, value if isinstance(value, list) else [value]))
+        rows += [{"field": "" if i else field, "value": text} for i, text in enumerate(texts)]
+    print_table(rows, header=False)
