@@ -1,0 +1,87 @@
+"""A study's results: plain JSON data, with views as pandas DataFrames."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from explorer import study_store
+from fhe_common.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Record = dict[str, Any]
+
+_CANDIDATE_COLUMNS = ("design", "space", "rank", "m", "bits", "c", "margin_rounds", "predicted_ms_per_bit")
+_FINDING_COLUMNS = ("design", "check", "rounds", "direction", "value", "status")
+_MEASURED = ("ms_per_bit", "eval_seconds", "capacity_left")
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    settings: Record
+    provenance: Record  # command, date, machine, versions; `finished` is false while tasks remain
+    candidates: list[Record]  # best first within each plaintext space
+    rejected: list[Record]  # design, m, requirement, reason
+    rings: list[Record]  # m, p, phi, d, slots, candidates, best_ms_per_bit
+    analyses: dict[str, Record]  # by design name: the JSON of `analyze`
+
+    def __repr__(self) -> str:
+        return f"<Study of {len(self.candidates)} candidates, {len(self.measurements)} measured>"
+
+    def as_dict(self) -> Record:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    @property
+    def measurements(self) -> list[Record]:
+        """The `evaluate` record of each measured candidate."""
+        return [candidate["measured"] for candidate in self.candidates if candidate["measured"]]
+
+    @property
+    def candidate_rows(self) -> list[Record]:
+        """The candidates as flat rows: `measured` becomes true or false, beside three `measured_` columns."""
+        return [
+            candidate
+            | {"measured": candidate["measured"] is not None}
+            | {f"measured_{name}": (candidate["measured"] or {}).get(name) for name in _MEASURED}
+            for candidate in self.candidates
+        ]
+
+    @property
+    def candidates_frame(self) -> "DataFrame":
+        frame = _frame(self.candidate_rows, (*_CANDIDATE_COLUMNS, *(f"measured_{name}" for name in _MEASURED)))
+        return frame.astype({f"measured_{name}": float for name in _MEASURED})
+
+    @property
+    def measurements_frame(self) -> "DataFrame":
+        return _frame(self.measurements, ("design", "backend", "m", "bits", "c", *_MEASURED))
+
+    @property
+    def findings_frame(self) -> "DataFrame":
+        rows = [{"design": name, **each} for name, analysis in self.analyses.items() for each in analysis["findings"]]
+        return _frame(rows, _FINDING_COLUMNS)
+
+    @property
+    def rejected_frame(self) -> "DataFrame":
+        return _frame(self.rejected, ("design", "m", "requirement", "reason")).astype({"m": "Int64"})
+
+    @property
+    def rings_frame(self) -> "DataFrame":
+        return _frame(self.rings, ("m", "p", "phi", "d", "slots", "candidates", "best_ms_per_bit"))
+
+
+def _frame(rows: list[Record], columns_if_empty: tuple[str, ...]) -> "DataFrame":
+    import pandas
+
+    return pandas.DataFrame(rows, columns=None if rows else list(columns_if_empty))
+
+
+def load_study(folder: str | os.PathLike[str]) -> Study:
+    """The latest study that `explore` ran in this folder, as far as it got."""
+    with study_store.reading(Path(folder)) as store:
+        parts = store.parts()
+    names = [part.name for part in fields(Study)]
+    if not set(names) <= set(parts):
+        raise InputError(f"the study in {folder} stopped before its search ended; run the same explore command again")
+    return Study(**{name: parts[name] for name in names})
