@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 
 from fhe_common.child import run_in_child
@@ -78,9 +79,7 @@ def _probe_gurobi() -> str:
 
 
 def _probe_sage() -> str:
-    import importlib
-
-    importlib.import_module("sage.all" if find_spec("sage.all") else "sage.all__sagemath_singular")
+    import_module("sage.all" if find_spec("sage.all") else "sage.all__sagemath_singular")
     from sage.crypto.sbox import SBox
     from sage.rings.finite_rings.finite_field_constructor import GF
     from sage.rings.polynomial.polynomial_ring_constructor import PolynomialRing
@@ -93,9 +92,7 @@ def _probe_sage() -> str:
 
 
 def _probe_dask() -> str:
-    import distributed
-
-    return f"Dask {distributed.__version__}"
+    return f"Dask {import_module('distributed').__version__}"
 
 
 def _extra(name: str) -> str:

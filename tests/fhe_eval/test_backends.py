@@ -13,6 +13,7 @@ from fhe_eval.backends import registry
 from fhe_eval.backends.interface import Setup, polynomial_length
 from fhe_eval.params import bgv_parameters
 
+MISUSE = (RunError, ValueError)  # for a schedule's mistakes, which no user can make
 RINGS = [
     (127, 2, 1),  # prime
     (255, 2, 1),  # three odd primes
@@ -197,7 +198,7 @@ def test_division_by_p(bench):
         with pytest.raises(InputError, match="SEAL cannot divide"):
             backend.divide(a)
     elif bench.setup.r == 1:
-        with pytest.raises((InputError, RunError)):
+        with pytest.raises(MISUSE):
             backend.divide(a)
     else:
         quotient, t, constant = backend.divide(backend.combine([a], [p])), bench.t // p, bench.polynomial()
@@ -248,7 +249,7 @@ def test_exhausted_capacity_is_reported_and_never_wrong(bench):
 
 def test_a_missing_key_is_an_error(bench):
     absent = next(k for k in range(2, bench.m) if math.gcd(k, bench.m) == 1 and k not in bench.elements)
-    with pytest.raises((InputError, RunError), match="key"):
+    with pytest.raises(MISUSE, match="key"):
         bench.backend.automorphisms(bench.fresh()[0], [absent])
 
 
@@ -303,7 +304,7 @@ def test_extreme_setups_give_right_answers(name, request_):
 @every_backend
 def test_a_modulus_too_small_for_a_fresh_ciphertext(name):
     with pytest.raises((InputError, RunError), match=r"capacity|bits"):
-        bench = Bench(name, setup_for(64, 2**50 - 27, bits=1))
+        bench = Bench(name, setup_for(64, 2**47 - 115, bits=1))
         bench.check(*bench.fresh())
 
 

@@ -234,7 +234,8 @@ inline void drop_special_primes_if_cheaper(Ctxt& a, long products) {
 // Works constant by constant, so that each is transformed once and only one is held at a time. Differences between
 // the inputs' factors are folded into the constants, where they cost no noise.
 inline std::vector<Owned> plain_products(const Encoder& encoder, const std::vector<Ctxt*>& inputs,
-                                         const int64_t* const* constants, const std::vector<Entry>& entries, long rows) {
+                                         const int64_t* const* constants, const std::vector<Entry>& entries,
+                                         long rows) {
   const Context& context = inputs.at(0)->getContext();
   std::vector<std::vector<Ctxt*>> terms(rows);
   std::vector<long> products(inputs.size());

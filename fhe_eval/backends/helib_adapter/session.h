@@ -167,8 +167,8 @@ class Session {
     for (long count = 1; count <= most; count++) {
       const IndexSet target = context->getCtxtPrimes(count);
       const double log_q = context->logOfProduct(target);
-      const NTL::xdouble bound = a.getNoiseBound() * NTL::xexp(log_q - a.logOfPrimeSet()) + a.modSwitchAddedNoiseBound();
-      if (log_q - NTL::log(bound) >= capacity * std::log(2.0)) {
+      const NTL::xdouble scaled = a.getNoiseBound() * NTL::xexp(log_q - a.logOfPrimeSet());
+      if (log_q - NTL::log(scaled + a.modSwitchAddedNoiseBound()) >= capacity * std::log(2.0)) {
         auto result = std::make_unique<Ctxt>(a);
         result->modDownToSet(target);
         return result;
@@ -212,7 +212,8 @@ class Session {
   IndexSet product_primes(const std::vector<Ctxt*>& left, const std::vector<Ctxt*>& right) const {
     const Ctxt &a = noisiest(left), &b = noisiest(right);
     const double high = std::min(a.naturalSize(), b.naturalSize());
-    return context->getModSizeTable().getSet4Size(high - 4 * std::log(2.0), high, a.getPrimeSet(), b.getPrimeSet(), false);
+    const double low = high - 4 * std::log(2.0);
+    return context->getModSizeTable().getSet4Size(low, high, a.getPrimeSet(), b.getPrimeSet(), false);
   }
 
   // Switching an operand down is most of a product's time, and S-boxes use an operand several times in a row.
