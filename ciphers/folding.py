@@ -53,7 +53,7 @@ def _status(node: Node, operands: list[Folded]) -> NDArray[np.uint8]:
     if node.op is Op.MATRIX:
         return np.full(node.length, first.max(), dtype=np.uint8)
     if node.op in (Op.ROTATE, Op.GATHER):
-        return first[clear.indices(node, len(first), {})[0].astype(np.intp)]
+        return np.take(first, clear.indices(node, len(first), {})[0].astype(np.intp))
     if node.op is Op.CONCAT:
         return np.concatenate([operand.status for operand in operands])
     if len(operands) == 1:

@@ -25,6 +25,8 @@ _EXPORTS = {
     "concat": "ciphers.trace",
     "interleave": "ciphers.trace",
     "total": "ciphers.trace",
+    "evaluate": "explorer.timing",
+    "fit": "explorer.timing",
     "ExplorerError": "fhe_common.errors",
     "InputError": "fhe_common.errors",
 }

@@ -39,7 +39,7 @@ class Seconds(click.ParamType[float]):
     name = "seconds"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        seconds = click.FLOAT.convert(value, param, ctx)
+        seconds = click.FLOAT.convert(str(value), param, ctx)
         if not (seconds > 0 and math.isfinite(seconds)):
             raise InputError(f"{param.opts[0] if param else 'the value'} must be a time above 0, in seconds")
         return float(seconds)

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from ciphers.design import Design
 from ciphers.registry import load_design
+from ciphers.trace import Word
 from fhe_common.errors import NoFitError, unknown
 from fhe_common.machine import available_memory
+from fhe_eval.application import then
 from fhe_eval.backends import registry
 from fhe_eval.evaluation import DEFAULT_TIME_LIMIT, RunOptions, measure
+from fhe_eval.messages import to_bytes, to_elements
 from search.fit import fit as fit_parameters
 from search.fit import fits_and_misses, no_fit
 from search.requirements import DEFAULT_M_MAX, Objective, Requirements
@@ -80,17 +85,22 @@ def evaluate(
     repeat: int = 1,
     seed: int | None = None,
     time_limit: float = DEFAULT_TIME_LIMIT,
-    message: bytes | None = None,
-    on_recovered: Callable[[bytes], object] | None = None,
+    message: bytes | ArrayLike | None = None,
+    compute: Callable[[Word], Word] | None = None,
+    on_result: Callable[[Any], object] | None = None,
     on_progress: Callable[[str, float], None] | None = None,
 ) -> dict[str, Any]:
     """Transcipher `message`, or a random one, check the result and time it. Parameters left out are fitted.
 
-    `on_recovered` receives the message as it was decrypted from the server's result.
+    A message is bytes, or elements of the design's domain. With `compute`, the server goes on to apply that function
+    to each transciphered block. `on_result` receives what was decrypted: bytes for bytes that were only transciphered,
+    else an array with a row for each block.
     """
     design, backend = _design(design), backend or registry.default_backend()
     _one_of("schedule", schedule, "tuned", "plain")
     _one_of("objective", objective, "throughput", "latency")
+    elements = None if message is None else to_elements(message, design.plaintext.domain)
+    design = then(design, compute) if compute else design
     registry.prepare(backend)
     level, memory = security or max(128, design.security), max_memory or available_memory()
     wanted = Requirements(
@@ -113,7 +123,9 @@ def evaluate(
     if best.unmet == "key_size" or (best.unmet == "capacity" and (spare_bits or spare_depth)):
         raise NoFitError(f"{best.reason}; {'raise --bits' if best.unmet == 'capacity' else 'raise --max-key-size'}")
     options = RunOptions(level, estimate, insecure, threads, isa, repeat, seed, time_limit, memory)
-    evaluation = measure(best.plan, options, message, on_progress)
-    if on_recovered and evaluation.recovered is not None:
-        on_recovered(evaluation.recovered)
+    size = len(message) if isinstance(message, bytes) else 0
+    evaluation = measure(best.plan, options, elements, on_progress, 8 * size)
+    if on_result and evaluation.result is not None:
+        as_bytes = size and design.decryptable and not compute
+        on_result(to_bytes(evaluation.result, design.plaintext.domain, size) if as_bytes else evaluation.result)
     return evaluation.record

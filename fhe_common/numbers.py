@@ -34,4 +34,4 @@ def parse_size(value: object, what: str) -> int:
     size = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)\s*([kmgt])(?:i?b)?", str(value).strip().lower())
     if not size or not float(size[1]):
         raise InputError(f"{what} must be a size with its unit, such as 512MB or 2.5GB, not {str(value)[:40]!r}")
-    return round(float(size[1]) * 1024 ** (1 + "kmgt".index(size[2])))
+    return round(float(size[1]) * (1024 << 10 * "kmgt".index(size[2])))

@@ -6,6 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from ciphers.domain import Values
 from fhe_common.child import run_in_child
 from fhe_common.errors import ExplorerError, InputError, NoFitError
 from fhe_common.machine import available_memory, describe_machine
@@ -18,7 +21,6 @@ from fhe_eval.protocol import Outcome, transcipher
 # Raise this when a change to schedules or back ends makes stored timings unlike new ones.
 METHOD_VERSION = 1
 DEFAULT_TIME_LIMIT = 7200.0
-MAX_INPUT_BYTES = 2**26
 _PREDICTION_ERROR = 15  # a plan predicted to fall short by no more than this many bits is still tried
 
 
@@ -38,21 +40,22 @@ class RunOptions:
 @dataclass(frozen=True)
 class Evaluation:
     record: dict[str, Any]  # the JSON of `evaluate`
-    recovered: bytes | None  # the user's text, as it was decrypted from the server's result
+    result: Values | None  # for a given message: what was decrypted from the server's result, (blocks, length)
 
 
 def measure(
     plan: Plan,
     options: RunOptions,
-    text: bytes | None = None,
+    message: Values | None = None,
     on_progress: Callable[[str, float], None] | None = None,
+    message_bits: int | None = None,
 ) -> Evaluation:
     """Run the plan in a child process. Anything but a verified result raises an ExplorerError.
 
-    `on_progress` receives what is being done, and the fraction of it that is done.
+    `message` is a flat array of elements; without one, every lane gets a random block. `on_progress` receives
+    what is being done, and the fraction of it that is done. `message_bits` says how much of the message is the
+    user's, if its last element is padded.
     """
-    if text is not None and not 0 < len(text) <= MAX_INPUT_BYTES:
-        raise InputError(f"the input must have 1 to {MAX_INPUT_BYTES} bytes, not {len(text)}")
     if options.isa and plan.backend != "builtin":
         raise InputError("--isa chooses among the built-in engine's code paths; add --backend builtin")
     registry.prepare(plan.backend)
@@ -66,13 +69,26 @@ def measure(
 
     outcome = run_in_child(
         transcipher,
-        *(plan, options.threads, options.isa, options.repeat, options.seed, text),
+        *(plan, options.threads, options.isa, options.repeat, options.seed, _batches(plan, message)),
         what=f"{plan.design.name} on {plan.backend}",
         time_limit=options.time_limit,
         memory_limit=memory,
         on_progress=progress,
     )
-    return Evaluation(_record(plan, options, prediction, outcome, text), outcome.recovered)
+    if message is None or outcome.result is None:
+        return Evaluation(_record(plan, options, prediction, outcome, plan.message_bits), None)
+    plaintext = plan.design.plaintext
+    result = outcome.result.reshape(-1, outcome.result.shape[-1])[: math.ceil(len(message) / plaintext.length)]
+    bits = message_bits or len(message) * plaintext.domain.bits
+    return Evaluation(_record(plan, options, prediction, outcome, bits), result)
+
+
+def _batches(plan: Plan, message: Values | None) -> Values | None:
+    """Whole runs, filled up with zeros."""
+    length = plan.design.plaintext.length
+    if message is None:
+        return None
+    return np.pad(message, (0, -len(message) % (plan.lanes * length))).reshape(-1, plan.lanes, length)
 
 
 def _admit(plan: Plan, options: RunOptions, prediction: Prediction, memory: int) -> None:
@@ -92,12 +108,11 @@ def _admit(plan: Plan, options: RunOptions, prediction: Prediction, memory: int)
 
 
 def _record(
-    plan: Plan, options: RunOptions, prediction: Prediction, outcome: Outcome, text: bytes | None
+    plan: Plan, options: RunOptions, prediction: Prediction, outcome: Outcome, message_bits: int
 ) -> dict[str, Any]:
     design, params, facts = plan.design, plan.params, outcome.facts
     seconds = [each.seconds for each in outcome.passes]
     typical = outcome.passes[seconds.index(statistics.median_low(seconds))]
-    message_bits = plan.message_bits if text is None else 8 * len(text)
     sent = design.encryption.nodes[design.encryption.output]
     sent_bits = typical.batches * plan.lanes * sent.length * (sent.domain.size - 1).bit_length()
     return {

@@ -107,7 +107,7 @@ class _Lowering:
         if self.packing.width == 1:
             return word.at(where)
         if word.source.min() < 0:  # rotating the key is the server's work, so the client must not do it
-            word = self._settled(word)
+            word = self.cells[node.operands[0]] = self._settled(word)
         return word.at(where) if self.builder.tuned else self._settled(word.at(where), usual=True)
 
     def _linear_map(self, node: Node, word: Cells) -> Cells:

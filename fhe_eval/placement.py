@@ -53,6 +53,14 @@ def usual_places(length: int, width: int) -> tuple[Place, ...]:
     return tuple(Place(np.arange(j, length, count), np.arange(-(-(length - j) // count))) for j in range(count))
 
 
+def _lies_at(cells: Cells, place: Place) -> bool:
+    """Whether the whole word has one source, in which it is at this place already. A shortcut for the usual case."""
+    if len(place.elements) != len(cells.source) or cells.position.tobytes() != place.positions.tobytes():
+        return False
+    source = cells.source.tobytes()
+    return source == source[: cells.source.itemsize] * len(cells.source)
+
+
 class Placer:
     def __init__(self, builder: Builder, folded: Sequence[Folded], width: int) -> None:
         self.builder, self.folded, self.width, self.order = builder, folded, width, builder.order
@@ -68,6 +76,8 @@ class Placer:
             kept = [np.isin(place.elements, wanted) for place in usual]
             usual = [Place(p.elements[k], p.positions[k]) for p, k in zip(usual, kept, strict=True) if k.any()]
         if self.width == 1:
+            return usual
+        if len(usual) == 1 and all(_lies_at(cells, usual[0]) for cells in operands):
             return usual
         best, least = usual, self._rotations(operands, usual)
         for cells in operands:
@@ -107,9 +117,9 @@ class Placer:
 
     def fetch(self, word: Cells, place: Place) -> Operand:
         """The word's elements at their place. Other positions hold anything."""
+        if word.source[place.elements[0]] >= 0 and (self.order == 1 or _lies_at(word, place)):
+            return int(word.source[place.elements[0]])
         cells = word.at(place.elements)
-        if self.order == 1 and cells.source[0] >= 0:
-            return int(cells.source[0])
         key = (cells.source.tobytes(), cells.position.tobytes(), place.positions.tobytes())
         if key not in self._fetched:
             self._fetched[key] = self._assemble(cells, place.positions)

@@ -23,12 +23,13 @@ from ciphers.domain import Values
 from fhe_common.child import report_progress
 from fhe_common.errors import RunError
 from fhe_common.machine import peak_rss_mb
+from fhe_eval.application import Application
 from fhe_eval.backends.interface import Backend, Facts, Setup
 from fhe_eval.backends.registry import open_backend
 from fhe_eval.execution import Executor
 from fhe_eval.lowering import compile_schedule
-from fhe_eval.messages import from_elements, to_elements
 from fhe_eval.noise import capacities
+from fhe_eval.packing import plaintext_space
 from fhe_eval.plan import Plan
 from fhe_eval.predict import key_plan
 from fhe_eval.profile import profile
@@ -65,28 +66,25 @@ class Outcome:
     output_ciphertexts: int
     setup_seconds: float
     peak_rss_mb: float
-    recovered: bytes | None
+    result: Values | None  # what was decrypted, for a message that was given
 
 
 def transcipher(
-    plan: Plan, threads: int, isa: str | None, repeat: int, seed: int | None, text: bytes | None
+    plan: Plan, threads: int, isa: str | None, repeat: int, seed: int | None, message: Values | None
 ) -> Outcome:
-    """Run the protocol `repeat` times, on `text` or on random messages. Raises RunError unless every bit comes back."""
+    """Run the protocol `repeat` times, on `message` (batches, lanes, block length) or on random ones.
+
+    Raises RunError unless every element of the result is right.
+    """
     started = time.perf_counter()
     session = Session(plan, threads, isa, seed)
     setup_seconds = time.perf_counter() - started
     plaintext = plan.design.plaintext
-    shape = (plan.lanes, plaintext.length)
-    passes, recovered = [], None
+    passes, result = [], None
     for _ in range(repeat):
-        if text is None:
-            message = plaintext.domain.random(session.rng, (1, *shape))
-        else:
-            message = to_elements(text, plaintext.domain, shape)
-        timing, result = session.exchange(message)
+        sent = plaintext.domain.random(session.rng, (1, plan.lanes, plaintext.length)) if message is None else message
+        timing, result = session.exchange(sent)
         passes.append(timing)
-        if text is not None and plan.design.decryptable:
-            recovered = from_elements(result, plaintext.domain, len(text))
     return Outcome(
         passes,
         session.backend.facts(),
@@ -94,7 +92,7 @@ def transcipher(
         len(set(session.schedule.output_registers.tolist())),
         setup_seconds,
         peak_rss_mb(),
-        recovered,
+        None if message is None else result,
     )
 
 
@@ -114,11 +112,12 @@ class Session:
         )
         self.backend: Backend[Any] = open_backend(plan.backend, setup)
         keys = key_plan(plan, summary.demand)
-        usual_keys = None if plan.tuned or not keys.keys else getattr(self.backend, "make_usual_keys", None)
-        self.executor = Executor(self.backend, schedule, plan.ring, None if usual_keys else keys)
-        if usual_keys:
-            usual_keys(frobenius=any(number % schedule.space.degree for number in keys.keys))
+        make_usual_keys = getattr(self.backend, "make_usual_keys", None)
+        if make_usual_keys and not plan.tuned and keys.keys and _is_a_good_dimension(plan):
+            make_usual_keys(frobenius=any(number % schedule.space.degree for number in keys.keys))
+            self.executor = Executor(self.backend, schedule, plan.ring, None)
         else:
+            self.executor = Executor(self.backend, schedule, plan.ring, keys)
             self.backend.make_keys(self.executor.key_elements(keys.keys))
 
         key = self.design.key
@@ -148,6 +147,8 @@ class Session:
             ciphertext, blocks = design.encrypt_blocks(self.key, batch, blocks, self.rng)
             timing.client_seconds += time.perf_counter() - started
             sent, expected = (ciphertext, batch) if design.decryptable else (batch, ciphertext)
+            if isinstance(design, Application):
+                expected = design.in_the_clear(batch)
             registers = self.serve(blocks, sent, timing, (number, len(message)))
             started = time.perf_counter()
             results.append(self.open(registers, timing))
@@ -225,6 +226,12 @@ class Session:
             f"{wrong} of {batch.size} elements of {design.name} came back wrong on {self.plan.backend}, so there is no "
             "figure; try more --bits, and report this if it stays"
         )
+
+
+def _is_a_good_dimension(plan: Plan) -> bool:
+    """Whether HElib's own usual keys serve the lanes. Elsewhere a key set of the same shape is made for them."""
+    on, cycle = plan.ring, plan.ring.cycle(plan.order, plaintext_space(plan.design).degree)
+    return plan.order == 1 or (cycle, plan.order, True) in list(zip(on.gens, on.ords, on.native, strict=True))
 
 
 def _mask(size: int) -> np.uint64:

@@ -48,19 +48,22 @@ def command(design: str, source: Path | None, target: Path | None, output_format
 
     Parameters that are left out are fitted.
     """
+    from ciphers.registry import load_design
     from explorer.timing import evaluate
 
     message = _read(source) if source else None
     if target and (source is None or target.exists() or not target.parent.is_dir()):
         raise InputError("--output needs --input, and a file that does not exist yet in a folder that does")
+    if target and not load_design(design).decryptable:
+        raise InputError(f"{design} runs forward only, so no bytes come back; leave --output out")
     with progress_bar() as progress:
         write = target.write_bytes if target else None
-        record = evaluate(design, message=message, on_recovered=write, on_progress=progress, **request)
+        record = evaluate(design, message=message, on_result=write, on_progress=progress, **request)
     print_record(record, output_format, hidden=("layers", "capacity_by_round", "repeat_seconds"))
 
 
 def _read(source: Path) -> bytes:
-    from fhe_eval.evaluation import MAX_INPUT_BYTES
+    from fhe_eval.messages import MAX_INPUT_BYTES
 
     try:
         with source.open("rb") as file:

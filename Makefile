@@ -1,0 +1,47 @@
+# Every target sets up what it needs in .venv.
+
+PYTHON ?= python3
+BACKEND ?= builtin
+BIN := .venv/bin
+SOURCES := pyproject.toml setup.py $(wildcard fhe_eval/engine/*)
+
+.PHONY: install explore test lint test-long sanitize bench clean
+
+install: .venv/installed
+
+explore: .venv/installed
+	$(BIN)/fhe-explorer explore --security 128 --spare-bits 200 --backend $(BACKEND) --out out/explore
+
+test: lint
+	$(MAKE) -C tests/engine check
+	FHE_EXPLORER_WERROR=1 $(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -m long
+
+sanitize:
+	$(MAKE) -C tests/engine sanitize
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/trails.py
+
+clean:
+	rm -rf .venv build *.egg-info fhe_eval/*.so
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/installed-dev: $(SOURCES) | $(BIN)/pip
+	FHE_EXPLORER_WERROR=1 $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable ".[dev]"
+	touch $@ .venv/installed
