@@ -19,7 +19,7 @@ class IntegerPolicy : public Lanes {
   struct Twiddle {
     Vector factor, quotient;
   };
-  static constexpr size_t kWays = 1, kTwiddleWords = 2;
+  static constexpr size_t kTwiddleWords = 2;
 
   explicit IntegerPolicy(const Prime& prime)
       : q_(broadcast(prime.q)), twice_(q_ + q_), inverse_(broadcast(prime.word_inverse)) {}

@@ -19,7 +19,7 @@ class Avx2 {
   using Real = __m256d;
   using Twiddle = __m256d;
   using Bits = Word __attribute__((vector_size(32)));
-  static constexpr size_t kLanes = 4, kWays = 2, kTwiddleWords = 1;
+  static constexpr size_t kLanes = 4, kTwiddleWords = 1;
   static constexpr unsigned kRadixBits = 0;
 
   explicit Avx2(const Prime& prime) : q_(all(static_cast<double>(prime.q))), reciprocal_(1.0 / q_) {}

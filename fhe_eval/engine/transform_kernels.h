@@ -21,8 +21,7 @@ class Transform {
   using Vector = typename Policy::Vector;
   using Twiddle = typename Policy::Twiddle;
   static constexpr size_t kLanes = Policy::kLanes;
-  static constexpr size_t kCached = 1024;  // a node this short is finished breadth first
-  static constexpr size_t kWays = Policy::kWays;  // independent butterflies in flight
+  static constexpr size_t kCached = 2048;  // a node this short is finished breadth first
 
   struct InPlace {
     Vector operator()(const Word* x, size_t i) const { return Policy::load(x + i); }
@@ -100,19 +99,18 @@ class Transform {
     } else {
       split4(source, x, child, j, 1);
     }
-    if (child > kCached) {
+    if (len > kCached) {
       for (size_t k = 0; k < children; ++k) split(InPlace{}, x + k * child, child, children * j + k);
-      return;
+    } else {
+      split_cached(x, len, j, child);
     }
-    const size_t together = len > kCached ? 1 : children;
-    for (size_t k = 0; k < children; k += together) {
-      Word* const part = x + k * child;
-      size_t first = children * j + k, nodes = together;
-      for (size_t size = child; size > kLanes; size /= 4, first *= 4, nodes *= 4) {
-        split4(InPlace{}, part, size / 4, first, nodes);
-      }
-      split_leaves(part, first * kLanes, together * child);
-    }
+  }
+
+  // Finishes node j, which has been split into nodes of the given size.
+  void split_cached(Word* x, size_t len, size_t j, size_t size) const {
+    for (; size > 4 * kLanes; size /= 4) split4(InPlace{}, x, size / 4, j * (len / size), len / size);
+    if (size > kLanes) split4(InPlace{}, x, kLanes, j * (len / size), len / size);
+    split_leaves(x, j * len, len);
   }
 
   template <bool kRightChild, class Source>
@@ -127,72 +125,105 @@ class Transform {
     }
   }
 
-  // Calls step(offsets, nodes) on kWays radix-4 butterflies at a time, over `nodes` consecutive nodes from j.
-  template <class Step>
-  [[gnu::always_inline]] static void for_butterflies(size_t quarter, size_t j, size_t nodes, Step step) {
-    size_t at[kWays], node[kWays];
-    if (quarter >= kWays * kLanes) {
-      for (size_t k = 0; k < nodes; ++k) {
-        for (size_t i = 0; i < quarter; i += kWays * kLanes) {
-          for (size_t u = 0; u < kWays; ++u) at[u] = 4 * quarter * k + i + u * kLanes, node[u] = j + k;
-          step(at, node, quarter);
-        }
-      }
-    } else {
-      for (size_t k = 0; k < nodes; k += kWays) {
-        for (size_t u = 0; u < kWays; ++u) at[u] = 4 * kLanes * (k + u), node[u] = j + k + u;
-        step(at, node, kLanes);
-      }
+  template <size_t kCount>
+  struct Vectors {
+    Vector v[kCount];
+  };
+
+  // end(i, begin(i)) for each i < count, with begin one step ahead. Two layers of butterflies in a row are a longer
+  // chain of dependent instructions than a processor can look past.
+  template <class Begin, class End>
+  static BGV_INLINE void pipeline(size_t count, Begin begin, End end) {
+    auto current = begin(0);
+    for (size_t i = 1; i < count; ++i) {
+      const auto next = begin(i);
+      end(i - 1, current);
+      current = next;
     }
+    end(count - 1, current);
+  }
+
+  // Runs begin(offset, w) and end(offset, w, values) on the radix-4 butterflies of `nodes` consecutive nodes from j.
+  // w(0) is the node's twiddle factor, and w(1) and w(2) are its children's.
+  template <class Begin, class End>
+  static BGV_INLINE void for_butterflies(const Word* roots, size_t quarter, size_t j, size_t nodes, Begin begin,
+                                         End end) {
+    const auto twiddles_of = [roots](size_t node) {
+      return [roots, node](size_t k) { return root(roots, k ? 2 * node + k - 1 : node); };
+    };
+    if (quarter >= 16 * kLanes) {
+      for (size_t k = 0; k < nodes; ++k) {
+        const auto table = twiddles_of(j + k);
+        const Twiddle held[] = {table(0), table(1), table(2)};
+        const auto w = [&held](size_t i) { return held[i]; };
+        pipeline(
+            quarter / kLanes, [&](size_t i) BGV_INLINE { return begin(4 * quarter * k + i * kLanes, w); },
+            [&](size_t i, Vectors<4> x) BGV_INLINE { end(4 * quarter * k + i * kLanes, w, x); });
+      }
+      return;
+    }
+    const int shift = __builtin_ctzll(quarter / kLanes);
+    const auto offset = [=](size_t i) { return i * kLanes + 3 * quarter * (i >> shift); };
+    pipeline(
+        nodes << shift, [&](size_t i) BGV_INLINE { return begin(offset(i), twiddles_of(j + (i >> shift))); },
+        [&](size_t i, Vectors<4> x) BGV_INLINE { end(offset(i), twiddles_of(j + (i >> shift)), x); });
   }
 
   template <class Source>
-  void split4(Source source, Word* x, size_t quarter, size_t j, size_t nodes) const {
+  BGV_INLINE void split4(Source source, Word* x, size_t quarter, size_t j, size_t nodes) const {
     const Policy p(prime_);
-    const Word* const w = prime_.forward.nodes;
-    for_butterflies(quarter, j, nodes, [=](const size_t* at, const size_t* node, size_t gap) BGV_INLINE {
-      Vector v[kWays][4];
-      BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-        v[u][1] = source(x, at[u] + gap), v[u][3] = source(x, at[u] + 3 * gap);
-        p.split(v[u][1], v[u][3], root(w, node[u]));
-      }
-      BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-        v[u][0] = p.trim(source(x, at[u])), v[u][2] = source(x, at[u] + 2 * gap);
-        p.split(v[u][0], v[u][2], root(w, node[u]));
-      }
-      BGV_UNROLL for (size_t k = 0; k < 4; k += 2) {
-        BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-          p.split(v[u][k], v[u][k + 1], root(w, 2 * node[u] + k / 2));
-          Policy::store(x + at[u] + k * gap, v[u][k]);
-          Policy::store(x + at[u] + (k + 1) * gap, v[u][k + 1]);
-        }
-      }
-    });
+    const auto begin = [&](size_t at, auto w) BGV_INLINE {
+      Vectors<4> y;
+      BGV_UNROLL for (size_t k = 0; k < 4; ++k) y.v[k] = source(x, at + k * quarter);
+      y.v[0] = p.trim(y.v[0]);
+      p.split(y.v[1], y.v[3], w(0));
+      p.split(y.v[0], y.v[2], w(0));
+      return y;
+    };
+    const auto end = [&](size_t at, auto w, Vectors<4> y) BGV_INLINE {
+      p.split(y.v[0], y.v[1], w(1));
+      p.split(y.v[2], y.v[3], w(2));
+      BGV_UNROLL for (size_t k = 0; k < 4; ++k) Policy::store(x + at + k * quarter, y.v[k]);
+    };
+    for_butterflies(prime_.forward.nodes, quarter, j, nodes, begin, end);
   }
 
   static constexpr size_t kSquare = kLanes * kLanes;
   static constexpr size_t kLeafVector = kLanes * Policy::kTwiddleWords;
   static constexpr size_t kLeafWords = (kLanes - 1) * kLeafVector;
 
-  void split_leaves(Word* x, size_t point, size_t count) const {
-    const Policy p(prime_);
-    const Word* w = prime_.forward.leaves + (point - first_point_) / kSquare * kLeafWords;
-    for (Word* const end = x + count; x < end; x += kWays * kSquare, w += kWays * kLeafWords) {
-      Vector v[kWays][kLanes];
-      BGV_UNROLL for (size_t u = 0; u < kWays; ++u) Policy::load_transposed(v[u], x + u * kSquare);
-      BGV_UNROLL for (size_t nodes = 1; nodes < kLanes; nodes *= 2) {
-        const size_t half = kLanes / nodes / 2;
-        BGV_UNROLL for (size_t b = kLanes / 2; b > 0; --b) {
-          const size_t node = (b - 1) / half, i = b - 1 + node * half;
-          BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-            p.split(v[u][i], v[u][i + half], Policy::twiddles(w + u * kLeafWords + (nodes - 1 + node) * kLeafVector));
-          }
-        }
-      }
-      BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-        BGV_UNROLL for (size_t i = 0; i < kLanes; ++i) Policy::store(x + u * kSquare + i * kLanes, p.reduce(v[u][i]));
+  // The layer of a transposed square in which each column is `nodes` nodes.
+  template <bool kForward>
+  static BGV_INLINE void leaf_layer(const Policy& p, Vector* v, const Word* w, size_t nodes) {
+    const size_t half = kLanes / nodes / 2;
+    BGV_UNROLL for (size_t b = 0; b < kLanes / 2; ++b) {
+      const size_t node = b / half, i = b + node * half;
+      const Twiddle twiddle = Policy::twiddles(w + (nodes - 1 + node) * kLeafVector);
+      if (kForward) {
+        p.split(v[i], v[i + half], twiddle);
+      } else {
+        p.join(v[i], v[i + half], twiddle);
+        if (half > 1) v[i] = p.trim(v[i]);
       }
     }
+  }
+
+  void split_leaves(Word* x, size_t point, size_t count) const {
+    const Policy p(prime_);
+    const Word* const w = prime_.forward.leaves + (point - first_point_) / kSquare * kLeafWords;
+    const auto begin = [&](size_t square) BGV_INLINE {
+      Vectors<kLanes> y;
+      Policy::load_transposed(y.v, x + square * kSquare);
+      if constexpr (kLanes > 1) leaf_layer<true>(p, y.v, w + square * kLeafWords, 1);
+      return y;
+    };
+    const auto end = [&](size_t square, Vectors<kLanes> y) BGV_INLINE {
+      BGV_UNROLL for (size_t nodes = 2; nodes < kLanes; nodes *= 2) {
+        leaf_layer<true>(p, y.v, w + square * kLeafWords, nodes);
+      }
+      BGV_UNROLL for (size_t i = 0; i < kLanes; ++i) Policy::store(x + square * kSquare + i * kLanes, p.reduce(y.v[i]));
+    };
+    pipeline(count / kSquare, begin, end);
   }
 
   // The root, whose coefficients from half + extra on are zero. The results are scaled by the node's length.
@@ -247,7 +278,8 @@ class Transform {
       for (size_t k = 0; k < children; ++k) join(x + k * child, child, children * j + k);
     } else {
       join_leaves(x, j * len, len);
-      for (size_t size = 4 * kLanes; size <= child; size *= 4) join4(x, size / 4, j * (len / size), len / size);
+      join4(x, kLanes, j * (len / (4 * kLanes)), len / (4 * kLanes));
+      for (size_t size = 16 * kLanes; size <= child; size *= 4) join4(x, size / 4, j * (len / size), len / size);
     }
     if (children == 2) {
       join2(x, child, j, child);
@@ -267,47 +299,40 @@ class Transform {
     }
   }
 
-  void join4(Word* x, size_t quarter, size_t j, size_t nodes) const {
+  BGV_INLINE void join4(Word* x, size_t quarter, size_t j, size_t nodes) const {
     const Policy p(prime_);
-    const Word* const w = prime_.inverse.nodes;
-    for_butterflies(quarter, j, nodes, [=](const size_t* at, const size_t* node, size_t gap) BGV_INLINE {
-      Vector v[kWays][4];
-      BGV_UNROLL for (size_t k = 0; k < 4; k += 2) {
-        BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-          v[u][k] = Policy::load(x + at[u] + k * gap), v[u][k + 1] = Policy::load(x + at[u] + (k + 1) * gap);
-          p.join(v[u][k], v[u][k + 1], root(w, 2 * node[u] + k / 2));
-        }
-      }
-      BGV_UNROLL for (size_t k = 0; k < 2; ++k) {
-        BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-          p.join(v[u][k], v[u][k + 2], root(w, node[u]));
-          Policy::store(x + at[u] + k * gap, p.trim(v[u][k]));
-          Policy::store(x + at[u] + (k + 2) * gap, v[u][k + 2]);
-        }
-      }
-    });
+    const auto begin = [&](size_t at, auto w) BGV_INLINE {
+      Vectors<4> y;
+      BGV_UNROLL for (size_t k = 0; k < 4; ++k) y.v[k] = Policy::load(x + at + k * quarter);
+      p.join(y.v[0], y.v[1], w(1));
+      p.join(y.v[2], y.v[3], w(2));
+      return y;
+    };
+    const auto end = [&](size_t at, auto w, Vectors<4> y) BGV_INLINE {
+      p.join(y.v[0], y.v[2], w(0));
+      p.join(y.v[1], y.v[3], w(0));
+      BGV_UNROLL for (size_t k = 0; k < 4; ++k) Policy::store(x + at + k * quarter, k < 2 ? p.trim(y.v[k]) : y.v[k]);
+    };
+    for_butterflies(prime_.inverse.nodes, quarter, j, nodes, begin, end);
   }
 
   void join_leaves(Word* x, size_t point, size_t count) const {
-    if (kLanes == 1) return;
-    const Policy p(prime_);
-    const Word* w = prime_.inverse.leaves + (point - first_point_) / kSquare * kLeafWords;
-    for (Word* const end = x + count; x < end; x += kWays * kSquare, w += kWays * kLeafWords) {
-      Vector v[kWays][kLanes];
-      BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-        BGV_UNROLL for (size_t i = 0; i < kLanes; ++i) v[u][i] = Policy::load(x + u * kSquare + i * kLanes);
-      }
-      BGV_UNROLL for (size_t half = 1; half < kLanes; half *= 2) {
-        const size_t nodes = kLanes / half / 2;
-        BGV_UNROLL for (size_t b = 0; b < kLanes / 2; ++b) {
-          const size_t node = b / half, i = b + node * half;
-          BGV_UNROLL for (size_t u = 0; u < kWays; ++u) {
-            p.join(v[u][i], v[u][i + half], Policy::twiddles(w + u * kLeafWords + (nodes - 1 + node) * kLeafVector));
-            if (half > 1) v[u][i] = p.trim(v[u][i]);
-          }
+    if constexpr (kLanes > 1) {
+      const Policy p(prime_);
+      const Word* const w = prime_.inverse.leaves + (point - first_point_) / kSquare * kLeafWords;
+      const auto begin = [&](size_t square) BGV_INLINE {
+        Vectors<kLanes> y;
+        BGV_UNROLL for (size_t i = 0; i < kLanes; ++i) y.v[i] = Policy::load(x + square * kSquare + i * kLanes);
+        leaf_layer<false>(p, y.v, w + square * kLeafWords, kLanes / 2);
+        return y;
+      };
+      const auto end = [&](size_t square, Vectors<kLanes> y) BGV_INLINE {
+        BGV_UNROLL for (size_t nodes = kLanes / 4; nodes > 0; nodes /= 2) {
+          leaf_layer<false>(p, y.v, w + square * kLeafWords, nodes);
         }
-      }
-      BGV_UNROLL for (size_t u = 0; u < kWays; ++u) Policy::store_transposed(x + u * kSquare, v[u]);
+        Policy::store_transposed(x + square * kSquare, y.v);
+      };
+      pipeline(count / kSquare, begin, end);
     }
   }
 };
