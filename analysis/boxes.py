@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from analysis.parts import Part
-from analysis.propagation import Measure, Rules, propagate
+from analysis.propagation import BitRules, Measure, Rules, propagate
 from ciphers.clear import evaluate
 from ciphers.domain import Domain, Values
 from ciphers.parts import chi
@@ -41,6 +41,12 @@ def through(part: Part, start: Measure, rules: Rules) -> Measure:
 def output_degrees(part: Part) -> Measure:
     """A bound on the degree of each output element in the input elements."""
     return through(part, np.ones(part.width, object), Rules(part.width * (part.domain.size - 1)))
+
+
+def is_affine(part: Part) -> bool:
+    """Whether the part is affine over the prime field."""
+    rules = BitRules(2) if part.domain.is_binary else Rules(2)
+    return part.domain.r == 1 and bool(through(part, np.ones(part.width, np.int64), rules).max() <= 1)
 
 
 @dataclass(frozen=True)

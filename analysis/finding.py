@@ -94,20 +94,39 @@ class Request:
         return self.security or self.design.security
 
     @property
+    def level(self) -> float:
+        """An attack counts if it takes less time than this: it may share its work among the keys."""
+        return self.security_bits + math.log2(self.keys)
+
+    @property
     def attack_model(self) -> Model:
         """By default the strongest attacker whom the design's claim covers."""
         return self.model or ("chosen-ciphertext" if self.design.chosen_ciphertexts else "chosen-plaintext")
 
     @property
     def log2_blocks(self) -> float:
-        """The data limit. Where none is stated: the whole code book, and at most 2^security blocks."""
+        """The data limit. Where none is stated: the whole code book, and at most 2^security blocks.
+
+        A stream cipher's stated limit is of the birthday kind, so it moves by half of any change of the level.
+        """
         if self.data_limit is not None:
             return self.data_limit
         if self.design.data_limit is not None:
-            return self.design.data_limit
+            change = self.security_bits - self.design.security if self.design.kind == "stream" else 0
+            return max(0.0, self.design.data_limit + change / 2)
         block = self.design.plaintext
         code_book = block.length * math.log2(block.domain.size) if self.design.kind == "block" else math.inf
         return min(code_book, self.security_bits)
+
+    def allows(self, model: Model | None) -> bool:
+        return model is None or MODELS.index(model) <= MODELS.index(self.attack_model)
+
+    def affords(self, finding: Finding) -> bool:
+        """Whether the data and the time of a finding are within the limits."""
+        data = finding.log2_data or 0.0
+        return (
+            data <= self.log2_blocks + 1e-6 and (data if finding.log2_time is None else finding.log2_time) < self.level
+        )
 
     @property
     def directions(self) -> tuple[Direction, ...]:

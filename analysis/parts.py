@@ -37,6 +37,30 @@ class Part:
         users = circuit.users
         self.outputs = [i for i in self.state_nodes if i == circuit.output or (users[i] and users[i][-1] >= nodes.stop)]
 
+    @cached_property
+    def links(self) -> list["Part"]:
+        """The part as a chain, cut wherever the values in use are just as wide as its input."""
+        last_use = {j: i for i in self.nodes for j in self.circuit.nodes[i].operands}
+        last_use |= dict.fromkeys(self.outputs, self.nodes.stop)
+        links: list[Part] = []
+        start, live = self.nodes.start, self.inputs
+        for i in self.state_nodes:
+            before = links[-1].outputs if links else self.inputs
+            live = [j for j in dict.fromkeys((*live, i)) if last_use.get(j, j) > i]
+            if self._width(live) == self.width or i == self.state_nodes[-1]:
+                link = Part(self.circuit, range(start, i + 1), self.name, state_source(self.circuit))
+                link.sides = [j for j in sorted(link.inputs + link.sides) if j not in before and j < start]
+                link.inputs, link.outputs, start = before, live, i + 1
+                links.append(link)
+        return links
+
+    @property
+    def replaces_state(self) -> bool:
+        """Whether its output takes the place of its input. A Feistel function's does not."""
+        graph, users = self.circuit.nodes, self.circuit.users
+        read_later = any(users[j][-1] >= self.nodes.stop and graph[j].op is not Op.KEY for j in self.inputs)
+        return not read_later and self.output_width == self.width
+
     @property
     def domain(self) -> Domain:
         return self.circuit.nodes[self.inputs[0]].domain
@@ -94,7 +118,7 @@ class Part:
                 )
                 for node in graph[start : self.nodes.stop]
             ),
-            tuple(i - start for i in self.outputs),
+            tuple(outer.get(i, i - start) for i in self.outputs),
         )
 
     def __hash__(self) -> int:

@@ -27,7 +27,7 @@ class Rules:
         return self.capped(a + b)
 
     def power(self, a: Measure, exponent: int) -> Measure:
-        return self.capped(a * exponent)
+        return self.capped(a * min(exponent, int(np.max(self.cap))))
 
     def anything(self, a: Measure) -> Measure:
         """After a function of one element that is no polynomial of low degree."""
@@ -36,6 +36,13 @@ class Rules:
     def capped(self, a: Measure) -> Measure:
         result: Measure = np.minimum(a, np.asarray(self.cap, dtype=a.dtype))
         return result
+
+
+class BitRules(Rules):
+    """The degree in the bits of the variables, over GF(2^n). Squaring is linear there."""
+
+    def power(self, a: Measure, exponent: int) -> Measure:
+        return self.capped(a * exponent.bit_count())
 
 
 def propagate(

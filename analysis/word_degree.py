@@ -61,14 +61,17 @@ def at_rounds(circuit: Circuit, start: Measure, rules: Rules) -> dict[int, Measu
     return {r: np.concatenate([known[i] for i in nodes]) for r, nodes in observed_states(circuit).items()}
 
 
-def word_degrees(circuit: Circuit, active: Sequence[Sequence[int]]) -> dict[int, Measure]:
-    """For each round, D as an array (element, set), for each of the sets of active input elements."""
+def word_degrees(circuit: Circuit, active: Sequence[Sequence[int]], headroom: int = 1) -> dict[int, Measure]:
+    """For each round, D as an array (element, set), for each of the sets of active input elements.
+
+    D is followed up to `headroom` times k(q - 1).
+    """
     data = circuit.nodes[data_node(circuit)]
-    dtype = np.int64 if data.domain.size * data.length < 2**31 else object
+    dtype = np.int64 if headroom * data.domain.size * data.length < 2**31 else object
     start = np.zeros((data.length, len(active)), dtype)
     for column, elements in enumerate(active):
         start[list(elements), column] = 1
-    caps = np.array([len(elements) * (data.domain.size - 1) for elements in active], dtype)
+    caps = np.array([headroom * len(elements) * (data.domain.size - 1) for elements in active], dtype)
     return at_rounds(circuit, start, Rules(caps))
 
 

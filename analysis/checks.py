@@ -1,0 +1,79 @@
+"""All checks by name, and the run of several on one design."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from analysis import distinguishers, invertibility, linearization, rule_checks
+from analysis.finding import Check, Finding, Interrupted, Request, not_applicable
+from analysis.margin import rule_margin
+from analysis.report import Report
+from analysis.structure import NoSuchRoundsError
+from ciphers.design import Design
+from fhe_common.errors import unknown
+
+# Formulas and passes over the graph.
+CHEAP_CHECKS: dict[str, Check] = {
+    "round-rule": rule_checks.rule,
+    "invertibility": invertibility.check,
+    "monomials": linearization.monomials,
+    "linearization": linearization.linearization,
+    "polynomial-method": linearization.polynomial_method,
+    "periodic-subspaces": rule_checks.periodic_subspaces,
+    "paired-masks": rule_checks.paired_masks,
+}
+# Solvers, Sage and experiments, which take seconds and obey the time limit.
+SOLVER_CHECKS: dict[str, Check] = {
+    **getattr(distinguishers, "CHECKS", {}),
+}
+CHECKS = CHEAP_CHECKS | SOLVER_CHECKS
+
+
+def analyze(
+    design: Design,
+    checks: Iterable[str] | None = None,
+    *,
+    time_budget: float | None = None,
+    on_check: Callable[[str], None] | None = None,
+    **options: Any,
+) -> Report:
+    """Run the named checks, or all. `options` are the fields of a Request; `on_check` hears each name as it starts.
+
+    `time_budget`, in seconds, is shared among the solver checks. Ctrl-C ends the run and keeps what was found: the
+    caller sees `Report.interrupted`.
+    """
+    request, names = Request(design, **options), list(dict.fromkeys(CHECKS if checks is None else checks))
+    for name in names:
+        if name not in CHECKS:
+            raise unknown("check", name, CHECKS)
+    started, rule = time.monotonic(), rule_margin(request)
+    findings: list[Finding] = []
+    not_run = []
+    for place, name in enumerate(names):
+        asked = request
+        if time_budget is not None and name in SOLVER_CHECKS:
+            share = (started + time_budget - time.monotonic()) / sum(later in SOLVER_CHECKS for later in names[place:])
+            if share <= 0:
+                not_run.append(name)
+                continue
+            asked = replace(request, time_limit=min(share, request.time_limit or share))
+        try:
+            if on_check:
+                on_check(name)
+            findings += _run(name, asked)
+        except KeyboardInterrupt as interrupt:
+            findings += interrupt.findings if isinstance(interrupt, Interrupted) else []
+            return Report(request, findings, rule, not_run + names[place:], interrupted=True)
+    return Report(request, findings, rule, not_run)
+
+
+def _run(name: str, request: Request) -> list[Finding]:
+    started = time.monotonic()
+    try:
+        found = CHECKS[name](request)
+    except NoSuchRoundsError as error:
+        found = [not_applicable(name, str(error))]
+    untimed = sum(not finding.seconds for finding in found)
+    left = max(0.0, time.monotonic() - started - sum(finding.seconds for finding in found))
+    return [finding if finding.seconds else replace(finding, seconds=left / untimed) for finding in found]

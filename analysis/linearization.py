@@ -1,0 +1,123 @@
+"""Attacks on the output as a polynomial in the key: counting its monomials, and solving for them.
+
+With U monomials, U equations and U^ω operations give the key. Guessing key elements lowers U until the data suffice.
+Every monomial is taken to be present, and the cost of writing the equations down is left out.
+"""
+
+import math
+from dataclasses import replace
+
+from analysis import round_rule
+from analysis.counting import log2_monomials
+from analysis.finding import Finding, Request, not_applicable
+from analysis.structure import ChiCipher, Structure, key_degree, whole_and_longest, with_rounds
+from ciphers.design import Design
+
+_PUBLISHED_OMEGA = 2.8
+
+
+def _unsuited(check: str, design: Design) -> list[Finding]:
+    if design.kind == "randomised" or design.key.domain.r > 1:
+        return [not_applicable(check, "the output is noisy or rounded, and no polynomial in the key; see arora-ge")]
+    return []
+
+
+def monomials(request: Request) -> list[Finding]:
+    if unsuited := _unsuited("monomials", request.design):
+        return unsuited
+    design = with_rounds(request.design, request.rounds)
+    cipher, q, degree = Structure(design).chi_cipher, design.key.domain.size, key_degree(design.core)
+    n = cipher.shape.key_bits if cipher else design.key.length
+
+    def count(variables: int, d: int) -> dict[str, float]:
+        exact = log2_monomials(variables, d, q)
+        return {"variables": variables, "degree": d, "log2_exact": exact, "log2_n_to_d": d * math.log2(variables)}
+
+    whole = count(n, degree)
+    details: dict[str, object] = dict(whole)
+    if cipher and cipher.feeds_forward:
+        peeled = 2 ** (design.rounds - 1) + 1
+        details["without_last_layer"] = count(n, peeled)
+        details["and_after_guessing"] = count(max(1, n - math.ceil(request.level)), peeled)
+    note = f"of degree up to {degree} in {n} variables"
+    note += ", which is all of them" if degree >= n * (q - 1) else f"; the loose n^d is 2^{whole['log2_n_to_d']:.1f}"
+    return [Finding("monomials", design.rounds, None, whole["log2_exact"], "exact", note, details=details)]
+
+
+def _with_chi_tricks(cipher: ChiCipher, rounds: int, request: Request) -> Finding:
+    shape, setting = cipher.shape, cipher.setting(request)
+    attack = next(iter(round_rule.attacks(shape, rounds, setting)), None)
+    short = attack is None
+    if attack is None:
+        setting = replace(setting, log2_bits=math.inf)
+        attack = round_rule.last_layer(shape, rounds, setting)
+        assert attack is not None
+    as_published = replace(setting, omega=_PUBLISHED_OMEGA, in_encryptions=True)
+    published = round_rule.attacks(shape, rounds, as_published)[0].log2_time if not short else None
+    note = (
+        f"{attack.method} removed (reconstructed): 2^{attack.log2_unknowns:.1f} unknowns of degree {attack.degree}, "
+        f"{attack.guessed} bits guessed, 2^{attack.log2_blocks:.1f} blocks"
+    )
+    return Finding(
+        "linearization",
+        rounds,
+        None,
+        attack.log2_time,
+        "estimate",
+        note + (", which is over the data limit" if short else ""),
+        details=vars(attack) | {"omega": request.omega, "log2_time_as_published": published},
+        reach=rounds,
+        log2_data=attack.log2_blocks,
+        log2_time=attack.log2_time,
+        model="chosen-plaintext" if attack.chosen_nonces else "known-plaintext",
+    )
+
+
+def _plain(design: Design, request: Request) -> Finding:
+    n, q, degree = design.key.length, design.key.domain.size, key_degree(design.core)
+    a_block, an_element = math.log2(design.core.nodes[design.core.output].length), math.log2(q)
+    most = min(n - 1, math.ceil(request.level / an_element) - 1)
+    guessed = round_rule.fewest_guesses(n, degree, request.log2_blocks + a_block, most, q)
+    unknowns = log2_monomials(n - (guessed or 0), degree, q)
+    time, blocks = (guessed or 0) * an_element + request.omega * unknowns, max(0.0, unknowns - a_block)
+    note = f"2^{unknowns:.1f} unknowns of degree {degree}, {guessed or 0} key elements guessed, 2^{blocks:.1f} blocks"
+    return Finding(
+        "linearization",
+        design.rounds,
+        None,
+        time,
+        "estimate",
+        note + (", which is over the data limit" if guessed is None else ""),
+        details={"degree": degree, "guessed": guessed or 0, "log2_unknowns": unknowns, "omega": request.omega},
+        reach=design.rounds,
+        log2_data=blocks,
+        log2_time=time,
+        model="known-plaintext",
+    )
+
+
+def linearization(request: Request) -> list[Finding]:
+    """The cost on the rounds asked for; by default, on all rounds and on the most that fall."""
+    design = request.design
+    if unsuited := _unsuited("linearization", design):
+        return unsuited
+    cipher = Structure(design).chi_cipher
+    if cipher and cipher.feeds_forward:
+        whole = min(request.rounds or design.rounds, round_rule.MOST_ROUNDS)
+        most = 0 if request.rounds else round_rule.rounds_attacked(cipher.shape, cipher.setting(request))
+        return [_with_chi_tricks(cipher, rounds, request) for rounds in (whole, *([most] if 0 < most < whole else []))]
+    return whole_and_longest(request, lambda shorter: _plain(shorter, request))
+
+
+def polynomial_method(request: Request) -> list[Finding]:
+    if request.design.key.domain.size != 2 or request.design.kind == "randomised":
+        return [not_applicable("polynomial-method", "it solves exact systems over GF(2)")]
+    design = with_rounds(request.design, request.rounds)
+    cipher, n, degree = Structure(design).chi_cipher, design.key.length, key_degree(design.core)
+    if cipher and cipher.feeds_forward:
+        n, degree = cipher.shape.key_bits, min(degree, 2 ** (design.rounds - 1) + 1)
+    cost = round_rule.polynomial_method(n, degree)
+    note = f"bit operations of Dinur's algorithm at degree {degree} in {n} variables; not counted in the margin"
+    note += f", but below 2^{request.level:g}" if cost < request.level else ""
+    details = {"variables": n, "degree": degree}
+    return [Finding("polynomial-method", design.rounds, None, cost, "estimate", note, details=details)]

@@ -1,0 +1,227 @@
+"""The margin that the round rules give, without a solver. It speaks of those rules' attacks only."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from analysis import lowmc_rule, periodic, round_rule
+from analysis.counting import log2_monomials
+from analysis.finding import Request, chosen_text_model
+from analysis.invertibility import verdicts
+from analysis.mixers import MixerLayer
+from analysis.round_rule import MOST_ROUNDS, Setting, Shape
+from analysis.structure import ChiCipher, Structure
+from analysis.word_degree import longest_zero_sum
+from ciphers.design import Design
+from fhe_common.errors import InputError
+
+LEAST_MARGIN = 1
+LEAST_LOG2_LAYERS = 62
+ROUNDS_OVER_ZERO_SUM = 4  # two that published key recoveries add, and two to spare
+
+
+@dataclass(frozen=True)
+class Margin:
+    """`reasons` says why a design does not pass; `notes` say what the rule assumes. Without a rule it does not pass."""
+
+    rule: str | None
+    rounds: int
+    rounds_attacked: int | None = None
+    recommended_rounds: int | None = None  # None: no number of rounds passes
+    log2_layers: float | None = None  # None unless layers are drawn by rotation amounts
+    reasons: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def margin_rounds(self) -> int | None:
+        return None if self.rounds_attacked is None else self.rounds - self.rounds_attacked
+
+    @property
+    def passes(self) -> bool:
+        return not self.reasons
+
+    def as_dict(self) -> dict[str, Any]:
+        listed = {"reasons": list(self.reasons), "notes": list(self.notes)}
+        return asdict(self) | listed | {"margin_rounds": self.margin_rounds, "passes": self.passes}
+
+
+def quick_margin(
+    design: Design,
+    security: int,
+    keys: int = 1,
+    least_margin: int = LEAST_MARGIN,
+    least_log2_layers: float = LEAST_LOG2_LAYERS,
+) -> Margin:
+    """The margin of a design, of which `keys` copies with independent keys run under the same public values."""
+    return rule_margin(Request(design, security=security, keys=keys), least_margin, least_log2_layers)
+
+
+def rule_margin(
+    request: Request, least_margin: int = LEAST_MARGIN, least_log2_layers: float = LEAST_LOG2_LAYERS
+) -> Margin:
+    design, structure = request.design, Structure(request.design)
+    margin = next(filter(None, (rule(structure, request) for rule in _RULES)), None)
+    if margin is None:
+        return Margin(None, design.rounds, reasons=("no round rule applies to a cipher of this structure",))
+    flaws = []  # that no number of rounds mends
+    key_bits = design.key.length * math.log2(design.key.domain.size)
+    if key_bits < request.level:
+        flaws.append(f"a search of the {key_bits:.0f}-bit key takes less than 2^{request.level:.1f}")
+    if design.kind == "block" or structure.chi_cipher:
+        nonlinear_only = structure.partial_sboxes is not None  # the formula takes its matrices to be invertible
+        for part, verdict in verdicts(
+            design, structure.sbox_layers + ([] if nonlinear_only else structure.stages)
+        ).items():
+            if verdict.invertible is False:
+                flaws.append(f"the layer {part.name!r} is not invertible: {verdict.how}")
+                if design.kind == "block":
+                    margin = replace(margin, rounds_attacked=design.rounds)
+    if flaws:
+        margin = replace(margin, recommended_rounds=None)
+    if margin.log2_layers is not None and margin.log2_layers < least_log2_layers:
+        flaws.append(f"it has 2^{margin.log2_layers:.1f} linear layers, fewer than 2^{least_log2_layers:g}")
+    if (margin.margin_rounds or 0) < least_margin:
+        attacked = min(margin.rounds_attacked or 0, margin.rounds)
+        flaws.append(f"{attacked} of its {margin.rounds} rounds are attacked, and the margin must be {least_margin}")
+    return replace(margin, reasons=(*dict.fromkeys(flaws), *margin.reasons))
+
+
+def _layer_failures(shape: Shape, layer: MixerLayer | None, rounds: int, setting: Setting) -> list[str]:
+    """Where layers made of rotations fall short of the random matrices that the rule assumes."""
+    reasons, level = [], setting.level
+    if rounds <= round_rule.rounds_attacked(replace(shape, log2_layers=0), setting):
+        reasons.append("it falls to linearization if the first layer can be made to repeat, and a part of it may do")
+    if layer and (weight := rounds // 2 * layer.known_branch) < 1.5 * level:
+        reasons.append(
+            f"linear test: with {len(layer.thetas)} mixers on {layer.words} words of {layer.word} bits, each layer "
+            f"has masks of weight {layer.known_branch} or less, so W is at most {weight}, not {1.5 * level:.0f}"
+        )
+    for period in periodic.periods(shape.word)[:-1]:
+        light = 2 * rounds * shape.word // period <= level  # else one bit a round already takes too many samples
+        if light and (chance := periodic.quotient_test(shape.word, shape.words, period, rounds, level)) > -level:
+            reasons.append(
+                f"quotient test (heuristic): light masks of period {period} have chance up to 2^{chance:.1f}"
+            )
+    return reasons
+
+
+@lru_cache(maxsize=65536)
+def _chi_margin(cipher: ChiCipher, rounds: int, setting: Setting) -> Margin:
+    shape, layer, counted = cipher.shape, cipher.mixers, math.isfinite(cipher.shape.log2_layers)
+    by_trail = periodic.rounds_with_paired_trail(layer, setting) if layer else 0
+    attacked = max(round_rule.rounds_attacked(shape, setting), by_trail)
+
+    def failures(r: int) -> list[str]:
+        return round_rule.failed_tests(shape, r, setting) + (
+            _layer_failures(shape, layer, r, setting) if counted else []
+        )
+
+    reasons = failures(rounds)
+    if layer and rounds <= by_trail and (trail := periodic.paired_trail(layer, rounds, setting)):
+        reasons.append(
+            f"masks of period {trail.period} with {trail.bits} bits in paired columns pass the mixers unchanged: a "
+            f"trail on all rounds takes 2^{trail.log2_samples} samples and a search of 2^{trail.log2_time:.1f} nonces"
+        )
+    if not cipher.feeds_forward:
+        reasons.append("the key is not added at the end, so the rounds can be undone from the keystream")
+        attacked = MOST_ROUNDS
+    notes = ["The attack costs and the linear and monomial tests are reconstructed from published figures"]
+    if not cipher.dense:
+        notes.append("The linear test is proved for random matrices only; for these layers it is a heuristic")
+    if not cipher.dense and not layer:
+        notes.append("The layers are neither random matrices nor mixers, and their structure is not examined")
+    if setting.keys > 1:
+        notes.append(f"For {setting.keys} keys, every threshold on time is raised to 2^{setting.level:.1f}")
+    hopeless = shape.key_bits <= 2 * setting.level  # the monomial test fails at every degree
+    recommended = next((r for r in range(attacked + 1, MOST_ROUNDS + 1) if not hopeless and not failures(r)), None)
+    log2_layers = shape.log2_layers if counted else None
+    return Margin("χ and drawn layers", rounds, attacked, recommended, log2_layers, tuple(reasons), tuple(notes))
+
+
+def _chi_rule(structure: Structure, request: Request) -> Margin | None:
+    cipher = structure.chi_cipher
+    return _chi_margin(cipher, structure.circuit.rounds, cipher.setting(request)) if cipher else None
+
+
+def _needs(rule: str, rounds: int, attacked: int, recommended: int | None, *notes: str) -> Margin:
+    if recommended is None:
+        return Margin(rule, rounds, attacked, None, None, (f"no number of rounds up to {MOST_ROUNDS} passes",), notes)
+    reasons = (f"the rule asks for {recommended} rounds",) if rounds < recommended else ()
+    return Margin(rule, rounds, attacked, recommended, None, reasons, notes)
+
+
+def partial_layer_numbers(structure: Structure, request: Request) -> tuple[int, int, int, int] | None:
+    """The n, m, k and d of LowMC's formula."""
+    if structure.partial_sboxes is None:
+        return None
+    n, k = request.design.plaintext.length, min(request.design.key.length, math.ceil(request.level))
+    return n, structure.partial_sboxes, k, max(1, min(n, k, math.ceil(request.log2_blocks)))
+
+
+def _partial_layer_rule(structure: Structure, request: Request) -> Margin | None:
+    if (numbers := partial_layer_numbers(structure, request)) is None:
+        return None
+    design, bounds = request.design, lowmc_rule.bounds(*numbers)
+    deciding = max(bounds, key=bounds.__getitem__)
+    note = f"The designers' formula, decided by its bound '{deciding}'. Rounds that it does not clear count as attacked"
+    return _needs("LowMC v3", design.rounds, bounds[deciding] - 1, bounds[deciding], note)
+
+
+def _prime_stream_rule(structure: Structure, request: Request) -> Margin | None:
+    """Fewer or more rounds are had by dropping or repeating the first."""
+    if (degrees := structure.round_degrees) is None:
+        return None
+    key, padded = request.design.key, degrees[:1] * MOST_ROUNDS + degrees
+
+    def falls(rounds: int) -> bool:
+        return request.omega * log2_monomials(key.length, math.prod(padded[-rounds:]), key.domain.size) < request.level
+
+    attacked = len(list(takewhile(falls, range(1, MOST_ROUNDS + 1))))
+    note = "Reconstructed from the published rounds of Pasta, Masta and HERA; it ignores the data limit"
+    return _needs("linearization", len(degrees), attacked, attacked + 1 if attacked < MOST_ROUNDS else None, note)
+
+
+def _inversion_rule(structure: Structure, request: Request) -> Margin | None:
+    if not structure.inverts_twice_a_round:
+        return None
+    words = request.design.plaintext.length
+    reach = math.ceil((request.level + words + 8) / (8 * words))
+    note = "The designers' formula: twice the estimated reach of a Gröbner basis attack, and at least 10 rounds"
+    return _needs("Vision", request.design.rounds, reach, max(10, 2 * reach), note)
+
+
+def _zero_sum_rule(structure: Structure, request: Request) -> Margin | None:
+    if not structure.has_low_degree_sboxes:
+        return None
+    design = longer = request.design
+    data = min(request.log2_blocks, request.level - 1e-6)
+    while True:  # until the longest zero sum ends within the cipher, or the family has no longer member
+        sums = {direction: longest_zero_sum(longer, direction, data) for direction in ("encrypt", "decrypt")}
+        reach = {direction: found.rounds if found else 0 for direction, found in sums.items()}
+        if max(reach.values()) < longer.rounds or longer.rounds >= MOST_ROUNDS:
+            break
+        try:
+            longer = design.variant(rounds=min(MOST_ROUNDS, 2 * longer.rounds + 4))
+        except InputError:
+            break
+    attacked = max(
+        (found.rounds for found in sums.values() if found and request.allows(chosen_text_model(found.direction))),
+        default=0,
+    )
+    note = (
+        f"Our own rule: zero sums cover {reach['encrypt']} rounds of encryption and {reach['decrypt']} of decryption. "
+        f"It recommends {ROUNDS_OVER_ZERO_SUM} more than the longer, whether or not chosen ciphertexts are allowed"
+    )
+    return _needs("zero sums", design.rounds, attacked, max(reach.values()) + ROUNDS_OVER_ZERO_SUM, note)
+
+
+_RULES: tuple[Callable[[Structure, Request], Margin | None], ...] = (
+    _chi_rule,
+    _partial_layer_rule,
+    _prime_stream_rule,
+    _inversion_rule,
+    _zero_sum_rule,
+)

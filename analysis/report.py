@@ -1,0 +1,112 @@
+"""One margin summary for a design: the most rounds that any finding reaches under a stated attack model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from analysis.finding import Finding, Request
+from analysis.margin import Margin
+
+
+@dataclass(frozen=True)
+class Report:
+    request: Request
+    findings: Sequence[Finding]
+    rule: Margin
+    not_run: Sequence[str] = ()  # the checks that Ctrl-C or the time budget cut off
+    interrupted: bool = False
+
+    @cached_property
+    def counted(self) -> list[Finding]:
+        """The findings that are attacks or distinguishers under the model and its limits."""
+        request = self.request
+        return [f for f in self.findings if f.reach is not None and request.allows(f.model) and request.affords(f)]
+
+    @cached_property
+    def _reaches(self) -> dict[str, int]:
+        reaches = {} if self.rule.rounds_attacked is None else {"round-rule": self.rule.rounds_attacked}
+        for finding in self.counted:
+            reaches[finding.check] = max(reaches.get(finding.check, 0), finding.reach or 0)
+        return reaches
+
+    @property
+    def rounds_attacked(self) -> int | None:
+        """None where nothing that was run speaks of rounds."""
+        return max(self._reaches.values(), default=None)
+
+    @property
+    def margin_rounds(self) -> int | None:
+        return None if self.rounds_attacked is None else self.rule.rounds - self.rounds_attacked
+
+    @property
+    def attacked(self) -> bool:
+        return self.margin_rounds is not None and self.margin_rounds <= 0
+
+    @property
+    def recommended_rounds(self) -> int | None:
+        by_rule = self.rule.recommended_rounds
+        return None if by_rule is None else max(by_rule, (self.rounds_attacked or 0) + 1)
+
+    @property
+    def attacked_by(self) -> list[str]:
+        return [check for check, reach in self._reaches.items() if reach == self.rounds_attacked]
+
+    @property
+    def warnings(self) -> list[str]:
+        request, rounds, warnings = self.request, self.rule.rounds, []
+        for f in self.findings:
+            if f.check == "invertibility" and f.value is False:
+                warnings.append(f.note)
+            elif f.reach is not None and f.reach >= rounds and request.affords(f):
+                what = "a zero sum" if f.check in ("degree", "zero-sum", "integral") else f"the check {f.check}"
+                where = f"in the {f.direction}ion direction " if f.direction else ""
+                warning = f"{where}{what} covers {f'all {rounds} rounds' if rounds else 'the whole scheme'}"
+                if not request.allows(f.model):
+                    by_claim = request.model is None
+                    excluded = "chosen ciphertexts" if f.model == "chosen-ciphertext" else "chosen inputs"
+                    warning += f"; {'the designers exclude' if by_claim else 'the attack model excludes'} {excluded}"
+                    warning += ", so the margin leaves it out"
+                warnings.append(warning)
+        if late := list(dict.fromkeys(f.check for f in self.findings if f.status == "timeout")):
+            warnings.append(f"time ran out in {', '.join(late)}: a longer search may reach more rounds")
+        if self.not_run:
+            warnings.append(f"{'interrupted; ' if self.interrupted else ''}not completed: {', '.join(self.not_run)}")
+        if self.rule.rule:
+            warnings += [f"round rule: {reason}" for reason in self.rule.reasons]
+        return list(dict.fromkeys(warnings))
+
+    @property
+    def summary(self) -> str:
+        request, rounds, by = self.request, self.rule.rounds, ", ".join(self.attacked_by)
+        keys = f", {request.keys} keys" if request.keys > 1 else ""
+        terms = f"{request.attack_model}, 2^{request.log2_blocks:.4g} blocks, {request.security_bits} bits{keys}"
+        if self.margin_rounds is None:
+            result = "no check that was run gives an attack, or a number of rounds"
+        elif self.attacked:
+            result = f"{f'all {rounds} rounds are' if rounds else 'the scheme is'} attacked ({by})"
+        else:
+            result = f"{self.rounds_attacked} of {rounds} rounds attacked ({by}), margin {self.margin_rounds}"
+        advice = f"; {self.recommended_rounds} rounds recommended" if self.recommended_rounds else ""
+        return f"{request.design.name} ({terms}): {result}{advice}. This speaks only of the attacks that were tried."
+
+    def as_dict(self) -> dict[str, Any]:
+        request = self.request
+        return {
+            "design": request.design.name,
+            "findings": [finding.as_dict() for finding in self.findings],
+            "rounds": self.rule.rounds,
+            "rounds_attacked": self.rounds_attacked,
+            "margin_rounds": self.margin_rounds,
+            "recommended_rounds": self.recommended_rounds,
+            "attacked": self.attacked,
+            "attacked_by": self.attacked_by,
+            "model": request.attack_model,
+            "log2_data_limit": request.log2_blocks,
+            "security": request.security_bits,
+            "keys": request.keys,
+            "omega": request.omega,
+            "complete": not self.not_run and all(finding.status != "timeout" for finding in self.findings),
+            "warnings": self.warnings,
+            "summary": self.summary,
+        }

@@ -1,0 +1,80 @@
+"""The round rules and the tests on periodic masks, as findings."""
+
+import math
+
+from analysis import lowmc_rule, periodic, round_rule
+from analysis.finding import Finding, Request, not_applicable
+from analysis.margin import partial_layer_numbers, rule_margin
+from analysis.structure import Structure, with_rounds
+
+
+def rule(request: Request) -> list[Finding]:
+    margin = rule_margin(request)
+    if margin.rule is None:
+        return [not_applicable("round-rule", margin.reasons[0])]
+    structure, details = Structure(request.design), margin.as_dict()
+    if cipher := structure.chi_cipher:
+        shape, setting = cipher.shape, cipher.setting(request)
+        details |= {
+            "key_bits": shape.key_bits,
+            "word": shape.word,
+            "words": shape.words,
+            "linear_weight": round_rule.linear_weight(shape.state, margin.rounds, setting.level),
+            "log2_monomials_after_guessing": round_rule.monomials_after_guessing(shape, margin.rounds, setting),
+        }
+    elif numbers := partial_layer_numbers(structure, request):
+        details["bounds"] = dict(lowmc_rule.bounds(*numbers))
+    verdict = "passes" if margin.passes else f"fails: {margin.reasons[0]}"
+    layers = "" if margin.log2_layers is None else f", with 2^{margin.log2_layers:.2f} layers"
+    note = f"rounds by the rule '{margin.rule}'{layers}; the design {verdict}. {'. '.join(margin.notes)}"
+    return [Finding("round-rule", margin.rounds, None, margin.recommended_rounds, "estimate", note, details=details)]
+
+
+def periodic_subspaces(request: Request) -> list[Finding]:
+    design = with_rounds(request.design, request.rounds)
+    cipher, rounds = Structure(design).chi_cipher, design.rounds
+    if cipher is None or math.isinf(cipher.shape.log2_layers):
+        return [not_applicable("periodic-subspaces", "it needs χ between layers that are drawn by rotation amounts")]
+    shape, setting = cipher.shape, cipher.setting(request)
+    chances = {
+        period: periodic.quotient_test(shape.word, shape.words, period, rounds, setting.level)
+        for period in periodic.periods(shape.word)[:-1]
+    }
+    failed = [f"period {p} reaches only 2^{chance:.1f}" for p, chance in chances.items() if chance > -setting.level]
+    note = "quotient test (heuristic): " + ("; ".join(failed) or f"periods {', '.join(map(str, chances))} pass")
+    details = {
+        "periods": [
+            {"period": p, "weight_step": shape.word // p, "log2_chance": chance if math.isfinite(chance) else None}
+            for p, chance in chances.items()
+        ]
+    }
+    note = note if chances else f"the word length {shape.word} is prime"
+    return [Finding("periodic-subspaces", rounds, None, not failed, "estimate", note, details=details)]
+
+
+def paired_masks(request: Request) -> list[Finding]:
+    cipher = Structure(request.design).chi_cipher
+    if cipher is None or cipher.mixers is None:
+        return [not_applicable("paired-masks", "it needs χ between layers of column parity mixers")]
+    setting = cipher.setting(request)
+    rounds = request.rounds or max(1, periodic.rounds_with_paired_trail(cipher.mixers, setting))
+    trail = periodic.paired_trail(cipher.mixers, rounds, setting)
+    if trail is None:
+        return [Finding("paired-masks", rounds, None, None, "estimate", "no such trail fits the data limit")]
+    samples = trail.log2_samples + (0 if setting.chosen_nonces else trail.log2_rarity)
+    return [
+        Finding(
+            "paired-masks",
+            rounds,
+            None,
+            trail.log2_time,
+            "estimate",
+            f"{trail.bits} bits of period {trail.period} pass the mixers unchanged for one nonce in "
+            f"2^{trail.log2_rarity:.1f}, with correlation 2^-{trail.log2_samples // 2}",
+            details=vars(trail),
+            reach=rounds,
+            log2_data=max(0.0, samples - math.log2(cipher.shape.state * setting.keys)),
+            log2_time=trail.log2_time,
+            model="chosen-plaintext" if setting.chosen_nonces else "known-plaintext",
+        )
+    ]
