@@ -1,0 +1,153 @@
+// The kernels against schoolbook arithmetic, on random residues and on the largest ones.
+#include <cmath>
+#include <complex>
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include "buffer_pool.h"
+#include "dispatch.h"
+#include "field.h"
+#include "modular.h"
+#include "ring.h"
+#include "testing.h"
+
+using namespace bgv;
+
+namespace {
+
+enum class Fill { kRandom, kLargest, kMinusOne, kLargestWithSigns };
+constexpr Fill kFills[] = {Fill::kRandom, Fill::kLargest, Fill::kMinusOne, Fill::kLargestWithSigns};
+
+Word prime_below(unsigned bits, Word step) {
+  Word q = (Word{1} << bits) - step + 1;
+  while (!is_prime(q)) q -= step;
+  return q;
+}
+
+Coefficients filled(const Shape& shape, Word q, Fill fill, std::mt19937_64& random) {
+  Coefficients a(shape.stride);
+  for (size_t i = 0; i < shape.length; ++i) {
+    const Word largest = q / 2 + (fill == Fill::kLargestWithSigns ? random() % 2 : 0);
+    a[i] = centred(fill == Fill::kRandom ? random() % q : fill == Fill::kMinusOne ? q - 1 : largest, q);
+  }
+  return a;
+}
+
+// Quick when b is sparse.
+Coefficients schoolbook(const Shape& shape, const Coefficients& a, const Coefficients& b, Word q) {
+  Coefficients product(shape.stride);
+  for (size_t j = 0; j < shape.length; ++j) {
+    for (size_t i = 0; b[j] && i < shape.length; ++i) {
+      const Signed term = static_cast<Signed>(mul_mod(residue(a[i], q), residue(b[j], q), q));
+      Signed& sum = product[(i + j) % shape.length];
+      sum = centred(residue(shape.negacyclic && i + j >= shape.length ? sum - term : sum + term, q), q);
+    }
+  }
+  return product;
+}
+
+void check_product(const Kernels& kernels, size_t m, unsigned bits, Fill fill) {
+  std::mt19937_64 random(m);
+  const Shape shape = Ring(m).shape();
+  const Field field(prime_below(bits, shape.order), shape, kernels);
+  const Coefficients a = filled(shape, field.q(), fill, random);
+  Coefficients b = filled(shape, field.q(), fill, random), found(shape.stride);
+  for (size_t i = 1; m > 130 && i + 1 < shape.length; ++i) b[i] *= i == shape.length / 3;
+  BufferPool rows(shape.stride), spectra(shape.order + kPackedGroup);
+  const Buffer row = rows.take(), x = spectra.take(), y = spectra.take();
+  field.from_signed(row.get(), a.data());
+  field.forward(row.get(), x.get());
+  field.from_signed(row.get(), b.data());
+  field.forward(row.get(), y.get());
+  field.product(x.get(), x.get(), y.get());
+  field.inverse(x.get(), row.get());
+  field.to_signed(found.data(), row.get());
+  EXPECT(found == schoolbook(shape, a, b, field.q()));
+}
+
+}  // namespace
+
+// The first two blocks under the zero key and nonce.
+void test_chacha(const std::string& isa) {
+  const std::uint32_t key[8] = {};
+  Word out[kRandomWords], other[kRandomWords];
+  std::uint32_t words[2 * kRandomWords];
+  kernels_named(isa).chacha(key, 0, 0, out);
+  std::memcpy(words, out, sizeof words);
+  EXPECT(words[0] == 0xade0b876 && words[8] == 0x903df1a0 && words[120] == 0x8665eeb2);
+  EXPECT(words[1] == 0xbee7079f && words[9] == 0x7a385155);
+  for (const auto& [stream, counter] : {std::pair<Word, Word>{1, 0}, {0, 8}, {Word{1} << 32, 0}, {0, Word{1} << 32}}) {
+    kernels_named(isa).chacha(key, stream, counter, other);
+    for (size_t i = 0; i < kRandomWords; ++i) EXPECT(out[i] != other[i]);
+  }
+}
+
+void test_transforms(const std::string& isa) {
+  const Kernels& kernels = kernels_named(isa);
+  for (const size_t m : {2, 3, 12, 63, 64, 65, 127, 128, 129, 256, 258, 1024, 4095, 8192, 8193}) {
+    for (const Fill fill : kFills) check_product(kernels, m, 50, fill), check_product(kernels, m, 22, fill);
+  }
+  // Every pattern of truncation
+  for (size_t m = 2049; m < 4096; m += 64) check_product(kernels, m, 50, Fill::kLargestWithSigns);
+  for (const size_t m : {30269, 43691, 65536}) check_product(kernels, m, 50, Fill::kLargestWithSigns);
+}
+
+void test_sums_of_products(const std::string& isa) {
+  const Kernels& kernels = kernels_named(isa);
+  const Shape shape = Ring(128).shape();
+  const Field source(prime_below(50, shape.order), shape, kernels);
+  std::mt19937_64 random(1);
+  for (const unsigned bits : {50, 49, 17}) {
+    const Field field(prime_below(bits, shape.order), shape, kernels);
+    const Word q = field.q();
+    for (const Fill fill : kFills) {
+      std::vector<std::vector<Word>> storage;
+      const auto new_row = [&] { return storage.emplace_back(2 * kPackedGroup).data(); };
+      std::vector<const Word*> foreign, left, right, packed;
+      std::vector<Word> factors, dot(shape.length), products(shape.length);
+      for (size_t count = 1; count <= 2 * kSumTerms + 1; ++count) {
+        const Coefficients a = filled(shape, q, fill, random), b = filled(shape, q, fill, random);
+        const Coefficients c = filled(shape, source.q(), fill, random);
+        Word *const x = new_row(), *const y = new_row(), *const z = new_row(), *const small = new_row();
+        field.from_signed(x, a.data()), field.from_signed(y, b.data()), source.from_signed(z, c.data());
+        kernels.pack(small, y, shape.points);
+        left.push_back(x), right.push_back(y), foreign.push_back(z), packed.push_back(small);
+        factors.push_back(field.factor(residue(b[0], q)));
+
+        Word *const dotted = new_row(), *const plain = new_row(), *const unpacked = new_row();
+        field.dot(dotted, foreign.data(), factors.data(), count, shape.stride);
+        field.products(plain, left.data(), right.data(), count);
+        field.packed_products(unpacked, left.data(), packed.data(), count);
+        Coefficients found[3] = {a, a, a};
+        field.to_signed(found[0].data(), dotted), field.to_signed(found[1].data(), plain);
+        field.to_signed(found[2].data(), unpacked);
+        const Word radix = pow_mod(2, kernels.radix_bits, q);
+        for (size_t i = 0; i < shape.length; ++i) {
+          const Signed stored = kernels.radix_bits ? static_cast<Signed>(z[i]) : c[i];
+          dot[i] = (dot[i] + mul_mod(residue(stored, q), residue(b[0], q), q)) % q;
+          products[i] = (products[i] + mul_mod(residue(a[i], q), residue(b[i], q), q)) % q;
+          EXPECT(residue(found[0][i], q) == dot[i]);
+          EXPECT(mul_mod(residue(found[1][i], q), radix, q) == products[i]);
+        }
+        EXPECT(found[1] == found[2]);
+      }
+    }
+  }
+}
+
+void test_embedding_norm() {
+  std::mt19937_64 random(2);
+  for (const size_t m : {2, 3, 4, 15, 16, 31, 90, 127, 171, 256}) {
+    const Ring ring(m);
+    std::vector<double> a(ring.shape().length);
+    for (double& x : a) x = static_cast<double>(random() % 100);
+    double largest = 0;
+    for (size_t k = 1; k < m; ++k) {
+      std::complex<double> value;
+      for (size_t i = 0; i < a.size(); ++i) value += a[i] * std::polar(1.0, 2 * M_PI * double(i * k % m) / double(m));
+      if (std::gcd(k, m) == 1) largest = std::max(largest, std::abs(value));
+    }
+    EXPECT(std::abs(ring.embedding_norm(a) - largest) < 1e-6);
+  }
+}

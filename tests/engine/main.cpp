@@ -1,0 +1,26 @@
+#include <cstdio>
+
+#include "dispatch.h"
+#include "testing.h"
+
+int main() {
+  int failures = 0;
+  const auto run = [&](const std::string& name, auto test) {
+    try {
+      test();
+      std::printf("ok    %s\n", name.c_str());
+    } catch (const std::exception& error) {
+      std::printf("FAIL  %s: %s\n", name.c_str(), error.what());
+      ++failures;
+    }
+  };
+  for (const std::string& isa : bgv::instruction_sets()) {
+    run("ChaCha20, " + isa, [&] { test_chacha(isa); });
+    run("transforms, " + isa, [&] { test_transforms(isa); });
+    run("sums of products, " + isa, [&] { test_sums_of_products(isa); });
+  }
+  run("embedding norm", test_embedding_norm);
+  run("thread pool", test_thread_pool);
+  run("circuits on every instruction set", test_circuits);
+  return failures ? 1 : 0;
+}
