@@ -1,0 +1,210 @@
+"""Differential and linear trails, bit by bit.
+
+A table S-box is modelled by its difference or correlation table. A chain z[i] = u[i]·u[i+1] is modelled as a whole,
+because its AND gates share their inputs.
+
+Differences a on u give differences a[i]·u[i+1] + a[i+1]·u[i] + a[i]·a[i+1] on z, an affine function of u. The weight is
+its rank. Each product with an active input adds 1, except that around a = 1, 0, 1 two products have the same
+difference, and that on a cycle with all inputs active the n differences sum to n.
+
+Masks m on z give the quadratic form Σ m[i]·u[i]·u[i+1], and the weight is half its rank. A run of L ones in m has half
+rank ⌈L/2⌉. For even L, 0 included, every other input of the run spans the radical, so the input mask must sum to zero
+there. A cycle of n ones has half rank ⌊(n - 1)/2⌋; its radical is all inputs for odd n, and each alternate half for even n.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.distinguishers.bits import Network, Step
+from analysis.distinguishers.encoding import Encoding, Kind, plain, positions
+from analysis.solvers.model import FALSE, Model, Solution
+from analysis.solvers.tables import Template, cover, impose
+
+
+class _Charge(NamedTuple):
+    """A literal that is true where this much weight is due, and the whole units that it adds to the cost."""
+
+    literal: int
+    weight: float
+    units: int
+
+
+class _Level(NamedTuple):
+    """A weight that occurs in a table, and which of its possible transitions weigh less and which do not."""
+
+    weight: float
+    lighter: Template
+    as_heavy: Template
+
+
+def table_weights(table: Sequence[int], outputs: int, kind: Kind) -> NDArray[np.float64]:
+    """At [b, a]: -log2 of the probability or absolute correlation of a -> b; infinite where that is zero."""
+    values, points = np.array(table), np.arange(len(table))
+    if kind == "differential":
+        counts = np.stack([np.bincount(values ^ values[points ^ a], minlength=2**outputs) for a in points], axis=1)
+    else:
+        counts = np.abs(_signs(np.arange(2**outputs), values) @ _signs(points, points))
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log2(len(table) / counts), dtype=np.float64)
+
+
+def _signs(masks: NDArray[np.int64], values: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.where(np.bitwise_count(masks[:, None] & values) % 2, -1, 1)
+
+
+@lru_cache(maxsize=64)
+def _table_clauses(table: tuple[int, ...], outputs: int, kind: Kind) -> tuple[Template, list[_Level]]:
+    weights = table_weights(table, outputs, kind).ravel()
+    possible = np.isfinite(weights)
+    levels = [
+        _Level(w, cover(possible & (weights >= w), weights < w), cover(weights < w, possible & (weights >= w)))
+        for w in np.unique(weights[possible & (weights > 0)]).tolist()
+    ]
+    return cover(~possible, possible), levels
+
+
+def _table(model: Model, step: Step, a: list[int], b: list[int], kind: Kind, count: bool) -> list[_Charge]:
+    assert isinstance(step.detail, tuple)
+    possible, levels = _table_clauses(step.detail, len(b), kind)
+    impose(model, possible, a + b)
+    if count:
+        return [_Charge(model.any_of(a if kind == "differential" else b), 1, 1)]
+    charges: list[_Charge] = []
+    below = 0.0
+    for level in levels:
+        literal = model.bit()
+        impose(model, level.lighter, a + b, unless=[literal])
+        impose(model, level.as_heavy, a + b, unless=[-literal])
+        if charges:
+            model.clause(-literal, charges[-1].literal)
+        charges.append(_Charge(literal, level.weight - below, math.floor(level.weight) - math.floor(below)))
+        below = level.weight
+    return charges
+
+
+def _template(width: int, holds: Callable[..., bool]) -> Template:
+    allowed = np.array([holds(*(point >> i & 1 for i in range(width))) for point in range(2**width)], dtype=bool)
+    return cover(~allowed, allowed)
+
+
+_DIFFERENCE_WEIGHT = _template(4, lambda before, a, after, w: w == ((a or after) and (before, a, after) != (1, 0, 1)))
+_ODD_PLACE = _template(3, lambda odd_before, m, odd: odd == (m and not odd_before))
+_RADICAL = _template(
+    5,
+    lambda odd_before, carried, a, m, carry: (
+        carry == (m and carried) if odd_before else carry == carried ^ a and (m or not carry)
+    ),
+)
+
+
+def _difference_chain(model: Model, a: list[int], b: list[int]) -> list[int]:
+    n, cycle = len(a), len(a) == len(b)
+    weights = model.bits(len(b))
+    full = -model.any_of([-literal for literal in a]) if cycle else FALSE
+    for i, weight in enumerate(weights):
+        before, after = a[i - 1] if i or cycle else FALSE, a[(i + 1) % n]
+        impose(model, _DIFFERENCE_WEIGHT, [before, a[i], after, weight], unless=[FALSE if i else full])
+        model.clause(a[i], after, -b[i])
+        for sign in (1, -1):
+            model.clause(-before, a[i], -after, sign * b[i - 1], -sign * b[i])
+    if cycle:
+        model.clause(-full, -weights[0])
+        _parity_if(model, full, b, n % 2 == 1)
+    return weights
+
+
+def _mask_chain(model: Model, a: list[int], m: list[int]) -> list[int]:
+    """odd[i] says that product i is at an odd place in its run; carry[i] sums the input mask on the radical so far."""
+    n, cycle = len(a), len(a) == len(m)
+    padding = [] if cycle else [FALSE]
+    full = -model.any_of([-literal for literal in m]) if cycle else FALSE
+    odd, carry, m = model.bits(len(m)) + padding, model.bits(len(m)) + padding, m + padding
+    for i in range(n):
+        impose(model, _ODD_PLACE, [odd[i - 1], m[i], odd[i]], unless=[full])
+        impose(model, _RADICAL, [odd[i - 1], carry[i - 1], a[i], m[i], carry[i]], unless=[full])
+        model.clause(m[i], -carry[i])
+        model.clause(-full, odd[i] if i < (n - 1) // 2 else -odd[i])
+    if cycle:
+        for radical in (a,) if n % 2 else (a[0::2], a[1::2]):
+            _parity_if(model, full, radical, n % 2 == 1)
+    return [literal for literal in odd if literal != FALSE]
+
+
+def _parity_if(model: Model, condition: int, literals: list[int], odd: bool) -> None:
+    """The sum runs only under the condition, so that it costs the solver nothing elsewhere."""
+    total = FALSE
+    for literal, result in zip(literals, [*model.bits(len(literals) - 1), -FALSE if odd else FALSE], strict=True):
+        impose(model, _XOR, [total, literal, result], unless=[-condition])
+        if abs(result) != abs(FALSE):
+            model.clause(condition, -result)
+        total = result
+
+
+_XOR = _template(3, lambda x, y, z: x ^ y == z)
+
+
+def encode(network: Network, kind: Kind, count: bool = False) -> Encoding:
+    """With `count`, the cost is the number of active S-boxes in place of the weight."""
+    model, rounds = Model(), len(network.states)
+    charges: list[list[_Charge]] = [[] for _ in range(rounds)]
+    ends: list[tuple[Step, list[int], list[int]]] = []
+    # A wire has one difference. It has one mask for each step that reads it, and the step that makes it gets their sum.
+    uses = defaultdict[int, list[tuple[int, int]]](list)
+    if kind == "differential":
+        values = {wire: model.bit() for wire in network.inputs}
+        for step in network.steps:
+            a = [values[wire] for wire in step.inputs]
+            b = [model.xor(a)] if step.kind == "xor" else model.bits(len(step.outputs))
+            values.update(zip(step.outputs, b, strict=True))
+            ends.append((step, a, b))
+        inputs, outputs = ([values[wire] for wire in wires] for wires in (network.inputs, network.outputs))
+        uses.update({wire: [(rounds, literal)] for wire, literal in values.items()})
+    else:
+        outputs = model.bits(len(network.outputs))
+        for wire, literal in zip(network.outputs, outputs, strict=True):
+            uses[wire].append((rounds, literal))
+        for step in reversed(network.steps):
+            b = [model.xor([literal for _, literal in uses[wire]]) for wire in step.outputs]
+            a = b * len(step.inputs) if step.kind == "xor" else model.bits(len(step.inputs))
+            for wire, literal in zip(step.inputs, a, strict=True):
+                uses[wire].append((step.round, literal))
+            ends.append((step, a, b))
+        inputs = [model.xor([literal for _, literal in uses[wire]]) for wire in network.inputs]
+    model.clause(*(inputs if kind == "differential" else outputs))
+    for step, a, b in ends:
+        if step.kind == "table":
+            charges[max(step.round, 1) - 1] += _table(model, step, a, b, kind, count)
+        elif step.kind == "chain":
+            weights = (_difference_chain if kind == "differential" else _mask_chain)(model, a, b)
+            charges[max(step.round, 1) - 1] += [_Charge(literal, 1, 1) for literal in weights]
+
+    def describe(solution: Solution) -> dict[str, Any]:
+        def state(number: int, word: list[int]) -> list[int]:
+            sums = (sum(solution[literal] for read, literal in uses[wire] if read >= number) for wire in word)
+            return [place for place, total in enumerate(sums) if total % 2]
+
+        trail = [
+            {
+                "round": number,
+                "state": [state(number, word) for word in words],
+                "active_sboxes" if count else "weight": plain(sum(c.weight for c in due if solution[c.literal])),
+            }
+            for number, (words, due) in enumerate(zip(network.states, charges, strict=True), 1)
+        ]
+        return {"input": positions(solution, inputs), "output": positions(solution, outputs), "trail": trail}
+
+    def weigh(solution: Solution) -> tuple[float, list[int]]:
+        paid = [charge for due in charges for charge in due if solution[charge.literal]]
+        return sum(charge.weight for charge in paid), [charge.literal for charge in paid]
+
+    shape: list[list[tuple[Hashable, tuple[int, ...]]]] = [[] for _ in range(rounds)]
+    for step in network.steps:
+        shape[max(step.round, 1) - 1].append(((step.kind, step.detail), step.inputs + step.outputs))
+    costs = [[charge.literal for charge in due for _ in range(charge.units)] for due in charges]
+    return Encoding(model, costs, inputs, outputs, shape, describe, weigh)

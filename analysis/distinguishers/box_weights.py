@@ -1,0 +1,89 @@
+"""The least weight of an active S-box over GF(2^n) or GF(p), to turn a count of S-boxes into a weight."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.distinguishers.boxes import Function
+from analysis.distinguishers.encoding import Kind
+from analysis.distinguishers.scalars import Unsupported
+from ciphers.domain import Domain, binary_field, prime_field
+
+_MOST_COUNTED = 2**10  # inputs, and outputs
+
+
+class BoxWeight(NamedTuple):
+    weight: float
+    proved: bool
+    method: str
+
+
+@lru_cache(maxsize=64)
+def least_weight(function: Function, kind: Kind) -> BoxWeight:
+    field, width = function.field, max(function.width, len(function.outputs))
+    if field.size**width <= _MOST_COUNTED:
+        return BoxWeight(_counted(function, kind), True, "counted")
+    exponent = _exponent(function)
+    if exponent is not None and math.gcd(exponent, field.size - 1) == 1:
+        return BoxWeight(_power_weight(field, exponent, kind), True, "bounded for a power map")
+    small = binary_field(0b111) if field.is_binary else prime_field(5)
+    signs = {1: 1} if field.is_binary else {1: 1, field.size - 1: small.size - 1}
+    plain = all(gate.kind != "power" and set(gate.factors) <= set(signs) for gate in function.gates)
+    if not plain or small.size**width > _MOST_COUNTED:
+        raise Unsupported(f"no bound is known here on the weight of an S-box of {function.width} elements of {field}")
+    gates = tuple(
+        gate._replace(factors=tuple(signs[factor] for factor in gate.factors), constant=gate.constant % small.size)
+        for gate in function.gates
+    )
+    weight = _counted(replace(function, field=small, gates=gates), kind) * math.log(field.size, small.size)
+    return BoxWeight(weight, False, f"counted for the same formulas over {small}, and scaled to {field}")
+
+
+def _counted(function: Function, kind: Kind) -> float:
+    """Elements are taken apart into digits modulo p, so that one method serves both kinds of field."""
+    p, degree, table = function.field.p, function.field.degree, function.table()
+    shape, places = (p,) * (function.width * degree), p ** np.arange(len(function.outputs) * degree)
+    digits = table[:, None] // places % p
+    if kind == "differential":
+        grid, axes = digits.reshape(*shape, -1), tuple(range(len(shape)))
+        differences = ((np.roll(grid, a, axes) - grid) % p @ places for a in np.ndindex(*shape) if any(a))
+        peak = max(float(np.bincount(difference.ravel()).max()) for difference in differences)
+    else:
+        masks = np.arange(1, p * places[-1])[:, None] // places % p
+        characters = np.exp(2j * np.pi / p * (masks @ digits.T)).reshape(-1, *shape)
+        peak = round(float(np.abs(np.fft.fftn(characters, axes=range(1, len(shape) + 1))).max()), 6)
+    return math.log2(len(table) / peak)
+
+
+def _exponent(function: Function) -> int | None:
+    """e, if the S-box is x^e between two additive maps. Those do not lower its weights where they are bijections."""
+    powers = [wire for wire, gate in enumerate(function.gates, function.width) if not function.is_additive(gate)]
+    if function.width != 1 or len(function.outputs) != 1 or len(powers) != 1:
+        return None
+    around = {0}
+    for wire, gate in enumerate(function.gates, 1):
+        around.update([wire] if wire not in powers and not around.isdisjoint(gate.operands) else [])
+    gate = function.gates[powers[0] - 1]
+    return gate.constant if gate.kind == "power" and function.outputs[0] not in around else None
+
+
+def _power_weight(field: Domain, exponent: int, kind: Kind) -> float:
+    """A power permutation and its inverse have the same weights.
+
+    Of degree d, it has at most d - 1 solutions for a difference, and character sums of at most (d - 1)·√q (Weil).
+    For 1/x the figures are 4 and 2·√q + 1. For x^(2^i + 2^j) in GF(2^n) they are 2^s and √(2^s·q), s = gcd(i - j, n).
+    """
+    q = field.size
+    peaks = [float(q)]
+    for d in (exponent % (q - 1), pow(exponent, -1, q - 1)):
+        if d == q - 2:
+            peaks.append(4 if kind == "differential" else 2 * math.sqrt(q) + 1)
+        elif field.is_binary and d.bit_count() == 2:
+            spread = 2 ** math.gcd(d.bit_length() - (d & -d).bit_length(), field.degree)
+            peaks.append(spread if kind == "differential" else math.sqrt(spread * q))
+        elif d > 1 and d % field.p:
+            peaks.append((d - 1) * (1 if kind == "differential" else math.sqrt(q)))
+    return math.log2(q / min(peaks))

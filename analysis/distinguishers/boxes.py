@@ -1,0 +1,211 @@
+"""The S-boxes of a scalar graph, so that all that is left between them is linear.
+
+In a marked layer an S-box is a connected group of gates. Elsewhere, or where a key is added inside the layer, it grows
+from the non-linear gates: back to the last key addition or the start of the round, and on through the sums that read
+nothing else. A Frobenius map counts as non-linear here, since it is not linear over the field.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+
+import numpy as np
+
+from analysis.distinguishers.scalars import Gate, Graph, Unsupported
+from ciphers.domain import Domain, Values
+
+MAX_TABLE = 2**18
+
+
+@dataclass(frozen=True)
+class Function:
+    """What an S-box computes. Wires 0 to width - 1 are its inputs, and its gates follow. Equal boxes compare equal."""
+
+    field: Domain
+    width: int
+    gates: tuple[Gate, ...]
+    outputs: tuple[int, ...]
+
+    def __call__(self, inputs: Sequence[Values]) -> list[Values]:
+        field, values = self.field, list(inputs)
+        for gate in self.gates:
+            operands = [values[wire] for wire in gate.operands]
+            if gate.kind == "sum":
+                terms = (
+                    x if f == 1 else field.multiply(x, field.array([f]))
+                    for x, f in zip(operands, gate.factors, strict=True)
+                )
+                values.append(reduce(field.add, terms, field.array([gate.constant])))
+            else:
+                values.append(
+                    field.power(operands[0], gate.constant) if gate.kind == "power" else field.multiply(*operands)
+                )
+        return [values[wire] for wire in self.outputs]
+
+    def table(self) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+        """The output for each input, both as numbers in base q with the first element lowest."""
+        q, field = self.field.size, self.field
+        points = np.arange(q**self.width)
+        outputs = self([(points // q**i % q).astype(field.dtype) for i in range(self.width)])
+        return sum((output.astype(np.int64) * q**i for i, output in enumerate(outputs)), np.zeros_like(points))
+
+    def is_additive(self, gate: Gate) -> bool:
+        return gate.kind == "sum" or (gate.kind == "power" and self.field.is_binary and gate.constant.bit_count() == 1)
+
+    @property
+    def is_affine(self) -> bool:
+        """Over the prime field. Such a box only joins wires: it has no weight, and is not counted as an S-box."""
+        return all(map(self.is_additive, self.gates))
+
+
+@lru_cache(maxsize=256)
+def is_bijection(function: Function) -> bool:
+    """Whether a table shows that it is."""
+    size = function.field.size**function.width
+    return function.width == len(function.outputs) and size <= MAX_TABLE and len(np.unique(function.table())) == size
+
+
+@dataclass(frozen=True)
+class Box:
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    function: Function
+    round: int
+
+
+@dataclass(frozen=True)
+class Layered:
+    """A graph as S-boxes, and the wires of the sums between them, in an order in which they can be computed."""
+
+    graph: Graph
+    parts: list[Box | int]
+    outputs: list[int]
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [part for part in self.parts if isinstance(part, Box)]
+
+
+def layered(graph: Graph, to_last_boxes: bool = False) -> Layered:
+    """With `to_last_boxes`, the outputs are those of the S-boxes that no other S-box follows."""
+    gates, needed = graph.gates, graph.needed()
+    if any(gates[wire].keyed and gates[wire].kind == "product" for wire in needed):
+        raise Unsupported("the state is multiplied by a key or by a drawn value, so its S-boxes are not fixed")
+    readers = defaultdict[int, list[int]](list, {wire: [-1] for wire in graph.outputs})
+    for wire in needed:
+        for operand in gates[wire].operands:
+            readers[operand].append(wire)
+    groups = _groups(gates, needed, readers)
+    inside = {wire for group in groups for wire in group}
+    pending: list[Box | int] = [wire for wire in needed if wire not in inside and gates[wire].kind == "sum"]
+    parts = _in_order(graph, pending + [_box(graph, group, readers) for group in groups])
+    if not to_last_boxes:
+        return Layered(graph, parts, graph.outputs)
+    wanted: set[int] = set()
+    for part in reversed(parts):
+        wanted.update(part.inputs if isinstance(part, Box) else gates[part].operands if part in wanted else ())
+    last = [wire for box in parts if isinstance(box, Box) and wanted.isdisjoint(box.outputs) for wire in box.outputs]
+    return Layered(graph, [part for part in parts if isinstance(part, Box) or part in wanted], last)
+
+
+def connected(links: Iterable[tuple[int, Iterable[object]]]) -> list[list[int]]:
+    """The items in groups, two being together if they have a label in common."""
+    holders, labels = defaultdict[object, list[int]](list), {item: list(tags) for item, tags in links}
+    for item, tags in labels.items():
+        for tag in tags:
+            holders[tag].append(item)
+    groups, seen = [], set()
+    for start in labels:
+        if start not in seen:
+            seen.add(start)
+            group = [start]
+            for item in group:
+                fresh = {other for tag in labels[item] for other in holders.pop(tag, ())} - seen
+                seen |= fresh
+                group += fresh
+            groups.append(sorted(group))
+    return groups
+
+
+def _groups(gates: list[Gate], needed: list[int], readers: dict[int, list[int]]) -> list[list[int]]:
+    """A zone is a round and layer, cut again at each key addition. No S-box crosses the edge of one."""
+    additions: dict[int, int] = {}
+    for wire in needed:
+        additions[wire] = gates[wire].keyed + max((additions[operand] for operand in gates[wire].operands), default=0)
+    keyed_layers = {gates[wire].sbox for wire in needed if gates[wire].keyed} | {None}
+    whole = {wire for wire in needed if gates[wire].sbox not in keyed_layers and gates[wire].operands}
+    zones = {
+        wire: (gate.round, gate.layer, 0 if wire in whole else additions[wire])
+        for wire in needed
+        if (gate := gates[wire]).operands and not gate.keyed
+    }
+    chosen = set(whole)
+    for wire in reversed(zones):
+        if gates[wire].kind != "sum" or any(r in chosen and zones[r] == zones[wire] for r in readers[wire]):
+            chosen.add(wire)
+    links = ((wire, [(zones[wire], w) for w in (wire, *gates[wire].operands)]) for wire in sorted(chosen))
+    groups = [group for group in connected(links) if any(gates[wire].kind != "sum" for wire in group)]
+    owners = {(zones[w], end): i for i, group in enumerate(groups) for w in group for end in (w, *gates[w].operands)}
+    grown: list[list[int]] = [[] for _ in groups]
+    for wire, zone in zones.items():
+        if wire not in chosen:
+            owner, *others = {owners.get((zone, operand)) for operand in gates[wire].operands}
+            if owner is not None and not others:
+                owners[zone, wire] = owner
+                grown[owner].append(wire)
+    return [_peeled(gates, group, extra, readers) for group, extra in zip(groups, grown, strict=True)]
+
+
+def _peeled(gates: list[Gate], core: list[int], extra: list[int], readers: dict[int, list[int]]) -> list[int]:
+    """Leaves outside each final sum that adds no output: one of the inputs alone, or of other outputs alone."""
+    members = set(core)
+    for wire in extra:
+        if any(operand in members for operand in gates[wire].operands):
+            members.add(wire)
+    for wire in reversed(extra):
+        if not members.isdisjoint(readers[wire]):
+            members.add(wire)
+    for wire in reversed(extra):
+        exposed = (operand in members and not members.issuperset(readers[operand]) for operand in gates[wire].operands)
+        if members.isdisjoint(readers[wire]) and all(exposed):
+            members.discard(wire)
+    return sorted(members)
+
+
+def _box(graph: Graph, group: list[int], readers: dict[int, list[int]]) -> Box:
+    members, gates = set(group), [graph.gates[wire] for wire in group]
+    inputs = tuple(dict.fromkeys(operand for gate in gates for operand in gate.operands if operand not in members))
+    outputs = tuple(wire for wire in group if not members.issuperset(readers[wire]))
+    local = {wire: place for place, wire in enumerate((*inputs, *group))}
+    renamed = tuple(Gate(g.kind, tuple(local[wire] for wire in g.operands), g.factors, g.constant) for g in gates)
+    function = Function(graph.field, len(inputs), renamed, tuple(local[wire] for wire in outputs))
+    return Box(inputs, outputs, function, gates[0].round)
+
+
+def _in_order(graph: Graph, parts: list[Box | int]) -> list[Box | int]:
+    """By round, then by the number of S-boxes before a part."""
+    reads = [set(part.inputs if isinstance(part, Box) else graph.gates[part].operands) for part in parts]
+    waiting = Counter({index: len(wires) for index, wires in enumerate(reads)})
+    readers = defaultdict[int, list[int]](list)
+    for index, wires in enumerate(reads):
+        for wire in wires:
+            readers[wire].append(index)
+    depths, keys = dict.fromkeys(graph.inputs, 0), {}
+    ready = [index for index, count in waiting.items() if not count]
+
+    def release(wires: Iterable[int]) -> None:
+        for index in (index for wire in wires for index in readers[wire]):
+            waiting[index] -= 1
+            if not waiting[index]:
+                ready.append(index)
+
+    release(graph.inputs)
+    for index in ready:
+        part = parts[index]
+        depth = max((depths[wire] for wire in reads[index]), default=0) + isinstance(part, Box)
+        outputs = part.outputs if isinstance(part, Box) else (part,)
+        keys[index] = graph.gates[outputs[0]].round, depth, not isinstance(part, Box), outputs[0]
+        depths.update(dict.fromkeys(outputs, depth))
+        release(outputs)
+    return [parts[index] for index in sorted(range(len(parts)), key=keys.__getitem__)]

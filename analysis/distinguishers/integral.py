@@ -1,0 +1,153 @@
+"""The check `integral`: outputs of a block cipher that sum to zero over a set of inputs."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from analysis import word_degree
+from analysis.distinguishers.bits import box_network, gate_network
+from analysis.distinguishers.confirm import confirm_sum
+from analysis.distinguishers.division import BitDivision, Division, WordDivision
+from analysis.distinguishers.encoding import plain
+from analysis.distinguishers.runner import exported
+from analysis.distinguishers.scalars import Unsupported
+from analysis.distinguishers.target import Target
+from analysis.finding import MODELS, Finding, Request, chosen_text_model
+from analysis.solvers.model import Deadline, OutOfTime
+from ciphers.design import Direction
+from fhe_common.errors import RunError
+
+_SHARE_FOR_CLIMBING = 0.75  # the rest is for listing the balanced outputs and for cutting the data
+
+
+def search(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
+    field, findings = request.design.plaintext.domain, list[Finding]()
+    if field.r > 1:
+        raise Unsupported(f"the models need a field, and {field} is not one")
+    for direction in request.directions if field.size > 2 else ():
+        findings += _by_word_degrees(request, direction)
+        if findings:
+            yield findings
+    allowed = MODELS[: MODELS.index(request.attack_model) + 1]
+    directions = [d for d in request.directions if d == request.directions[0] or chosen_text_model(d) in allowed]
+    for place, direction in enumerate(directions if field.is_binary else ()):
+        latest = None
+        for latest in _by_division(request, direction, deadline.share(1 / (len(directions) - place))):
+            yield [*findings, latest]
+        findings += [latest] if latest else []
+    yield findings or [
+        Finding("integral", None, None, 0, "bound", "word degrees give no zero sum within the data limit")
+    ]
+
+
+def _by_word_degrees(request: Request, direction: Direction) -> list[Finding]:
+    """The zero sum on the least data and the longest one, on no more than the rounds asked for."""
+    design = Target(request.design, request.rounds).reduced if request.rounds else request.design
+    design = design or request.design
+    sums = word_degree.zero_sums(design, direction, request.log2_blocks)
+    sums = [found for found in sums if found.rounds <= (request.rounds or design.rounds)]
+    findings = []
+    for found in dict.fromkeys(sums[:1] + sums[-1:]):
+        confirmed = word_degree.confirm(design, found, request.seed)
+        if confirmed is False:
+            raise RunError(f"a zero sum that was proved for {found.rounds} rounds fails on the cipher; this is a bug")
+        note = f"word degrees: {len(found.balanced)} balanced elements after the last S-boxes"
+        details = {
+            "method": "word degrees",
+            "unit": "element",
+            "active": [*found.active],
+            "balanced": [*found.balanced],
+        }
+        finding = zero_sum_finding("integral", found.rounds, direction, found.log2_texts, note, details)
+        findings.append(with_confirmation(finding, confirmed))
+    return findings
+
+
+def zero_sum_finding(
+    check: str, rounds: int, direction: Direction, data: float, note: str, details: Mapping[str, object]
+) -> Finding:
+    return Finding(
+        check,
+        rounds,
+        direction,
+        rounds,
+        "bound",
+        f"{note}, from 2^{data:.4g} texts",
+        details=details,
+        reach=rounds,
+        log2_data=plain(data),
+        model=chosen_text_model(direction),
+    )
+
+
+def with_confirmation(finding: Finding, confirmed: bool | None) -> Finding:
+    note = finding.note + ("; confirmed by running" if confirmed else "")
+    return replace(finding, note=note, details={**finding.details, "confirmed": confirmed})
+
+
+def division_of(target: Target, solver: str | None) -> Division:
+    graph = target.graph
+    if graph.field.size > 2:
+        return WordDivision(graph, solver)
+    if any(gate.keyed and gate.kind == "product" for gate in graph.gates):
+        return BitDivision(gate_network(graph), solver)
+    return BitDivision(box_network(target.layered, for_trails=False), solver)
+
+
+def _by_division(request: Request, direction: Direction, deadline: Deadline) -> Iterator[Finding]:
+    """Tries each run of as many neighbouring bits as the data limit allows, one bit of the block always constant.
+
+    A run that gives no balanced output on some rounds is not tried on more.
+    """
+    design = request.design
+    n, elements = design.plaintext.domain.degree, design.plaintext.length
+    bits = n * elements
+    size = min(bits - 1, int(request.log2_blocks))
+    scattered = sorted(range(elements), key=lambda element: f"{element:032b}"[::-1])  # neighbours tend to fail alike
+    runs = [sorted((n * element - 1 - i) % bits for i in range(size)) for element in scattered] if size else []
+    nothing = Finding("integral", None, direction, None, "timeout", "division property: stopped before any zero sum")
+    yield nothing
+
+    def finding(status: str = "timeout") -> Finding:
+        assert best is not None
+        target, division, active, balanced = best
+        details = {"method": "division property", "unit": "bit", "active": active, "balanced": balanced}
+        note = f"division property: {len(balanced)} or more balanced {'bits' if n == 1 else 'elements'}"
+        found = zero_sum_finding("integral", target.rounds, direction, len(active), note, details)
+        found = replace(found, solver=division.solver_name)
+        return (
+            replace(found, status="timeout", note=f"{found.note}; more rounds were not ruled out") if status else found
+        )
+
+    best, stopped, climbing, output = None, "timeout", deadline.share(_SHARE_FOR_CLIMBING), 0
+    with contextlib.suppress(OutOfTime):
+        for rounds in range(1, (request.rounds or design.rounds) + 1):
+            target = Target(design, rounds, direction)
+            division = division_of(target, request.solver)
+            order = sorted(range(len(target.graph.outputs)), key=lambda j, last=output: j != last)
+            while (
+                runs and (found := next((j for j in order if division.is_balanced(runs[0], j, climbing)), None)) is None
+            ):
+                del runs[0]
+            if not runs:
+                break
+            best, output = (target, division, runs[0], [found]), found
+            yield finding()
+        stopped = ""
+    if best is None:
+        if not stopped:
+            yield replace(nothing, value=0, status="bound", note="the division property gives no zero sum")
+        return
+    target, division, active, balanced = best
+    with contextlib.suppress(OutOfTime):
+        for element in sorted({bit // n for bit in active}, reverse=True):
+            fewer = [bit for bit in active if bit // n != element]
+            if fewer and division.is_balanced(fewer, output, deadline.share(0.7)):
+                active[:] = fewer
+    with contextlib.suppress(OutOfTime):
+        for j in range(len(target.graph.outputs)):
+            balanced[:] = sorted({*balanced, j} if division.is_balanced(active, j, deadline) else balanced)
+    result = finding(stopped)
+    yield result
+    files = exported(request, f"integral-{direction}-{target.rounds}", *division.question(active, output))
+    yield with_confirmation(replace(result, details={**result.details, **files}), confirm_sum(target, active, balanced))

@@ -1,0 +1,180 @@
+"""A circuit as gates on single field elements.
+
+Only what depends on the chosen inputs becomes a gate. Known constants are folded in. Anything else, such as a round
+key, is an unknown value that is independent of all others. Rotations and permutations vanish into the wiring.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ciphers import clear
+from ciphers.circuit import Circuit, Node, Op
+from ciphers.domain import Domain
+
+MAX_GATES = 150_000
+MAX_TERMS = 600_000
+
+# An element is a wire (the index of its gate), UNKNOWN, or a constant c written as known(c).
+UNKNOWN = -1
+
+
+def known(value: int) -> int:
+    """The element for a constant, and the constant of such an element."""
+    return -2 - value
+
+
+class Unsupported(Exception):
+    """The design is outside what a model can express, or too large for it. The message gives the reason."""
+
+
+class Gate(NamedTuple):
+    """A "sum" is constant + Σ factor·operand; a "power" has its exponent as the constant.
+
+    A keyed sum adds an unknown value too. A keyed product multiplies its one operand by an unknown value.
+    """
+
+    kind: Literal["input", "sum", "product", "power"]
+    operands: tuple[int, ...] = ()
+    factors: tuple[int, ...] = ()
+    constant: int = 0
+    keyed: bool = False
+    round: int = 0
+    sbox: int | None = None  # the marked S-box layer that it is in
+    layer: int | None = None  # the marked layer of any kind
+
+
+@dataclass
+class Graph:
+    field: Domain
+    gates: list[Gate]
+    inputs: list[int]
+    outputs: list[int]
+    states: list[list[list[int]]]  # for each round, the words that enter it
+
+    @property
+    def rounds(self) -> int:
+        return len(self.states)
+
+    def needed(self) -> list[int]:
+        """The wires that the outputs depend on, in order."""
+        needed = set(self.outputs)
+        for wire in range(len(self.gates) - 1, -1, -1):
+            if wire in needed:
+                needed.update(self.gates[wire].operands)
+        return sorted(needed)
+
+
+def scalarise(circuit: Circuit, chosen: Mapping[int, Sequence[bool]], draws: clear.Draws | None = None) -> Graph:
+    """`chosen` says which elements of which nodes are inputs; the other elements of those nodes are zero.
+
+    `draws`, for one block, fixes the rotations, permutations and matrices that change with the nonce.
+    """
+    builder = _Builder(circuit, circuit.nodes[min(chosen)].domain, draws or {})
+    words: dict[int, list[int]] = {}
+    for index in circuit.needed_for([circuit.output]):
+        builder.node = node = circuit.nodes[index]
+        if index in chosen:
+            words[index] = [builder.gate("input") if free else known(0) for free in chosen[index]]
+        else:
+            words[index] = builder.word(node, [words[operand] for operand in node.operands])
+    outputs = [wire if wire >= 0 else builder.gate("sum", keyed=wire == UNKNOWN) for wire in words[circuit.output]]
+    states: list[list[list[int]]] = [[] for _ in range(circuit.rounds)]
+    for index, word in words.items():
+        if max(word) >= 0:
+            last = max((circuit.nodes[user].round for user in circuit.users[index]), default=0)
+            for state in states[circuit.nodes[index].round : last]:
+                state.append(word)
+    inputs = [wire for wire, gate in enumerate(builder.gates) if gate.kind == "input"]
+    return Graph(builder.field, builder.gates, inputs, outputs, states)
+
+
+class _Builder:
+    def __init__(self, circuit: Circuit, field: Domain, draws: clear.Draws) -> None:
+        if field.r > 1:
+            raise Unsupported(f"the models need a field, and {field} is not one")
+        self.circuit, self.field, self.draws = circuit, field, draws
+        self.minus_one = 1 if field.is_binary else field.size - 1
+        self.gates: list[Gate] = []
+        self.terms = 0
+        self.node = circuit.nodes[0]
+
+    def gate(
+        self,
+        kind: Literal["input", "sum", "product", "power"],
+        operands: tuple[int, ...] = (),
+        factors: tuple[int, ...] = (),
+        constant: int = 0,
+        keyed: bool = False,
+    ) -> int:
+        self.terms += len(operands)
+        if len(self.gates) >= MAX_GATES or self.terms > MAX_TERMS:
+            raise Unsupported(f"the model would be above the limit of {MAX_GATES} gates or {MAX_TERMS} terms")
+        layer = self.node.layer
+        sbox = layer if layer is not None and self.circuit.layers[layer].kind == "sbox" else None
+        self.gates.append(Gate(kind, operands, factors, constant, keyed, self.node.round, sbox, layer))
+        return len(self.gates) - 1
+
+    def word(self, node: Node, operands: list[list[int]]) -> list[int]:
+        if node.op is Op.CONCAT:
+            return [element for operand in operands for element in operand]
+        if node.op in (Op.ROTATE, Op.GATHER):
+            return [operands[0][i] for i in clear.indices(node, len(operands[0]), self.draws)[0].tolist()]
+        largest = max(map(max, operands), default=known(0) if node.op is Op.CONSTANT else UNKNOWN)
+        if largest < UNKNOWN:
+            values = [np.array([list(map(known, operand))], dtype=np.uint64) for operand in operands]
+            return [known(value) for value in clear.apply(node, values, self.draws)[0].tolist()]
+        if largest == UNKNOWN:
+            return [UNKNOWN] * node.length
+        if node.domain != self.field or node.op in (Op.TOP_BITS, Op.LIFT):
+            raise Unsupported("the models need one field throughout, and this design changes its modulus")
+        match node.op:
+            case Op.ADD | Op.SUBTRACT:
+                factors = (1, 1 if node.op is Op.ADD else self.minus_one)
+                return [self._sum(pair, factors) for pair in zip(*operands, strict=True)]
+            case Op.MULTIPLY:
+                return [self._product(*sorted(pair, key=lambda x: x < 0)) for pair in zip(*operands, strict=True)]
+            case Op.MATRIX:
+                elements = np.array(operands[0], dtype=object)
+                rows = clear.matrix(node, self.draws)[0]
+                return [self._sum(elements[row != 0].tolist(), row[row != 0].tolist()) for row in rows]
+        exponent = node.attribute if node.op is Op.POWER else 1 << node.attribute
+        return [self._power(element, exponent) for element in operands[0]]
+
+    def _sum(self, elements: Sequence[int], factors: Sequence[int]) -> int:
+        terms = [(element, factor) for element, factor in zip(elements, factors, strict=True) if element >= 0]
+        keyed, constant = UNKNOWN in elements, 0
+        for element, factor in zip(elements, factors, strict=True):
+            if element < UNKNOWN:
+                term = self._times(known(element), factor)
+                constant = constant ^ term if self.field.is_binary else (constant + term) % self.field.size
+        if not terms:
+            return UNKNOWN if keyed else known(constant)
+        wires, weights = zip(*terms, strict=True)
+        return (
+            wires[0]
+            if weights == (1,) and not (keyed or constant)
+            else self.gate("sum", wires, weights, constant, keyed)
+        )
+
+    def _product(self, a: int, b: int) -> int:
+        """If either is a wire, `a` is."""
+        if known(0) in (a, b):
+            return known(0)
+        if b >= 0:
+            return self.gate("product", (a, b))
+        if b < UNKNOWN:
+            return self._sum([a], [known(b)])
+        return self.gate("product", (a,), keyed=True) if a >= 0 else UNKNOWN
+
+    def _power(self, element: int, exponent: int) -> int:
+        if element < UNKNOWN:
+            return known(int(self.field.power(self.field.array([known(element)]), exponent)[0]))
+        return self.gate("power", (element,), constant=exponent) if element >= 0 else UNKNOWN
+
+    def _times(self, a: int, b: int) -> int:
+        if self.field.modulus and min(a, b) > 1:
+            return int(self.field.multiply(self.field.array([a]), self.field.array([b]))[0])
+        return a * b % self.field.size

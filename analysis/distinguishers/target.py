@@ -1,0 +1,136 @@
+"""What a search runs on: a design at some number of rounds, in one direction."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from analysis.distinguishers.boxes import Layered, layered
+from analysis.distinguishers.scalars import Graph, Unsupported, scalarise
+from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
+from ciphers.design import Block, Design, Direction
+from fhe_common.errors import InputError
+
+
+@dataclass(frozen=True)
+class Target:
+    design: Design
+    rounds: int
+    direction: Direction = "encrypt"
+    seed: int = 0
+
+    @cached_property
+    def reduced(self) -> Design | None:
+        """The design's own version with this many rounds, if it has one."""
+        design = self.design
+        if self.rounds == design.rounds:
+            return design
+        if "rounds" not in design.parameters:
+            return None
+        try:
+            variant = design.variant(rounds=self.rounds)
+        except InputError:
+            if self.rounds > design.rounds:
+                raise
+            return None
+        return variant if variant.rounds == self.rounds else None
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        design = self.reduced or self.design
+        circuit = design.decryption if self.direction == "decrypt" and design.kind == "block" else design.core
+        if self.rounds > circuit.rounds:
+            raise InputError(f"{design.name} has {circuit.rounds} rounds and no parameter for them; ask for no more")
+        return circuit if self.rounds == circuit.rounds else _first_rounds(circuit, self.rounds)
+
+    @property
+    def is_permutation(self) -> bool:
+        return self.design.kind == "block" and self.design.decryptable
+
+    @cached_property
+    def graph(self) -> Graph:
+        """A block cipher starts at its data. A keystream generator starts at its first S-boxes, on drawn layers."""
+        circuit = self.circuit
+        data = circuit.input(Op.DATA)
+        starts = _first_sbox_inputs(circuit) if data is None else [data]
+        if not starts:
+            raise Unsupported("no product of secret values lies on the way to the output")
+        design = self.reduced or self.design
+        draws = design.draw([Block(self.seed % 2**design.nonce_bits, 0)])
+        return scalarise(circuit, {index: [True] * circuit.nodes[index].length for index in starts}, draws)
+
+    @cached_property
+    def layered(self) -> Layered:
+        return layered(self.graph, to_last_boxes=self.design.kind == "stream")
+
+
+def block_bits(design: Design) -> float:
+    return design.plaintext.length * math.log2(design.plaintext.domain.size)
+
+
+def iv_node(design: Design) -> int | None:
+    """The one drawn word of a binary keystream generator, if it holds the bits of the nonce and nothing else is drawn."""
+    nodes = design.core.nodes
+    drawn = [index for index, node in enumerate(nodes) if node.op is Op.DRAWN]
+    if design.kind != "stream" or len(drawn) != 1 or nodes[drawn[0]].domain.size != 2:
+        return None
+    if any(isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix) for node in nodes):
+        return None
+    words = design.draw([Block(nonce, 0) for nonce in (0, *(1 << i for i in range(design.nonce_bits)))])
+    flips = np.asarray(words[nodes[drawn[0]].attribute])
+    flips = flips[1:] != flips[0]
+    return drawn[0] if (flips.sum(axis=0) == 1).all() and (flips.sum(axis=1) <= 1).all() else None
+
+
+def _state_nodes(circuit: Circuit) -> list[int]:
+    source = Source.KEY if circuit.input(Op.DATA) is None else Source.DATA
+    schedule = {index for layer in circuit.layers if layer.kind == "key-schedule" for index in layer.nodes}
+    return [i for i in circuit.needed_for([circuit.output]) if circuit.nodes[i].source & source and i not in schedule]
+
+
+def _first_rounds(circuit: Circuit, rounds: int) -> Circuit:
+    """The circuit whose output is the state after these rounds."""
+    nodes = circuit.nodes
+    state = [
+        i for i in _state_nodes(circuit) if nodes[i].round <= rounds < nodes[max(circuit.users[i], default=i)].round
+    ]
+    if circuit.input(Op.DATA) is None:
+        state = [i for i in state if nodes[i].round] or state  # without the key that is fed forward
+    if not state:
+        raise Unsupported(f"no state passes from round {rounds} to the next")
+    first = nodes[state[0]]
+    joined = replace(first, op=Op.CONCAT, operands=tuple(state), length=sum(nodes[i].length for i in state))
+    return Circuit(
+        (*nodes, replace(joined, attribute=None, round=rounds, layer=None)), circuit.layers, len(nodes), rounds
+    )
+
+
+def _first_sbox_inputs(circuit: Circuit) -> list[int]:
+    nodes, state = circuit.nodes, dict.fromkeys(_state_nodes(circuit))
+    later: set[int] = set()
+    starts: set[int] = set()
+    for index in state:
+        node = nodes[index]
+        if not later.isdisjoint(node.operands):
+            later.add(index)
+        elif node.op is Op.POWER or (node.op is Op.MULTIPLY and all(operand in state for operand in node.operands)):
+            later.add(index)
+            for operand in node.operands:
+                starts |= _origins(circuit, operand, node, state)
+    return sorted(starts)
+
+
+def _origins(circuit: Circuit, index: int, product: Node, state: dict[int, None]) -> set[int]:
+    """Goes back from an operand of a product, through its marked layer or else through fixed steps on one word."""
+    node = circuit.nodes[index]
+    earlier = [operand for operand in node.operands if operand in state]
+    if product.layer is not None:
+        inside = node.layer == product.layer
+    else:
+        fixed = not any(circuit.nodes[operand].source for operand in node.operands if operand not in state)
+        drawn = isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix)
+        inside = len(earlier) == 1 and fixed and not drawn and node.op is not Op.MATRIX and node.round == product.round
+    if not (inside and earlier):
+        return {index}
+    return {origin for operand in earlier for origin in _origins(circuit, operand, product, state)}

@@ -1,0 +1,36 @@
+"""SAT and MILP solvers behind one interface."""
+
+import importlib.util
+
+from analysis.solvers.milp import Gurobi, Highs
+from analysis.solvers.model import Model, Solver
+from analysis.solvers.sat import Cadical, CryptoMiniSat
+from fhe_common.errors import InputError, unknown
+
+SOLVERS: dict[str, type[Cadical | CryptoMiniSat | Gurobi | Highs]] = {
+    "cadical": Cadical,
+    "cryptominisat": CryptoMiniSat,
+    "gurobi": Gurobi,
+    "highs": Highs,
+}
+_LONG_PARITY = 16  # from this length on, Gaussian elimination pays
+
+
+def check_solver(name: str | None) -> None:
+    if name is not None and name not in SOLVERS:
+        raise unknown("solver", name, SOLVERS)
+    if name == Gurobi.name and importlib.util.find_spec("gurobipy") is None:
+        raise InputError("Gurobi is not installed; install the extra fhe-explorer[gurobi], or choose the solver highs")
+
+
+def open_solver(model: Model, name: str | None = None, prefer_milp: bool = False) -> Solver:
+    """The named solver if it can take the model, else the one that suits the model."""
+    if name is not None and (not model.integers or issubclass(SOLVERS[name], Highs)):
+        return SOLVERS[name](model)
+    if prefer_milp or model.integers:
+        return Gurobi(model)
+    if any(
+        len(variables) >= _LONG_PARITY for variables, _ in model.parities if len(model.parities) > model.variables / 4
+    ):
+        return CryptoMiniSat(model)
+    return Cadical(model)
