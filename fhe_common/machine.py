@@ -35,6 +35,11 @@ def describe_machine() -> dict[str, str | int | float]:
     }
 
 
+def cache_folder() -> Path:
+    """Where results that can be made again are kept for this user."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "fhe-explorer"
+
+
 def available_memory() -> int:
     """The bytes that a new process could take now, within the limits of any container or batch job."""
     return max(0, min([psutil.virtual_memory().available, *(limit - used for limit, used in cgroup_memory())]))

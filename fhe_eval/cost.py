@@ -1,39 +1,55 @@
-"""Predicted time and memory: the work that a profile counts, priced at the number of primes still in use."""
+"""Predicted time and memory: the work that a profile counts, at the number of primes still in use at each stage.
+
+Each kind of work has a size, in passes over one prime's residues. At L primes, with d digits and K special primes, a
+key switch takes d·(L + K) transforms up and 2·(L + K) down, and the base conversions around them grow with the digits'
+width and with K. A *rate*, measured for each back end and kind of ring, turns a size into seconds.
+"""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from fhe_eval.backends.interface import polynomial_length
-from fhe_eval.plan import Plan
 from fhe_eval.profile import Profile, Work
+from fhe_eval.shapes import Reals, Shape
+
+_CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform
+_KEY_PRODUCT = 0.15  # one more digit in a product with a key, likewise
+_INTERPRETER_BYTES = 120 << 20
+_SLACK = 1.15  # temporaries, and memory that is freed but not returned
 
 
-def _shape(plan: Plan) -> tuple[float, int, int, int]:
-    params = plan.params
-    points = params.m // 2 if params.m.bit_count() == 1 else 2 * polynomial_length(params.m)
-    return params.log2_q / params.ctxt_primes, params.special_primes, params.digits, points
+def sizes(shape: Shape, primes: Reals) -> Reals:
+    """(len(primes), Work): the size of one piece of each work on ciphertexts with that many primes."""
+    digits, width = np.ceil(primes / shape.digit_primes), np.minimum(primes, shape.digit_primes)
+    special = np.full_like(primes, shape.special_primes)
+    if not shape.keeps_special:  # then only as many are used as the digits need
+        special = np.minimum(special, np.ceil(width) + 1)
+    transform, held = shape.points * math.log2(shape.points), shape.held(primes)
+    up = digits * (primes + special) * (1 + _CONVERSION * width)
+    down = 2 * (primes + special) * (1 + _KEY_PRODUCT * digits + _CONVERSION * special)
+    size = np.zeros((len(primes), len(Work)))
+    size[:, Work.DECOMPOSITION] = up * transform
+    size[:, Work.ROTATION] = down * transform
+    size[:, Work.RELINEARIZATION] = (up + down) * transform
+    size[:, Work.TENSOR] = (held + 1) * transform
+    size[:, Work.PLAIN_END] = size[:, Work.PLAIN_TERM] = primes * transform
+    size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * shape.length
+    size[:, Work.ENCODING] = shape.length
+    return size
 
 
-def key_bytes(plan: Plan) -> int:
-    params = plan.params
-    _, special, digits, points = _shape(plan)
-    return 8 * (params.phi if plan.backend == "helib" else 2 * points) * digits * (params.ctxt_primes + special)
+def seconds(shape: Shape, rates: Reals, profile: Profile, primes: Reals, extra_switches: float) -> float:
+    """A rotation without a key of its own takes `extra_switches` further whole key switches, on average."""
+    work = profile.work.copy()
+    work[:, Work.DECOMPOSITION] += extra_switches * work[:, Work.ROTATION]
+    work[:, Work.ROTATION] *= 1 + extra_switches
+    return float((work * sizes(shape, primes)).sum(axis=0) @ rates)
 
 
-def run_cost(plan: Plan, profile: Profile, capacities: Sequence[float], extra_switches: float) -> tuple[float, int]:
-    width, special, digits, points = _shape(plan)
-    top = plan.params.ctxt_primes
-    primes = np.clip(np.ceil((np.array(capacities) + 25) / width), 1, top)
-    work = profile.work
-    up, down = np.ceil(primes * digits / top) * (primes + special), 2 * (primes + special)
-    rotations = work[:, Work.ROTATION]
-    transforms = (
-        (work[:, Work.DECOMPOSITION] + work[:, Work.RELINEARIZATION] + extra_switches * rotations) * up
-        + (rotations * (1 + extra_switches) + work[:, Work.RELINEARIZATION]) * down
-        + (7 * work[:, Work.TENSOR] + 1.5 * work[:, Work.PLAIN_TERM] + 0.2 * work[:, Work.SUM_TERM]) * primes
+def working_bytes(shape: Shape, profile: Profile, primes: Reals, lanes: int) -> int:
+    """All but the evaluation keys."""
+    rows = float(profile.live @ shape.held(primes) + profile.work[:, Work.KEY] @ primes)
+    constants = 16 * shape.length * profile.most_constants
+    return int(_SLACK * (16 * shape.length * rows + constants + profile.clear_bytes * lanes)) + (
+        shape.table_bytes + _INTERPRETER_BYTES
     )
-    unit = points * math.log2(points) * (2.5e-9 if plan.backend == "helib" else 2.5e-10)
-    held = float((profile.live + work[:, Work.KEY]) @ primes) * 16 * polynomial_length(plan.params.m)
-    return float(transforms.sum()) * unit, int(held) + 300 * 2**20

@@ -1,45 +1,37 @@
 """Predicted capacity: what each back end charges for the wear that a profile records."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fhe_eval import helib_noise
 from fhe_eval.plan import Plan
 from fhe_eval.profile import Profile, Wear
+from fhe_eval.shapes import Reals, shape_of
 
-SAFETY_BITS = 2.0  # taken off every prediction, since real capacities vary with the keys and the constants
-
-
-class Charges(NamedTuple):
-    """In bits."""
-
-    modulus: float
-    fresh: float
-    switch: float  # the noise of a key switch at the full modulus
-    product: float
-    constant: float
+_SAFETY_BITS = 2.0  # real capacities vary with the keys and the constants
+# Above the rule of thumb for a product. The engine can pick its modulus more finely than HElib can.
+_PRODUCT_EXCESS = {"builtin": -0.05, "helib": 0.15, "seal": 0.5}
+_ENGINE_SWITCH_BITS = 13  # the engine's key-switching noise, above the rounding noise
+# HElib has no modulus between one prime and two small ones. A product that wants one loses up to this much more.
+_HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 12
 
 
-def charges(plan: Plan) -> Charges:
+def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> Reals:
     params = plan.params
-    return Charges(
-        params.log2_q,
-        helib_noise.fresh_noise(params),
-        helib_noise.key_switch_noise(params),
-        helib_noise.product_cost(params),
-        helib_noise.constant_norm(params),
-    )
-
-
-def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> NDArray[np.float64]:
-    charged = charges(plan)
-    bits, products, constants, before_switch, _ = np.array(wears, dtype=np.float64).reshape(-1, len(Wear._fields)).T
-    start = np.logaddexp2(charged.fresh, charged.switch - before_switch)
+    product = helib_noise.product_cost(params) + _PRODUCT_EXCESS[plan.backend]
+    if plan.backend == "helib":
+        switch = helib_noise.key_switch_noise(params)
+    else:
+        switch = helib_noise.rounding_noise(params) + _ENGINE_SWITCH_BITS
+    bits, products, constants, before_switch = np.array([wear[:4] for wear in wears], dtype=float).reshape(-1, 4).T
     worn = (
-        bits + products * (charged.product - profile.nominal[0]) + constants * (charged.constant - profile.nominal[1])
+        np.logaddexp2(helib_noise.fresh_noise(params), switch - before_switch)
+        + bits
+        + products * (product - profile.nominal[0])
+        + constants * (helib_noise.constant_norm(params) - profile.nominal[1])
     )
-    capacity: NDArray[np.float64] = charged.modulus - start - worn - SAFETY_BITS
-    return capacity
+    left: Reals = shape_of(plan.backend, params).log2_q - worn - _SAFETY_BITS
+    if plan.backend == "helib":
+        left -= np.clip(_HELIB_GAP_BELOW + _HELIB_GAP_BITS - left, 0, 2 * _HELIB_GAP_BITS) / 2 * (products > 0)
+    return left

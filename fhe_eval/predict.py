@@ -8,6 +8,8 @@ from fhe_eval.keys import MAX_KEYS, Demand, KeyPlan, tuned_keys, usual_keys
 from fhe_eval.noise import capacities
 from fhe_eval.plan import Plan
 from fhe_eval.profile import Profile, profile_of
+from fhe_eval.rates import rates
+from fhe_eval.shapes import shape_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Prediction:
 
 
 def plan_profile(plan: Plan) -> Profile:
-    return profile_of(plan.design, plan.packing, plan.order, plan.tuned)
+    return profile_of(plan.design, plan.packing, plan.order, plan.tuned, plan.backend == "helib" and plan.params.p > 2)
 
 
 def predicted_capacity(plan: Plan) -> float:
@@ -32,7 +34,10 @@ def predicted_capacity(plan: Plan) -> float:
 
 def key_plan(plan: Plan, wanted: Demand) -> KeyPlan:
     """The budget covers the relinearisation key too."""
-    return _key_plan(wanted, min(MAX_KEYS, plan.key_budget // cost.key_bytes(plan) - 1) if plan.tuned else None)
+    return _key_plan(
+        wanted,
+        min(MAX_KEYS, plan.key_budget // shape_of(plan.backend, plan.params).key_bytes - 1) if plan.tuned else None,
+    )
 
 
 @lru_cache(maxsize=256)
@@ -43,9 +48,11 @@ def _key_plan(wanted: Demand, most: int | None) -> KeyPlan:
 
 
 def predict(plan: Plan) -> Prediction:
-    profile = plan_profile(plan)
+    profile, shape = plan_profile(plan), shape_of(plan.backend, plan.params)
     keys = key_plan(plan, profile.demand)
-    *by_stage, left = capacities(plan, profile, [*profile.stages, profile.output]).tolist()
-    seconds, working_bytes = cost.run_cost(plan, profile, by_stage, keys.extra_switches)
-    key_bytes = (len(keys.keys) + 1) * cost.key_bytes(plan)
-    return Prediction(left, seconds, 1000 * seconds / plan.message_bits, key_bytes, key_bytes + working_bytes)
+    left = capacities(plan, profile, [*profile.stages, profile.output])
+    primes = shape.primes_at(left[:-1])
+    seconds = cost.seconds(shape, rates(plan.backend, shape.kind), profile, primes, keys.extra_switches)
+    key_bytes = (len(keys.keys) + 1) * shape.key_bytes
+    memory = key_bytes + cost.working_bytes(shape, profile, primes, plan.lanes)
+    return Prediction(float(left[-1]), seconds, 1000 * seconds / plan.message_bits, key_bytes, memory)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ciphers.circuit import DrawnMatrix, Op
 from ciphers.design import Design
 from fhe_eval.execution import TABLES_AT_ONCE, table_bits
 from fhe_eval.keys import Demand, demand
@@ -35,13 +36,12 @@ class Work(IntEnum):
     ROTATION = 1  # one key applied to such digits
     TENSOR = 2  # a pair of ciphertexts multiplied
     RELINEARIZATION = 3
-    PLAIN_INPUT = 4  # ciphertexts into and out of multiplications by constants, and the constants
-    PLAIN_OUTPUT = 5
-    PLAIN_TERM = 6
-    SUM_TERM = 7  # a ciphertext read or written by a sum
-    ADD_PLAIN = 8
-    ENCODING = 9
-    KEY = 10  # a ciphertext of the client's key
+    PLAIN_END = 4  # a ciphertext into or out of multiplications by constants
+    PLAIN_TERM = 5  # one such constant
+    SUM_TERM = 6  # a ciphertext read or written by a sum
+    ADD_PLAIN = 7
+    ENCODING = 8
+    KEY = 9  # a ciphertext of the client's key
 
 
 class Wear(NamedTuple):
@@ -50,6 +50,7 @@ class Wear(NamedTuple):
     constants: int = 0
     before_switch: float = math.inf  # the bits that preceded a rotation of a ciphertext not yet multiplied
     divisions: int = 0
+    factor: int = 0  # equal for ciphertexts whose plaintexts HElib holds under the same correction factor
 
     def plus(self, bits: float, products: int = 0, constants: int = 0) -> "Wear":
         return Wear(self.bits + bits, self.products + products, self.constants + constants, *self[3:])
@@ -64,6 +65,7 @@ class Profile:
     nominal: tuple[float, float]  # the costs of a product and a constant that `Wear.bits` assumes
     live: NDArray[np.float64]  # for each stage, its ciphertexts alive when memory peaks, the key aside
     most_constants: int  # encoded at one time
+    clear_bytes: int  # of one block's drawn values, which both parties hold
     demand: Demand
 
     def total(self, work: Work) -> float:
@@ -71,12 +73,9 @@ class Profile:
 
 
 @lru_cache(maxsize=256)
-def profile_of(design: Design, packing: Packing, order: int, tuned: bool) -> Profile:
-    return profile(compile_schedule(design, packing, order, tuned))
-
-
-def profile(schedule: Schedule) -> Profile:
-    return _Walk(schedule).profile()
+def profile_of(design: Design, packing: Packing, order: int, tuned: bool, factors: bool) -> Profile:
+    """With `factors`, a sum pays for bringing its terms to one correction factor, as in HElib for an odd p."""
+    return _Walk(compile_schedule(design, packing, order, tuned), factors).profile()
 
 
 def _sum(wears: Sequence[Wear], weights: Sequence[int] | None = None) -> Wear:
@@ -87,13 +86,13 @@ def _sum(wears: Sequence[Wear], weights: Sequence[int] | None = None) -> Wear:
     )
     switch = min(wear.before_switch + top.bits - wear.bits for wear in wears)
     bits = top.bits + math.log2(total) if total else 0.0
-    return Wear(bits, top.products, top.constants, switch, max(wear.divisions for wear in wears))
+    return Wear(bits, top.products, top.constants, switch, max(wear.divisions for wear in wears), top.factor)
 
 
 class _Walk:
-    def __init__(self, schedule: Schedule) -> None:
-        self.schedule = schedule
-        t_bits = schedule.space.r * math.log2(schedule.space.p)
+    def __init__(self, schedule: Schedule, factors: bool) -> None:
+        self.schedule, self.factors = schedule, factors
+        self.t_bits = t_bits = schedule.space.r * math.log2(schedule.space.p)
         self.product, self.constant = _NOMINAL_PRODUCT + t_bits, _NOMINAL_CONSTANT + t_bits
         self.wear: dict[int, Wear] = {}
         self.stages: dict[int, Wear] = {}
@@ -138,6 +137,7 @@ class _Walk:
             (self.product, self.constant),
             np.array([peak.get(stage, 0.0) for stage in self.stages]),
             self.most_constants,
+            _clear_bytes(schedule),
             demand(schedule),
         )
 
@@ -162,7 +162,7 @@ class _Walk:
         match step.kind:
             case Kind.SUM:
                 self._count(worst, Work.SUM_TERM, len(inputs) + 1)
-                return [_sum(inputs, step.detail)]
+                return [self._reconciled(_sum(inputs, step.detail), inputs)]
             case Kind.ADD_PLAIN:
                 self._count(worst, Work.ADD_PLAIN)
                 self._encode(worst, step.detail)
@@ -181,8 +181,7 @@ class _Walk:
             case Kind.PLAIN_PRODUCTS:
                 plains = [plain for row in step.detail for _, plain in row]
                 self.most_constants = max(self.most_constants, len(plains))
-                self._count(worst, Work.PLAIN_INPUT, len(inputs))
-                self._count(worst, Work.PLAIN_OUTPUT, count)
+                self._count(worst, Work.PLAIN_END, len(inputs) + count)
                 self._count(worst, Work.PLAIN_TERM, len(plains))
                 for plain in plains:
                     self._encode(worst, plain)
@@ -204,4 +203,28 @@ class _Walk:
         """A quieter second operand makes a product up to 1.35 bits cheaper than a squaring."""
         quiet, noisy = sorted((a, b))
         saving = math.log2((_SWITCHED_NOISE + 1) / (_SWITCHED_NOISE * 2 ** (quiet.bits - noisy.bits) + 1))
-        return noisy.plus(self.product - noisy.divisions - saving, products=1)
+        factor = hash((a.factor + b.factor, a.factor * b.factor, noisy.products)) if self.factors else 0
+        return noisy.plus(self.product - noisy.divisions - saving, products=1)._replace(factor=factor)
+
+    def _reconciled(self, total: Wear, terms: list[Wear]) -> Wear:
+        """Two factors meet by multipliers whose product is about t. A quiet term takes the larger one for free."""
+        if not self.factors:
+            return total
+        noisiest = {wear.factor: wear.bits for wear in sorted(terms)}
+        bits, *others = sorted(noisiest.values(), reverse=True)
+        top = bits
+        for other in others:
+            bits += max(0.0, (self.t_bits - (bits - other)) / 2)
+        return total.plus(bits - top)._replace(factor=hash(tuple(sorted(noisiest)))) if bits > top else total
+
+
+def _clear_bytes(schedule: Schedule) -> int:
+    if schedule.packing.shared_nonce:
+        return 0
+    elements = 0
+    for node in schedule.circuit.nodes:
+        if isinstance(node.attribute, DrawnMatrix):
+            elements += node.attribute.rows * node.attribute.columns
+        elif node.op is Op.DRAWN:
+            elements += node.length
+    return 2 * elements * np.dtype(schedule.space.dtype).itemsize

@@ -31,8 +31,7 @@ from fhe_eval.lowering import compile_schedule
 from fhe_eval.noise import capacities
 from fhe_eval.packing import plaintext_space
 from fhe_eval.plan import Plan
-from fhe_eval.predict import key_plan
-from fhe_eval.profile import profile
+from fhe_eval.predict import key_plan, plan_profile
 from fhe_eval.steps import Kind, Known, Step
 
 _KEY_SLACK = 20  # bits that a part of the key keeps above the predicted capacity of what it meets
@@ -106,14 +105,14 @@ class Session:
         self.nonces = random.SystemRandom() if seed is None else random.Random(seed)
         report_progress(("making keys", 0.0))
         self.schedule = schedule = compile_schedule(plan.design, plan.packing, plan.order, plan.tuned)
-        summary = profile(schedule)
+        summary = plan_profile(plan)
         setup = Setup(
             params.m, params.p, params.r, params.bits, params.c, params.log2_q, params.log2_pq, threads, seed, isa
         )
         self.backend: Backend[Any] = open_backend(plan.backend, setup)
         keys = key_plan(plan, summary.demand)
         make_usual_keys = getattr(self.backend, "make_usual_keys", None)
-        if make_usual_keys and not plan.tuned and keys.keys and _is_a_good_dimension(plan):
+        if make_usual_keys and not plan.tuned and _is_a_good_dimension(plan):
             make_usual_keys(frobenius=any(number % schedule.space.degree for number in keys.keys))
             self.executor = Executor(self.backend, schedule, plan.ring, None)
         else:
@@ -134,6 +133,7 @@ class Session:
                     self.backend.shrink(fresh, needed_by_register[register]) if shrinks else fresh
                 )
         self.dead = schedule.last_uses()
+        self.last_of_round = {schedule.circuit.nodes[step.node].round: step for step in schedule.steps}
 
     def exchange(self, message: Values) -> tuple[Pass, Values]:
         """Send batches (batches, lanes, block length) under one new nonce. Returns the timing and what came back."""
@@ -199,8 +199,8 @@ class Session:
         else:
             timing.offline += seconds
         timing.layers[node.round, "other" if node.layer is None else circuit.layers[node.layer].kind] += seconds
-        capacity = self.backend.capacity(output)
-        timing.capacity_by_round[node.round] = min(capacity, timing.capacity_by_round.get(node.round, capacity))
+        if step is self.last_of_round[node.round]:
+            timing.capacity_by_round[node.round] = self.backend.capacity(output)
 
     def open(self, registers: dict[int, Any], timing: Pass) -> Values:
         """The output, decrypted: (lanes, length)."""

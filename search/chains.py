@@ -9,6 +9,7 @@ from fhe_eval import helib_noise
 from fhe_eval.params import MAX_BITS, approximate_parameters, bgv_parameters
 from fhe_eval.plan import DEFAULT_KEY_BUDGET, Plan
 from fhe_eval.predict import Prediction, predict, predicted_capacity
+from fhe_eval.rates import is_calibrated
 from search.requirements import Requirements
 
 _DIGITS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 45, 70, 120)
@@ -50,6 +51,7 @@ class Fit:
             "predicted_capacity_left": prediction.capacity_left,
             "predicted_key_bytes": prediction.key_bytes,
             "predicted_memory_bytes": prediction.memory_bytes,
+            "calibrated": is_calibrated(plan.backend),
         }
 
     def rank(self) -> tuple[bool, float, float]:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from fhe_common.child import user_directory
 from fhe_common.errors import InputError
+from fhe_common.machine import cache_folder
 
 SOURCES = Path(__file__).parent / "helib_adapter"
 INSTRUCTIONS = "https://github.com/homenc/HElib/blob/master/INSTALL.md"
@@ -95,7 +96,7 @@ def adapter_library() -> Path:
         key.update(source.read_bytes())
     for file in (Path(compiler[0]), *helib.libraries()):
         key.update(repr([file.resolve(), file.stat().st_size, file.stat().st_mtime_ns]).encode())
-    target = _absolute(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / f"fhe-explorer/helib-{key.hexdigest()[:24]}.so"
+    target = cache_folder() / f"helib-{key.hexdigest()[:24]}.so"
     try:
         if not target.exists():
             _compile([*command, str(SOURCES / "adapter.cpp"), *helib.flags()], target)

@@ -1,0 +1,95 @@
+"""Measuring the rates of the cost model: single operations on one ring of each kind, at two levels."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ciphers.domain import Domain
+from fhe_common.child import report_progress
+from fhe_eval import cost
+from fhe_eval.backends.interface import Backend, Polynomial, Setup
+from fhe_eval.backends.registry import open_backend
+from fhe_eval.params import bgv_parameters
+from fhe_eval.profile import Work
+from fhe_eval.rates import Rates
+from fhe_eval.ring import ring
+from fhe_eval.shapes import shape_of
+from fhe_eval.slots import SlotEncoder
+
+# (m, p, the modulus of the slots' field, bits, c)
+RINGS = ((26317, 2, 0, 520, 3), (21845, 2, 0x11B, 460, 3), (32768, 65537, 0, 560, 4))
+_KEYS, _TERMS, _REPEATS = 6, 8, 3
+
+
+def measure_rates(backend: str, rings: tuple[tuple[int, int, int, int, int], ...] = RINGS) -> Rates:
+    """Meant for a child process."""
+    measured: Rates = {}
+    for done, (m, p, modulus, bits, c) in enumerate(rings):
+        report_progress((f"timing {backend} at m = {m}", done / len(rings)))
+        params = bgv_parameters(m, p, 1, bits, c)
+        shape = shape_of(backend, params)
+        if backend == "seal" and shape.kind != "power-of-two":
+            continue
+        library = open_backend(backend, Setup(m, p, 1, bits, c, params.log2_q, params.log2_pq))
+        elements = [k for k in range(3, 100) if np.gcd(k, m) == 1][:_KEYS]
+        library.make_keys(elements)
+        encoder, rng = SlotEncoder(ring(m, p), modulus=modulus), np.random.default_rng(0)
+        values = Domain(p, modulus=modulus).random(rng, (ring(m, p).slots, 1))
+        constant = encoder.encode(values)
+        spent, size = np.zeros(len(Work)), np.zeros(len(Work))
+        for share in (0.9, 0.5):
+            operands = [_worn(library, constant, share * bits) for _ in range(_TERMS)]
+            times = _operation_times(library, operands, elements, constant)
+            times[Work.ENCODING] = _seconds(encoder.encode, values)
+            spent += [times.get(work, 0.0) for work in Work]
+            size += cost.sizes(shape, shape.primes_at(np.array([library.capacity(operands[0])])))[0]
+        measured[shape.kind] = {work.name: float(f"{spent[work] / max(size[work], 1):.4g}") for work in Work}
+    return measured
+
+
+def _worn(library: Backend[Any], message: Polynomial, capacity: float) -> Any:
+    """A ciphertext as it is in mid-circuit: just after a product."""
+    a = library.shrink(library.encrypt(message), capacity)
+    return library.relinearize(library.multiply([a], [a]))
+
+
+def _seconds(operation: Callable[..., object], *arguments: object) -> float:
+    times = []
+    for _ in range(_REPEATS):
+        started = time.process_time()
+        operation(*arguments)
+        times.append(time.process_time() - started)
+    return statistics.median(times)
+
+
+def _operation_times(
+    library: Backend[Any], operands: list[Any], elements: list[int], constant: Polynomial
+) -> dict[Work, float]:
+    """Operands and keys take turns, so that they come from memory, as in a run, and not from a cache."""
+    keys = itertools.cycle(elements)
+    new = iter([library.add_plain(operands[i % _TERMS], constant) for i in range(6 * _REPEATS)])
+
+    def rotations(count: int) -> float:
+        return _seconds(lambda: library.automorphisms(next(new), [next(keys) for _ in range(count)]))
+
+    def constants(count: int) -> float:
+        rows = [[(0, np.roll(constant, i)) for i in range(count)]]
+        return _seconds(lambda: library.plain_products([next(new)], rows))
+
+    one, four = rotations(1), rotations(4)
+    single, several = constants(1), constants(_TERMS)
+    rotation, term = (four - one) / 3, (several - single) / (_TERMS - 1)
+    return {
+        Work.ROTATION: rotation,
+        Work.DECOMPOSITION: max(0.0, one - rotation),
+        Work.TENSOR: _seconds(lambda: library.multiply([next(new)], [next(new)])),
+        Work.RELINEARIZATION: _seconds(library.relinearize, library.multiply(operands[:1], operands[1:2])),
+        Work.PLAIN_TERM: term,
+        Work.PLAIN_END: max(0.0, single - term) / 2,
+        Work.SUM_TERM: _seconds(lambda: [library.combine(operands[i : i + 3], [1] * 3) for i in range(6)]) / 24,
+        Work.ADD_PLAIN: _seconds(lambda: [library.add_plain(a, constant) for a in operands]) / _TERMS,
+    }

@@ -1,0 +1,73 @@
+"""The rates of the cost model: those measured on this machine by `calibrate`, else the ones that we ship."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fhe_common.errors import InputError
+from fhe_common.machine import cache_folder, describe_machine
+from fhe_eval.profile import Work
+from fhe_eval.shapes import Reals
+
+MODEL_VERSION = 1  # rates from another version of the model are ignored
+SHIPPED = Path(__file__).with_name("rates.json")
+
+Rates = dict[str, dict[str, float]]  # kind of ring, then the name of a Work
+
+
+def _calibration_file(backend: str) -> Path:
+    """One for each processor, since a cluster's nodes often share a home folder."""
+    processor = "".join(letter for letter in str(describe_machine()["processor"]) if letter.isalnum())
+    return cache_folder() / f"rates-{MODEL_VERSION}-{backend}-{processor[:60]}.json"
+
+
+@cache
+def _calibrated(backend: str) -> Rates | None:
+    file = _calibration_file(backend)
+    if os.environ.get("FHE_EXPLORER_SHIPPED_RATES") or not file.exists():
+        return None
+    try:
+        measured: Rates = json.loads(file.read_text())
+        usable = all(0 <= measured[kind][work.name] < 1 for kind in _shipped()[backend] for work in Work)
+    except (ValueError, KeyError, TypeError):
+        usable = False
+    if not usable:
+        raise InputError(f"{file} is damaged; delete it, or run `calibrate --backend {backend}` again")
+    return measured
+
+
+@cache
+def _shipped() -> dict[str, Any]:
+    shipped: dict[str, Any] = json.loads(SHIPPED.read_text())
+    return shipped
+
+
+def is_calibrated(backend: str) -> bool:
+    return _calibrated(backend) is not None
+
+
+@cache
+def rates(backend: str, kind: str) -> Reals:
+    """Seconds for each unit of size, by Work."""
+    table = (_calibrated(backend) or _shipped()[backend])[kind]
+    return np.array([table[work.name] for work in Work])
+
+
+def shipped_rates(backend: str) -> Rates:
+    table: Rates = _shipped()[backend]
+    return table
+
+
+def store_rates(backend: str, measured: Rates) -> Path:
+    file = _calibration_file(backend)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_suffix(f".{os.getpid()}.partial")
+    partial.write_text(json.dumps(measured, indent=1))
+    partial.replace(file)
+    _calibrated.cache_clear()
+    rates.cache_clear()
+    return file
