@@ -1,0 +1,129 @@
+"""A study's tables: rings, candidates, library ciphers, rejections and failed runs."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from explorer.reports import timings, wording
+from explorer.reports.document import Block, Column, Paragraph, Row, Table, Text, code, joined, strong, symbol
+from explorer.reports.numbers import at_least, counted, significant, whole
+
+_MOST_ROWS = 300  # of candidates in the HTML, over all plaintext spaces
+_MEASURED = ("ms_per_bit", "eval_seconds", "capacity_left", "schedule", "threads", "isa", "machine")
+_ROLES = {"recommended": "recommended", "baseline": "baseline", "compared": "library", "pareto": "front"}
+PREDICTED_TIME = Column("predicted_ms_per_bit", "Predicted (ms/bit)", significant)
+MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant, optional=True)
+
+
+def flat_candidate(candidate: Row) -> dict[str, object]:
+    """One CSV row. What was measured is in the `measured_` fields, which are empty for the rest."""
+    record = timings.flat(candidate["measured"]) if candidate["measured"] else {}
+    return {**candidate, "measured": bool(record)} | {f"measured_{name}": record.get(name) for name in _MEASURED}
+
+
+def _row(candidate: Row) -> Row:
+    roles = [word for flag, word in _ROLES.items() if candidate[flag]]
+    roles += ["run failed"] * bool(candidate["error"]) + ["insecure"] * candidate["insecure"]
+    roles += ["misses a requirement"] * bool(candidate.get("unmet"))
+    highlight = candidate["recommended"] or candidate["baseline"]
+    return flat_candidate(candidate) | {"remarks": roles, "highlight": highlight}
+
+
+def _priority(row: Row) -> int:
+    return 0 if row["highlight"] else 1 if row["measured"] or row["compared"] else 2 if row["pareto"] else 3
+
+
+def _remarks(words: Sequence[str]) -> Text:
+    return joined([strong(word) if word == "insecure" else word for word in words])
+
+
+def _note(candidates: Sequence[Row]) -> Text:
+    records = [each["measured"] for each in candidates if each["measured"]]
+    return (
+        "Predictions are for one thread. HElib and LWE are the two estimates of lattice security, in bits. ",
+        "Where there are several keys, the lanes run under independent keys. " * any(c["keys"] > 1 for c in candidates),
+        timings.conditions(records) if records else "",
+    )
+
+
+def _table(name: str, caption: Text, candidates: Sequence[Row], timing: Sequence[Column], most_rows: int) -> Table:
+    columns = [
+        *(wording.DESIGN, wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
+        *(Column("security", "HElib", at_least), Column("security_lwe", "LWE", at_least)),
+        *(Column("rounds", "Rounds"), Column("margin_rounds", "Margin"), PREDICTED_TIME, MEASURED_TIME, *timing),
+        Column("remarks", "Remarks", _remarks, "words"),
+    ]
+    rows = [_row(each) for each in candidates]
+    return Table(name, caption, columns, rows, _note(candidates), True, most_rows=most_rows, priority=_priority)
+
+
+def candidates_table(name: str, space: str, candidates: Sequence[Row], share: float) -> Table:
+    """`share` is this plaintext space's part of all the candidates."""
+    caption = f"The candidates over {space}, best first."
+    latency = [Column("predicted_seconds", "Predicted latency (s)", significant)]
+    return _table(name, caption, candidates, latency, max(20, round(_MOST_ROWS * share)))
+
+
+def comparison_table(name: str, space: str, candidates: Sequence[Row]) -> Table:
+    """The best parameters of each library cipher, beside the recommended design and the baseline."""
+    best = {each["design"]: each for each in reversed(candidates) if each["compared"]}
+    shown = [each for each in candidates if each["recommended"] or each["baseline"] or best.get(each["design"]) is each]
+    latency = [
+        Column("predicted_seconds", "Predicted latency (s)", significant),
+        Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True),
+    ]
+    return _table(name, f"Library ciphers over {space}.", shown, latency, _MOST_ROWS)
+
+
+def ring_blocks(rings: Sequence[Row]) -> list[Block]:
+    if not rings:
+        return []
+    columns = [
+        *(wording.RING, Column("p", symbol("p")), Column("phi", ("φ(", symbol("m"), ")"))),
+        *(Column("d", symbol("d")), Column("slots", "Slots"), Column("candidates", "Candidates", whole)),
+        Column("best_ms_per_bit", "Best prediction (ms/bit)", significant),
+    ]
+    used = sum(bool(ring["candidates"]) for ring in rings)
+    text = (
+        f"The search considered {counted(len(rings), 'ring')}, of which {used:,} gave a candidate. Modulo ",
+        *(symbol("p"), ", the ", symbol("m"), "-th cyclotomic polynomial splits into factors of degree ", symbol("d")),
+        ", one for each slot.",
+    )
+    times = sorted(ring["best_ms_per_bit"] for ring in rings if ring["best_ms_per_bit"] is not None)
+    places = {time: place for place, time in enumerate(times)}
+    table = Table(
+        *("rings", "The rings considered.", columns, rings),
+        sortable=True,
+        most_rows=100,
+        priority=lambda ring: places.get(ring["best_ms_per_bit"], len(rings)),
+    )
+    return [Paragraph(text), table]
+
+
+def rejection_blocks(rejected: Sequence[Row]) -> list[Block]:
+    if not rejected:
+        return []
+    examples = {each["requirement"]: each for each in reversed(rejected)}
+    counts = Counter(each["requirement"] for each in rejected)
+    rows = [{"requirement": name, "rejected": count, **examples[name]} for name, count in counts.most_common()]
+    columns = [
+        Column("requirement", "Requirement", lambda name: name.replace("_", " "), "words"),
+        Column("rejected", "Rejected", whole),
+        *(Column("design", "For example", code, "words"), wording.RING, Column("reason", "Because", kind="prose")),
+    ]
+    return [Table("rejections", f"{counted(len(rejected), 'rejection')}, by the requirement missed.", columns, rows)]
+
+
+def shortfall_blocks(candidates: Sequence[Row]) -> list[Block]:
+    fields = ("design", "m", "bits", "c", "insecure", "unmet")
+    rows = [{key: each[key] for key in fields} for each in candidates if each.get("unmet")]
+    columns = [wording.DESIGN, wording.INSECURE, wording.RING, Column("unmet", "What it misses", kind="prose")]
+    caption = "Designs that miss a requirement, and are kept for comparison."
+    return [Table("shortfalls", caption, columns, rows, most_rows=50)] if rows else []
+
+
+def failure_blocks(candidates: Sequence[Row]) -> list[Block]:
+    fields = ("design", "m", "bits", "c", "backend", "packing", "insecure", "error")
+    rows = [{key: each[key] for key in fields} for each in candidates if each["error"]]
+    columns = [wording.DESIGN, wording.INSECURE, wording.RING, *wording.CHAIN, Column("error", "Cause", kind="prose")]
+    caption = "Runs that gave no verified result. These candidates have predictions only."
+    return [Table("failed-runs", caption, columns, rows, most_rows=50)] if rows else []

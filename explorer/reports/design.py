@@ -1,0 +1,123 @@
+"""The report of one design, from the JSON of `analyze`, of `evaluate`, or of both."""
+
+from pathlib import Path
+
+from explorer.reports import margins, timings, wording
+from explorer.reports.document import (
+    Block,
+    Bullets,
+    Column,
+    Command,
+    Document,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+    Text,
+    code,
+    strong,
+    symbol,
+)
+from explorer.reports.numbers import at_least, seconds, significant, size, whole
+from explorer.reports.writer import Folder, Formats, write_document
+from fhe_common.errors import InputError
+from fhe_common.machine import describe_machine
+
+_UNREVIEWED = Paragraph(
+    (
+        strong("Only a published design has had third-party analysis; "),
+        "a found or altered one has had no third-party analysis. This report is no substitute for it.",
+    ),
+    warning=True,
+)
+_RUN = (
+    Column("design", "", code),
+    wording.INSECURE,
+    Column("ms_per_bit", "Measured time per bit (ms)", significant),
+    Column("eval_seconds", "Measured latency (s)", significant),
+    Column("offline_seconds", "… before the message arrives (s)", significant),
+    Column("online_seconds", "… after it arrives (s)", significant),
+    Column("repeat", "Runs timed, of which this is the median"),
+    Column("capacity_left", "Measured capacity left (bits)", at_least),
+    Column("predicted_seconds", "Predicted latency on one thread (s)", significant),
+    Column("predicted_capacity_left", "Predicted capacity left (bits)", at_least),
+    Column("message_bits", "Message bits", whole),
+    Column("keys", "Independent keys", whole),
+    Column("m", ("Ring ", symbol("m"))),
+    Column("p", ("Plaintext prime ", symbol("p"))),
+    Column("r", ("Its exponent ", symbol("r"))),
+    Column("slots", "Slots", whole),
+    Column("bits", "Modulus size (bits)"),
+    Column("c", ("Key-switching digits ", symbol("c"))),
+    Column("log2_pq", "Total modulus, with special primes (bits)", lambda bits: f"{bits:.1f}"),
+    wording.HELIB_SECURITY,
+    wording.LWE_SECURITY,
+    Column("sent_bytes", "Sent by the client", size),
+    Column("bgv_bytes", "The result as BGV ciphertexts", size),
+    Column("encrypted_key_bytes", "Encrypted symmetric key", size),
+    Column("key_bytes", "Evaluation keys", size),
+    Column("peak_rss_mb", "Peak memory", lambda megabytes: size(megabytes * 2**20)),
+)
+
+
+def write_design_report(
+    folder: Folder,
+    analysis: Row | None = None,
+    evaluation: Row | None = None,
+    formats: Formats = ("html",),
+    command: str | None = None,
+) -> list[Path]:
+    """Return the files written. `command` is shown as the way to remake the report."""
+    return write_document(design_document(analysis, evaluation, command), folder, formats)
+
+
+def design_document(analysis: Row | None, evaluation: Row | None, command: str | None = None) -> Document:
+    names = list(dict.fromkeys(each["design"] for each in (analysis, evaluation) if each))
+    if len(names) != 1:
+        raise InputError(f"a design report needs the analysis or the evaluation of one design, not of {len(names)}")
+    summary: list[Block] = []
+    sections: list[Section] = []
+    assumptions: list[Text] = []
+    if analysis:
+        summary.append(Paragraph((margins.summary(analysis), " ", margins.terms(analysis))))
+        sections.append(Section("Security margins", margins.margin_blocks([analysis], 1)))
+        sections.append(Section("Findings", [margins.findings_table(analysis)]))
+        assumptions.append(wording.RULE_MEANING)
+    if evaluation:
+        summary += [Paragraph(_timing(evaluation)), *wording.insecure_warning([evaluation])]
+        rows, note = [timings.flat(evaluation)], timings.conditions([evaluation])
+        sections.append(
+            Section("Measurement", [Table("measurement", "The measured run.", _RUN, rows, note, turned=True)])
+        )
+        sections += timings.timing_sections([evaluation])
+        assumptions += [wording.TIMING_MEANING, wording.LATTICE_MEANING, wording.ENGINE_MEANING]
+    sections = [
+        Section("Summary", [*summary, _UNREVIEWED]),
+        *sections,
+        Section("Assumptions", [Bullets(assumptions)]),
+        Section("Remaking this report", [*([Command(command)] if command else []), _provenance(evaluation)]),
+    ]
+    subtitle = " and ".join(["security margins"] * bool(analysis) + ["transciphering under BGV"] * bool(evaluation))
+    data = {"command": command, "analysis": analysis, "evaluation": evaluation}
+    return Document(("Design report: ", code(names[0])), subtitle[0].upper() + subtitle[1:], sections, data)
+
+
+def _timing(record: Row) -> Text:
+    return (
+        wording.named(record),
+        f" transciphers {whole(record['message_bits'])} bits in {seconds(record['eval_seconds'])}, or ",
+        strong(f"{significant(record['ms_per_bit'])} ms per bit"),
+        f", and leaves {at_least(record['capacity_left'])} bits of capacity. The result was verified. ",
+        timings.conditions([record]),
+        (" ", wording.own_keys(record)) if record["keys"] > 1 else "",
+    )
+
+
+def _provenance(record: Row | None) -> Table:
+    machine = record["machine"] if record else describe_machine()
+    versions = f"fhe-explorer {machine['fhe_explorer']}, Python {machine['python']}"
+    facts = {"machine": wording.machine_text(machine), "versions": versions}
+    if record:
+        facts["back end"] = f"{record['backend']} {record['backend_version']}"
+        facts["seed"] = "none" if record["seed"] is None else str(record["seed"])
+    return wording.facts_table("settings", "Machine and versions.", facts)

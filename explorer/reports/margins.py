@@ -1,0 +1,147 @@
+"""The parts of a report that show the JSON of `analyze`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from analysis.finding import MODELS
+from explorer.reports import wording
+from explorer.reports.axes import COLOURS, INK, legend_below, shortened, whole_ticks
+from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Table, Text, code
+from explorer.reports.numbers import at_least, power_of_two, whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_RULE = "round-rule"
+_SUMMARY = (
+    *("design", "keys", "model", "log2_data_limit", "security", "rounds", "rounds_attacked", "margin_rounds"),
+    *("recommended_rounds", "complete"),
+)
+_VALUES = (
+    "The value is the rounds advised for round-rule; the least number for active-sboxes; −log₂ of the best trail's "
+    "probability or correlation for differential and linear; the rounds reached for impossible-differential, "
+    "zero-correlation and integral; a bound for degree; and log₂ of the count or cost for monomials and the algebraic "
+    "attacks. An exact value is proved or counted, an estimate is a formula, and a timeout gives what had been reached."
+)
+
+
+def counts(finding: Row, analysis: Row) -> bool:
+    """Whether the margin counts the finding: it is open to that attacker, within the limits on data and time."""
+    data = finding["log2_data"] or 0.0
+    time = data if finding["log2_time"] is None else finding["log2_time"]
+    return bool(
+        finding["reach"] is not None
+        and finding["model"] in (None, *MODELS[: MODELS.index(analysis["model"]) + 1])
+        and data <= analysis["log2_data_limit"] + 1e-6
+        and time < analysis["security"] + math.log2(analysis["keys"])
+    )
+
+
+def reaches(analysis: Row) -> dict[str, int]:
+    """The most rounds that each technique attacks or distinguishes."""
+    most: dict[str, int] = {}
+    for finding in analysis["findings"]:
+        check, reach = finding["check"], finding["reach"] if counts(finding, analysis) else None
+        if check == _RULE:
+            reach = finding["details"].get("rounds_attacked")
+        if reach is not None:
+            most[check] = max(reach, most.get(check, 0))
+    return most | dict.fromkeys(analysis["attacked_by"], analysis["rounds_attacked"])
+
+
+def terms(analysis: Row) -> str:
+    keys = f" under each of {whole(analysis['keys'])} keys" * (analysis["keys"] > 1)
+    return (
+        f"The margin is for a {analysis['model']} attacker with at most {power_of_two(analysis['log2_data_limit'])} "
+        f"blocks{keys}, at the {analysis['security']}-bit level, with ω = {analysis['omega']:g} for linear algebra."
+    )
+
+
+def summary(design: Row) -> Text:
+    """The margin of an analysis or a candidate, in words."""
+    if design["rounds_attacked"] is None:
+        return "No check gave a number of rounds attacked, so the margin is unknown."
+    advised, margin = design["recommended_rounds"], design["margin_rounds"]
+    return (
+        f"The attacks tried reach {min(design['rounds_attacked'], design['rounds'])} of its {design['rounds']} rounds, "
+        f"which leaves {f'a margin of {margin}' if margin > 0 else 'no margin'}. "
+        + (
+            f"By the round rule, which is partly heuristic, {advised} rounds are advised."
+            if advised
+            else "No round rule clears it."
+        )
+    )
+
+
+def margin_blocks(analyses: Sequence[Row], drawn: int) -> list[Block]:
+    """A table of all the analyses; a figure and the warnings of the first `drawn`."""
+    techniques = list(dict.fromkeys(name for analysis in analyses for name in reaches(analysis)))
+    rows = [{key: each[key] for key in _SUMMARY} | reaches(each) for each in analyses]
+    columns = [
+        *(wording.DESIGN, wording.KEYS, Column("rounds", "Rounds specified")),
+        *(Column(name, name.replace("-", " ").capitalize()) for name in techniques),
+        Column("margin_rounds", "Margin"),
+        Column("recommended_rounds", "Rounds advised"),
+        Column("complete", "Checks", lambda done: "complete" if done else "cut short", "words"),
+    ]
+    caption = "Rounds attacked by each technique, against the rounds specified."
+    note = "A dash means that the technique gave no attack within the limits, was not tried, or does not apply."
+    table = Table("margins", caption, columns, rows, note, sortable=True, most_rows=60)
+    figures = [_figure(rows[:drawn], shown)] if (shown := [t for t in techniques if _any(rows[:drawn], t)]) else []
+    warnings = [(code(each["design"]), f": {warning}.") for each in analyses[:drawn] for warning in each["warnings"]]
+    return [Paragraph(wording.MARGIN_MEANING), *figures, table, *(Paragraph(text, warning=True) for text in warnings)]
+
+
+def _any(rows: Sequence[Row], technique: str) -> bool:
+    return any(row.get(technique) is not None for row in rows)
+
+
+def _figure(rows: Sequence[Row], techniques: Sequence[str]) -> Figure:
+    def draw(axes: "Axes") -> None:
+        thickness, handles = 0.72 / len(rows), []
+        for index, (row, colour) in enumerate(zip(rows, COLOURS, strict=False)):
+            tried = [(place, row[name]) for place, name in enumerate(techniques) if row.get(name) is not None]
+            places = [place - 0.36 + thickness * (index + 0.5) for place, _ in tried]
+            axes.barh(places, row["rounds"], 0.88 * thickness, color=colour, alpha=0.2, linewidth=0)
+            axes.barh(places, [min(reach, row["rounds"]) for _, reach in tried], 0.88 * thickness, color=colour)
+            for place, (_, reach) in zip(places, tried, strict=True):
+                text = f"{reach} of {row['rounds']}"
+                axes.annotate(text, (row["rounds"], place), (3, -0.5), textcoords="offset points", va="center", size=8)
+            handles += axes.plot([], [], "s", color=colour)
+        axes.set_yticks(range(len(techniques)), techniques, color=INK)
+        axes.tick_params(axis="y", length=0)
+        axes.set(xlabel="Rounds: attacked (solid) and specified (pale)", ylim=(len(techniques) - 0.5, -0.5))
+        axes.set_xlim(0, 1.14 * max(1, *(row["rounds"] for row in rows)))
+        whole_ticks(axes.xaxis)
+        legend_below(axes, handles, [shortened(row["design"], 60) for row in rows])
+
+    height = 0.75 + 0.2 * len(rows) + len(techniques) * (0.1 + 0.17 * len(rows))
+    return Figure("rounds-attacked", "Rounds attacked against rounds specified, for each technique.", draw, height)
+
+
+def _value(value: object) -> Text:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return at_least(value) if isinstance(value, float) else str(value)
+
+
+def findings_table(analysis: Row) -> Table:
+    columns = [
+        Column("check", "Check", kind="words"),
+        Column("rounds", "Rounds"),
+        Column("direction", "Direction", kind="words", optional=True),
+        Column("value", "Value", _value),
+        Column("status", "Status", kind="words"),
+        Column("counted", "In the margin", _value, "words", optional=True),
+        Column("note", "Note", kind="prose"),
+    ]
+    rows = [
+        {"design": analysis["design"]}
+        | {key: value for key, value in each.items() if not isinstance(value, Mapping)}
+        | {"counted": None if each["reach"] is None else counts(each, analysis)}
+        for each in sorted(analysis["findings"], key=lambda each: each["status"] == "not-applicable")
+    ]
+    return Table(
+        "findings", ("The findings for ", code(analysis["design"]), "."), columns, rows, (terms(analysis), " ", _VALUES)
+    )

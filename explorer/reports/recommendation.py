@@ -1,0 +1,135 @@
+"""The opening of a study's report: what it recommends, beside the baseline, and why."""
+
+from collections.abc import Sequence
+
+from explorer.reports import margins, timings, wording
+from explorer.reports.candidates import flat_candidate
+from explorer.reports.document import Block, Bullets, Column, Paragraph, Row, Table, Text, strong, symbol
+from explorer.reports.numbers import at_least, counted, power_of_two, seconds, significant, whole
+
+_UNREVIEWED = Paragraph(
+    (
+        strong("A design found by this search has had no third-party analysis. "),
+        "Its margin speaks only of the attacks that were tried here. Treat it as a candidate for cryptanalysis.",
+    ),
+    warning=True,
+)
+_BESIDE = (
+    Column("role", "", str.capitalize),
+    wording.DESIGN,
+    wording.INSECURE,
+    Column("measured_ms_per_bit", "Measured time per bit (ms)", significant, optional=True),
+    Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True),
+    Column("measured_capacity_left", "Measured capacity left (bits)", at_least, optional=True),
+    Column("predicted_ms_per_bit", "Predicted time per bit (ms)", significant),
+    Column("predicted_seconds", "Predicted latency (s)", significant),
+    Column("predicted_capacity_left", "Predicted capacity left (bits)", at_least),
+    Column("message_bits", "Message bits in one run", whole),
+    Column("rounds", "Rounds specified"),
+    Column("rounds_attacked", "Rounds attacked"),
+    Column("log2_layers", "Linear layers to draw from", power_of_two, optional=True),
+    Column("keys", "Independent keys", whole),
+    Column("m", ("Ring ", symbol("m"))),
+    Column("slots", "Slots", whole),
+    wording.PACKING,
+    Column("bits", "Modulus size (bits)"),
+    Column("c", ("Key-switching digits ", symbol("c"))),
+    wording.HELIB_SECURITY,
+    wording.LWE_SECURITY,
+)
+
+
+def recommendation_blocks(spaces: dict[str, list[Row]], settings: Row) -> list[Block]:
+    """The first plaintext space in full, and a sentence for each other."""
+    everyone = [each for candidates in spaces.values() for each in candidates]
+    baseline = next((each for each in everyone if each["baseline"]), None)
+    chosen = [each for candidates in spaces.values() for each in candidates if each["recommended"]]
+    blocks: list[Block] = []
+    if chosen:
+        best, *others = chosen
+        blocks += [Paragraph(_verdict(best, baseline)), Bullets(_reasons(best, spaces[best["space"]], settings))]
+        blocks += [Paragraph((_verdict(each, None), *_keys(each, " "))) for each in others]
+    else:
+        best = None
+        blocks.append(Paragraph("No candidate meets the requirements, so nothing is recommended."))
+    if any(not (each["baseline"] or each["compared"]) for each in everyone):
+        blocks.append(_UNREVIEWED)
+    blocks += wording.insecure_warning(everyone)
+    comparable = baseline if baseline and (best is None or best["space"] == baseline["space"]) else None
+    return blocks + _side_by_side(best, comparable)
+
+
+def _verdict(best: Row, baseline: Row | None) -> Text:
+    record = best["measured"]
+    if record:
+        speed = f"It was measured at {significant(record['ms_per_bit'])} ms per bit"
+        how = f" ({timings.setting(record)}; packing {record['packing']})."
+    else:
+        speed = f"It was not measured. It is predicted to take {significant(best['predicted_ms_per_bit'])} ms per bit"
+        how = f" ({best['backend']} back end, 1 thread, packing {best['packing']})."
+    against = _against(best, baseline) if baseline and baseline["space"] == best["space"] else ""
+    return f"Over {best['space']}, this study recommends ", wording.named(best), ". ", speed, how, against
+
+
+def _against(best: Row, baseline: Row) -> Text:
+    """A measurement is compared only with a measurement under the same conditions, else prediction with prediction."""
+    if best is baseline:
+        return " That is Fasta as published: no candidate did better."
+    ours, theirs = best["measured"], baseline["measured"]
+    if ours and theirs and timings.setting(ours) == timings.setting(theirs):
+        start, mine, other = " That is ", ours["ms_per_bit"], theirs["ms_per_bit"]
+        end = f", measured at {significant(other)} ms per bit."
+    else:
+        start, mine, other = " By prediction it is ", best["predicted_ms_per_bit"], baseline["predicted_ms_per_bit"]
+        end = f" ({significant(mine)} against {significant(other)} ms per bit)."
+    ratio = f"{significant(max(other / mine, mine / other))} times as {'fast' if mine <= other else 'slow'}"
+    return start, strong(ratio), " as Fasta", " on insecure parameters" * baseline["insecure"], end
+
+
+def _keys(candidate: Row, before: str = "") -> list[Text]:
+    return [(before, wording.own_keys(candidate))] if candidate["keys"] > 1 else []
+
+
+def _reasons(best: Row, candidates: Sequence[Row], settings: Row) -> list[Text]:
+    record, found = best["measured"], f"The study has {counted(len(candidates), 'candidate')} over {best['space']}"
+    if record:
+        timed = sum(bool(each["measured"]) for each in candidates)
+        speed = (
+            f"{found} and measured {timed:,}. Of the measured ones that meet the requirements, this takes the least "
+            f"time per bit. One run transciphers {whole(record['message_bits'])} bits in "
+            f"{seconds(record['eval_seconds'])}, and its result was verified."
+        )
+        capacity = f"The run left {at_least(record['capacity_left'])} bits"
+    else:
+        speed = f"{found}. Of those that meet the requirements, this has the least predicted time per bit."
+        speed += " Its own run failed." * bool(best["error"])
+        capacity = f"It is predicted to leave {at_least(best['predicted_capacity_left'])} bits"
+    asked = [f"{settings['spare_bits']:g} bits"] * bool(settings["spare_bits"])
+    asked += [f"room for {counted(settings['spare_depth'], 'multiplication')}"] * bool(settings["spare_depth"])
+    capacity += " for your own computation" + (f"; the study asks for {' and '.join(asked)}." if asked else ".")
+    lattice = (
+        f"{at_least(best['security'])} bits by HElib's formula and {at_least(best['security_lwe'])} by the LWE fit; "
+        f"the study asks for {settings['security']} by {wording.ESTIMATES[settings['estimate']]}."
+    )
+    return [
+        (strong("Speed. "), speed),
+        (strong("Margin. "), margins.summary(best)),
+        (strong("Lattice security. "), lattice),
+        (strong("Capacity. "), capacity),
+        *((strong("Keys. "), text) for text in _keys(best)),
+    ]
+
+
+def _side_by_side(best: Row | None, baseline: Row | None) -> list[Block]:
+    shown = {"recommended": best, "Fasta": None if baseline is best else baseline}
+    rows = [{"role": role} | flat_candidate(each) for role, each in shown.items() if each]
+    if not rows:
+        return []
+    records = [each["measured"] for each in shown.values() if each and each["measured"]]
+    names = {"recommended": "The recommended design", "Fasta": "Fasta as published"}
+    note = (
+        (timings.conditions(records), " ") if records else "Nothing here was measured. ",
+        f"Predictions are for one thread of the {rows[0]['backend']} back end.",
+    )
+    caption = " beside ".join(names[str(row["role"])] for row in rows) + "."
+    return [Table("recommendation", caption, _BESIDE, rows, note, turned=True)]

@@ -1,0 +1,130 @@
+"""The design report of a study."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from explorer.output import cell_text, csv_text
+from explorer.reports import candidates as tables
+from explorer.reports import margins, timings, wording
+from explorer.reports.document import Block, Bullets, Command, Document, Paragraph, Row, Section
+from explorer.reports.numbers import counted
+from explorer.reports.pareto import pareto_figure
+from explorer.reports.recommendation import recommendation_blocks
+from explorer.reports.writer import Folder, Formats, parse_formats, render, write_files
+from explorer.study_results import Study
+
+_FEATURED = 4  # designs in one figure
+_EMPTY_COLUMNS = ("design", "m", "bits", "c", "security", "rounds", "margin_rounds", "predicted_ms_per_bit", "measured")
+
+
+def write_study_report(study: Study, folder: Folder, formats: Formats = ("html",)) -> list[Path]:
+    """Write report.html and candidates.csv, and the other `formats`. Return the files written."""
+    files = render(study_document(study), parse_formats(formats) | {"html"})
+    rows = [tables.flat_candidate(each) for each in study.candidates]
+    return write_files(folder, files | {"candidates.csv": csv_text(rows, None if rows else _EMPTY_COLUMNS)})
+
+
+def study_document(study: Study) -> Document:
+    settings, spaces = study.settings, _spaces(study.candidates)
+    ordered = [each for candidates in spaces.values() for each in candidates]
+    leading = sorted(ordered, key=lambda each: (not _named(each), not each["measured"]))
+    timed = [each["measured"] for each in leading if each["measured"]]
+    plots: list[Block] = []
+    listings: list[Block] = []
+    comparisons: list[Block] = []
+    for index, (space, candidates) in enumerate(spaces.items()):
+        suffix = f"-{index + 1}-{re.sub('[^a-z0-9]+', '-', space.lower()).strip('-')}" if index else ""
+        if not index or any(not each["compared"] for each in candidates):
+            plots.append(pareto_figure(f"pareto{suffix}", space, candidates, candidates[0]["backend"]))
+            share = len(candidates) / len(ordered)
+            listings.append(tables.candidates_table(f"candidates{suffix}", space, candidates, share))
+        if any(each["compared"] for each in candidates):
+            comparisons.append(tables.comparison_table(f"comparison{suffix}", space, candidates))
+    if comparisons and len(spaces) > 1:
+        comparisons.insert(0, Paragraph(_SPACES_APART))
+    sections = [
+        Section("Recommendation", [*_unfinished(study), *recommendation_blocks(spaces, settings)]),
+        Section("Pareto front", plots),
+        Section("Rings", tables.ring_blocks(study.rings)),
+        Section("Candidates", listings),
+        Section("Security margins", _margins(study, leading)),
+        Section(
+            "Measurements", [timings.measurements_table(study.measurements)] if timed else [_UNMEASURED] * bool(ordered)
+        ),
+        *timings.timing_sections(timed[:_FEATURED]),
+        Section("Library ciphers", comparisons),
+        Section("Rejections", tables.rejection_blocks(study.rejected) + tables.shortfall_blocks(study.candidates)),
+        Section("Failed runs", tables.failure_blocks(study.candidates)),
+        Section("Assumptions", [Bullets(_ASSUMPTIONS)]),
+        Section("Remaking this report", _remaking(study)),
+    ]
+    subtitle = (
+        f"{settings['security']}-bit level · {counted(len(ordered), 'candidate')}, {len(timed):,} measured · "
+        f"{str(study.provenance['date'])[:10]}"
+    )
+    title = f"Design report: {settings['name']}" if settings.get("name") else "Design report"
+    return Document(title, subtitle, sections, study.as_dict())
+
+
+_SPACES_APART = (
+    "Each plaintext space has its own table. A bit that arrives inside a field element cannot be computed on as a "
+    "separate bit without more work, so times per bit do not compare across the tables."
+)
+_UNMEASURED = Paragraph("Nothing was measured: every time and capacity in this report is a prediction.")
+_ASSUMPTIONS = (
+    wording.TIMING_MEANING,
+    "A predicted time or capacity comes from a model of the back end's costs and noise. It ranks the candidates; quote "
+    "only measured figures as timings.",
+    wording.LATTICE_MEANING,
+    wording.RULE_MEANING,
+    wording.ENGINE_MEANING,
+)
+
+
+def _named(candidate: Row) -> bool:
+    return bool(candidate["recommended"] or candidate["baseline"])
+
+
+def _spaces(candidates: Sequence[Row]) -> dict[str, list[Row]]:
+    """By plaintext space: first those that the search itself explored, and of those the baseline's."""
+    spaces: dict[str, list[Row]] = {}
+    for each in candidates:
+        spaces.setdefault(each["space"], []).append(each)
+
+    def place(space: str) -> tuple[bool, bool]:
+        searched = any(not (each["compared"] or each["baseline"]) for each in spaces[space])
+        return not searched, not any(each["baseline"] for each in spaces[space])
+
+    return {space: spaces[space] for space in sorted(spaces, key=place)}
+
+
+def _unfinished(study: Study) -> list[Block]:
+    text = "This study was stopped before it had finished. Run its command again to complete it."
+    return [] if study.provenance.get("finished", True) else [Paragraph(text, warning=True)]
+
+
+def _margins(study: Study, leading: Sequence[Row]) -> list[Block]:
+    names = [name for name in dict.fromkeys(each["design"] for each in leading) if name in study.analyses]
+    if not names:
+        return []
+    named = {each["design"] for each in leading if _named(each)}
+    analyses = [study.analyses[name] for name in names]
+    drawn = min(_FEATURED, max(1, len(named & set(names))))
+    return [*margins.margin_blocks(analyses, drawn), margins.findings_table(analyses[0])]
+
+
+def _remaking(study: Study) -> list[Block]:
+    provenance = study.provenance
+    facts = {key: value for key, value in study.settings.items() if not isinstance(value, Mapping)}
+    facts |= study.settings.get("limits") or {}
+    facts = {
+        key.replace("_", " "): value for key, value in facts.items() if key == "seed" or value not in (None, "", [])
+    }
+    facts |= {
+        "machine": wording.machine_text(provenance["machine"]),
+        "versions": ", ".join(f"{name} {version}" for name, version in provenance["versions"].items()),
+        "date": provenance["date"],
+    }
+    shown = {key: "none" if value is None else cell_text(value, digits=False) for key, value in facts.items()}
+    return [Command(provenance["command"]), wording.facts_table("settings", "Settings, machine and versions.", shown)]

@@ -1,0 +1,129 @@
+"""The parts of a report that show `evaluate` records."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from explorer.reports import wording
+from explorer.reports.axes import COLOURS, MARKERS, legend_below, whole_ticks
+from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Section, Table, Text, joined
+from explorer.reports.numbers import at_least, counted, significant, size, whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LAYERS = {"linear": "Linear layers", "sbox": "S-boxes", "public": "Public values", "other": "Other"}
+_IDENTITY = ("design", "m", "bits", "c", "insecure", "keys", "backend", "packing", "schedule", "threads", "isa")
+
+
+def setting(record: Row) -> str:
+    """All but the packing that two timings must share to be compared."""
+    return (
+        f"{record['backend']} back end, {record['schedule']} schedule, {counted(record['threads'], 'thread')}, "
+        f"instruction set {record['isa']}, on {record['machine']['processor']}"
+    )
+
+
+def conditions(records: Sequence[Row]) -> Text:
+    """Under what the records were measured, as a sentence."""
+    settings, packings = {setting(each) for each in records}, list(dict.fromkeys(each["packing"] for each in records))
+    if len(settings) > 1:
+        parts = [(wording.named(each), f": {setting(each)}, packing {each['packing']}") for each in records]
+        return "Measured as follows. ", joined(parts, "; "), "."
+    packing = packings[0] if len(packings) == 1 else "in order " + ", ".join(each["packing"] for each in records)
+    return f"Measured on the {settings.pop()}; packing {packing}."
+
+
+def identity(record: Row) -> dict[str, object]:
+    """The fields that place a timing in a CSV file."""
+    return {key: record[key] for key in _IDENTITY} | {"machine": wording.machine_text(record["machine"])}
+
+
+def flat(record: Row) -> dict[str, object]:
+    scalars = {key: value for key, value in record.items() if not isinstance(value, dict | list)}
+    return identity(record) | scalars | {"repeat": len(record["repeat_seconds"])}
+
+
+def measurements_table(records: Sequence[Row]) -> Table:
+    columns = [
+        *(wording.DESIGN, wording.INSECURE, wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
+        Column("message_bits", "Message (bits)", whole),
+        Column("eval_seconds", "Latency (s)", significant),
+        Column("ms_per_bit", "Time per bit (ms)", significant),
+        Column("capacity_left", "Capacity left (bits)", at_least),
+        Column("key_bytes", "Evaluation keys", size),
+        Column("peak_rss_mb", "Peak memory", lambda megabytes: size(megabytes * 2**20)),
+    ]
+    note = conditions(records), " Where there are several keys, the lanes run under independent keys."
+    return Table("measurements", "The measured runs.", columns, [flat(each) for each in records], note, sortable=True)
+
+
+def timing_sections(records: Sequence[Row]) -> list[Section]:
+    """Capacity round by round and time by layer, for a few records."""
+    if not records:
+        return []
+    return [Section("Capacity by round", _capacity(records)), Section("Time by layer", _layers(records))]
+
+
+def _capacity(records: Sequence[Row]) -> list[Block]:
+    records = [each for each in records if each["capacity_by_round"]]
+    if not records:
+        return []
+
+    def draw(axes: "Axes") -> None:
+        for record, colour, marker in zip(records, COLOURS, MARKERS, strict=False):
+            rounds, left = zip(
+                *((each["round"], each["capacity"]) for each in record["capacity_by_round"]), strict=True
+            )
+            axes.plot(rounds, left, color=colour, marker=marker if len(rounds) <= 40 else "", markersize=4)
+        axes.set(xlabel="Round", ylabel="Capacity left, measured (bits)", ylim=(0, None))
+        axes.grid(axis="y")
+        whole_ticks(axes.xaxis)
+        legend_below(axes, list(axes.lines), [wording.labelled(each) for each in records])
+
+    rows = [identity(record) | step for record in records for step in record["capacity_by_round"]]
+    caption = "The least capacity of any ciphertext computed in each round. ", conditions(records)
+    text = (
+        "Capacity is HElib's: the bits between a ciphertext's modulus and the bound on its noise. The drop from one "
+        "round to the next is what that round uses, and what remains at the end is left for your own computation."
+    )
+    return [Paragraph(text), Figure("capacity-by-round", caption, draw, 2.5 + 0.2 * len(records), rows)]
+
+
+def _seconds_by_layer(record: Row) -> dict[str, float]:
+    spent: Counter[str] = Counter()
+    for each in record["layers"]:
+        spent[each["layer"]] += each["seconds"]
+    named = {kind: float(spent[kind]) for kind in _LAYERS if kind != "other"}
+    return named | {"other": max(0.0, record["eval_seconds"] - sum(named.values()))}
+
+
+def _layers(records: Sequence[Row]) -> list[Block]:
+    spent = [_seconds_by_layer(each) for each in records]
+
+    def draw(axes: "Axes") -> None:
+        places, ends = range(len(records)), [0.0] * len(records)
+        for kind, colour in zip(_LAYERS, (*COLOURS[:3], COLOURS[-1]), strict=True):
+            widths = [each[kind] for each in spent]
+            axes.barh(places, widths, 0.42, ends, color=colour, edgecolor="white", linewidth=0.5)
+            ends = [end + width for end, width in zip(ends, widths, strict=True)]
+        for place, record in zip(places, records, strict=True):
+            axes.text(0, place - 0.27, wording.labelled(record), size=9, va="bottom")
+        axes.set(xlabel="Time for one run, measured (s)", yticks=[], ylim=(len(records) - 0.6, -0.7), xlim=(0, None))
+        axes.spines["left"].set_visible(False)
+        legend_below(axes, axes.containers, list(_LAYERS.values()), columns=len(_LAYERS))
+
+    columns = [wording.DESIGN, wording.INSECURE, wording.RING]
+    columns += [Column(f"{kind}_seconds", heading, significant) for kind, heading in _LAYERS.items()]
+    rows = [
+        identity(record) | {f"{kind}_seconds": time for kind, time in parts.items()} | {"seconds": sum(parts.values())}
+        for record, parts in zip(records, spent, strict=True)
+    ]
+    note = "Public values are those that the server derives from the nonce, in the clear. ", conditions(records)
+    caption = "Where the time of one run goes. ", conditions(records)
+    return [
+        Figure("time-by-layer", caption, draw, 0.95 + 0.5 * len(records)),
+        Table(
+            "layer-times", "Seconds by kind of layer.", [*columns, Column("seconds", "Total", significant)], rows, note
+        ),
+    ]

@@ -1,0 +1,71 @@
+"""Names, columns and cautions that several parts of a report use."""
+
+from collections.abc import Iterable, Mapping
+
+from explorer.reports.axes import shortened
+from explorer.reports.document import Column, Paragraph, Row, Table, Text, code, joined, strong, symbol
+from explorer.reports.numbers import at_least, whole
+
+DESIGN = Column("design", "Design", code, "words")
+RING = Column("m", symbol("m"))
+CHAIN = (Column("bits", "bits"), Column("c", symbol("c")))
+PACKING = Column("packing", "Packing", kind="words")
+KEYS = Column("keys", "Keys", whole)
+INSECURE = Column("insecure", "Parameters", lambda flag: strong("insecure") if flag else "", "words", optional=True)
+HELIB_SECURITY = Column("security", "Lattice security, HElib's formula (bits)", at_least)
+LWE_SECURITY = Column("security_lwe", "Lattice security, LWE fit (bits)", at_least)
+
+ESTIMATES = {"helib": "HElib's formula", "lwe": "the LWE fit", "min": "the lower of the two"}
+MARGIN_MEANING = (
+    "A margin is the rounds specified less the rounds that the attacks tried here reach. It speaks of those attacks "
+    "only. An estimate is a cost formula, not an attack that was run."
+)
+LATTICE_MEANING = (
+    "Lattice security is estimated in two ways: by HElib's formula, and by a curve fitted to lattice-estimator "
+    "figures for dimensions 4,096 to 65,536 and 85 to 192 bits (the LWE fit), which extrapolates outside that range."
+)
+RULE_MEANING = (
+    "The round rules use cost formulas that are reconstructed from published figures, not the authors' own. Their "
+    "linear test is proved for uniformly random matrices only, and is a heuristic for layers made of rotations."
+)
+ENGINE_MEANING = (
+    "The builtin back end is real BGV with HElib's key and error distributions. It is a measuring instrument, neither "
+    "audited nor constant-time. Times compare only within one back end, thread count and machine."
+)
+TIMING_MEANING = (
+    "A measured time is all the server's work for a new nonce: deriving and encoding the constants, the circuit, and "
+    "adding the ciphertext. It leaves out key generation. Each result was decrypted and compared with the message."
+)
+
+
+def named(record: Row) -> Text:
+    """A design on its ring."""
+    return code(record["design"]), " at ", symbol("m"), f" = {record['m']}", " (insecure)" * bool(record["insecure"])
+
+
+def labelled(record: Row) -> str:
+    """The same, for a figure."""
+    return f"{shortened(record['design'])}, m = {record['m']}" + " (insecure)" * bool(record["insecure"])
+
+
+def own_keys(record: Row) -> Text:
+    return (
+        f"Its {whole(record['keys'])} lanes run under independent keys and the same nonce. The time per bit holds only "
+        "when all of them carry data; under one key it is that many times higher."
+    )
+
+
+def insecure_warning(records: Iterable[Row], most: int = 4) -> list[Paragraph]:
+    weak = [(code(each["design"]), " at ", symbol("m"), f" = {each['m']}") for each in records if each["insecure"]]
+    more = f" and {len(weak) - most:,} more" * (len(weak) > most)
+    why = ". The lattice security is below the level asked for; such figures are for comparison only."
+    return [Paragraph((strong("Insecure parameters: "), joined(weak[:most]), more, why), warning=True)] * bool(weak)
+
+
+def machine_text(machine: Row) -> str:
+    return f"{machine['processor']}, {machine['cores']} cores, {machine['memory_gb']:g} GiB, {machine['os']}"
+
+
+def facts_table(name: str, caption: Text, facts: Mapping[str, str]) -> Table:
+    columns = [Column("name", "Name", kind="words"), Column("value", "Value", str, "prose")]
+    return Table(name, caption, columns, [{"name": key, "value": value} for key, value in facts.items()])

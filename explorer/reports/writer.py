@@ -1,0 +1,74 @@
+"""Writes a document to a folder, in the formats asked for."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from explorer.output import csv_text, json_text
+from explorer.reports.document import Document, Figure, Paragraph, Table, plain
+from fhe_common.errors import unknown
+
+FORMATS = ("html", "md", "tex", "csv", "json", "svg", "pdf")
+
+Folder = str | os.PathLike[str]
+Formats = str | Iterable[str]
+
+
+def parse_formats(formats: Formats) -> set[str]:
+    """Read "html,tex", ["html", "tex"] or "all"."""
+    listed = formats if isinstance(formats, str) else ",".join(formats)
+    names = [name.strip().lower() for name in listed.split(",")]
+    for name in names:
+        if name not in (*FORMATS, "all"):
+            raise unknown("report format", name, (*FORMATS, "all"))
+    return set(FORMATS if "all" in names else names)
+
+
+def write_document(document: Document, folder: Folder, formats: Formats = ("html",)) -> list[Path]:
+    """Return the files written. Markdown brings the SVG figures that it shows, and LaTeX the PDF ones."""
+    return write_files(folder, render(document, parse_formats(formats)))
+
+
+def render(document: Document, wanted: set[str]) -> dict[str, str | bytes]:
+    """The contents of each file, by its path within the folder."""
+    from explorer.reports import as_html, as_latex, as_markdown, drawing
+
+    exhibits = document.exhibits()
+    saved = [kind for kind, user in (("svg", "md"), ("pdf", "tex")) if wanted & {kind, user}]
+    drawn = {*saved, "svg"} if "html" in wanted else saved
+    images = {each.name: drawing.draw(each, drawn) for each in exhibits if isinstance(each, Figure)}
+    files: dict[str, str | bytes] = {}
+    if "html" in wanted:
+        files["report.html"] = as_html.html(document, {name: image["svg"] for name, image in images.items()})
+    if "md" in wanted:
+        files["report.md"] = as_markdown.markdown(document)
+    if "tex" in wanted:
+        files["report.tex"] = as_latex.latex(document)
+        files |= {f"tables/{e.name}.tex": as_latex.latex_table(e) for e in exhibits if isinstance(e, Table)}
+    if "json" in wanted:
+        files["report.json"] = _json(document)
+    if "csv" in wanted:
+        files |= {f"tables/{each.name}.csv": csv_text(each.data()) for each in exhibits if each.rows}
+    return files | {f"figures/{name}.{kind}": image[kind] for kind in saved for name, image in images.items()}
+
+
+def _json(document: Document) -> str:
+    cautions = [plain(block.text) for block in document.blocks() if isinstance(block, Paragraph) and block.warning]
+    data = document.data or {"tables": {each.name: each.data() for each in document.exhibits() if each.rows}}
+    return json_text({"title": plain(document.title), "cautions": cautions, **data}) + "\n"
+
+
+def write_files(folder: Folder, files: Mapping[str, str | bytes]) -> list[Path]:
+    """Each file is replaced whole or not at all."""
+    paths = [Path(folder, name) for name in files]
+    for path, content in zip(paths, files.values(), strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            draft.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+    return paths
