@@ -127,12 +127,22 @@ double Chain::rounding_noise(Word t, size_t parts) const {
   return std::log2(real(t) * uniform_ * (1 + secret_ + (parts > 2 ? secret_ * secret_ : 0)));
 }
 
+double Chain::operand_noise(Word t) const {
+  const double saved = ring_.redundant() ? std::log2(real(ring_.shape().length) / real(ring_.phi())) / 2 : 0;
+  return rounding_noise(t, 2) - saved;
+}
+
 double Chain::switching_noise(size_t level, size_t specials) const {
   return std::log2(real(t_) * error_ * uniform_) + digit_sum_bits_[level] - special_bits_[specials];
 }
 
-double Chain::constant_norm(double sum, double sum_of_squares) const {
-  return std::log2(std::min(sum, tail_ * std::sqrt(sum_of_squares)));
+double Chain::constant_norm(const Signed* coefficients, Word t) const {
+  Wide sum = 0, squares = 0;
+  for (size_t i = 0; i < ring_.shape().length; ++i) {
+    const Word x = static_cast<Word>(coefficients[i]), size = std::min(x, t - x);
+    sum += size, squares += Wide{size} * size;
+  }
+  return std::log2(std::min(static_cast<double>(sum), tail_ * std::sqrt(static_cast<double>(squares))));
 }
 
 double Chain::capacity_at(size_t level, double capacity, Word t, size_t parts) const {

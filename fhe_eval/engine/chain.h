@@ -49,9 +49,10 @@ class Chain {
   double secret_bound() const { return secret_; }  // not in bits
   double fresh_noise() const;
   double rounding_noise(Word t, size_t parts) const;
+  double operand_noise(Word t) const;  // of rounding an operand of a product
   double switching_noise(size_t level, size_t specials) const;
-  // From the 1-norm and 2-norm of a constant's centred coefficients.
-  double constant_norm(double sum, double sum_of_squares) const;
+  // Estimated from the 1-norm and the 2-norm that coefficients in 0..t-1 have once they are centred.
+  double constant_norm(const Signed* coefficients, Word t) const;
 
   // The capacity that is left by a modulus switch to `level`.
   double capacity_at(size_t level, double capacity, Word t, size_t parts) const;

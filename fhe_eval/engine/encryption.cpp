@@ -19,8 +19,7 @@ Ciphertext Engine::encrypt(Plaintext message) {
   const Word streams = new_streams(3);
   Coefficients small[3];  // two errors and the mask
   rns_.threads.run(3, [&](size_t i) { small[i] = i < 2 ? sampler(streams + i).error() : sampler(streams + i).ternary(); });
-  const std::vector<Part> parts{std::make_shared<Poly>(rns_.rows->take(basis.size())),
-                                std::make_shared<Poly>(rns_.rows->take(basis.size()))};
+  const std::vector<Part> parts = rns_.new_parts(2, basis.size());
   rns_.threads.spread(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
     const Buffer mask = spectrum_of(field, small[2]);
@@ -34,7 +33,7 @@ Ciphertext Engine::encrypt(Plaintext message) {
         lift(scaled, field, addend.get());
         field.add(row, 1, row, 1, addend.get());
       }
-      make_canonical(field, row);
+      make_canonical(field, row, row);
     });
   });
   return {rns_.rows, parts, t_, 1, chain_.bits(basis.size()) - chain_.fresh_noise()};
@@ -54,7 +53,7 @@ Engine::Opened Engine::open(const Ciphertext& a) {
       basis[i]->product(spectrum.get(), spectrum.get(), secret_spectra_[i].get());
       basis[i]->inverse(spectrum.get(), digits[i].get(), (*a.parts[part])[i].get());
     }
-    make_canonical(*basis[i], digits[i].get());
+    make_canonical(*basis[i], digits[i].get(), digits[i].get());
   });
   size_t top = 0;
   for (size_t i = 0; i < basis.size(); ++i) {

@@ -65,12 +65,15 @@ Engine::Constant Engine::prepare(Plaintext plaintext, Word multiplier, Word t) c
     }
     plaintext = constant.adjusted.data();
   }
-  Wide sum = 0, squares = 0;
-  for (size_t i = 0; i < length; ++i) {
-    const Word x = static_cast<Word>(plaintext[i]), size = std::min(x, t - x);
-    sum += size, squares += Wide{size} * size;
+  constant.norm = chain_.constant_norm(plaintext, t);
+  if (ring_.redundant()) {
+    Coefficients canonical(length);
+    for (size_t i = 0; i < length; ++i) canonical[i] = centred(static_cast<Word>(plaintext[i]), t);
+    ring_.make_canonical(canonical.data(), t);
+    for (Signed& x : canonical) x += x < 0 ? static_cast<Signed>(t) : 0;
+    const double norm = chain_.constant_norm(canonical.data(), t);
+    if (norm < constant.norm) constant = {nullptr, std::move(canonical), t, norm};
   }
-  constant.norm = chain_.constant_norm(static_cast<double>(sum), static_cast<double>(squares));
   return constant;
 }
 
@@ -83,12 +86,11 @@ void Engine::lift(const Constant& constant, const Field& field, Word* row) const
   field.from_signed(row, values);
 }
 
-void Engine::make_canonical(const Field& field, Word* row) const {
-  if (ring_.power_of_two()) return;
-  Signed* const values = reinterpret_cast<Signed*>(row);
+void Engine::make_canonical(const Field& field, Word* out, const Word* row) const {
+  Signed* const values = reinterpret_cast<Signed*>(out);
   field.to_signed(values, row);
   ring_.make_canonical(values, field.q());
-  field.from_signed(row, values);
+  field.from_signed(out, values);
 }
 
 Buffer Engine::spectrum_of(const Field& field, const Coefficients& small) {

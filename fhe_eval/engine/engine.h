@@ -100,7 +100,7 @@ class Engine {
   Word new_streams(size_t count);
   Constant prepare(Plaintext plaintext, Word multiplier, Word t) const;
   void lift(const Constant& constant, const Field& field, Word* row) const;
-  void make_canonical(const Field& field, Word* row) const;
+  void make_canonical(const Field& field, Word* out, const Word* row) const;
   Buffer spectrum_of(const Field& field, const Coefficients& small);
   Ciphertext at_level(const Ciphertext& a, size_t level);
   Ciphertext settle(const Ciphertext& a, const Basis& basis, size_t highest);
@@ -114,6 +114,7 @@ class Engine {
 
   Opened open(const Ciphertext& a);
 
+  std::vector<Part> canonical_parts(const Ciphertext& a);
   Basis product_basis(const Ciphertexts& left, const Ciphertexts& right, Word t) const;
   double product_capacity(const Ciphertexts& left, const Ciphertexts& right, Word t, const Basis& basis) const;
 

@@ -100,9 +100,7 @@ std::vector<Ciphertext> Engine::switch_keys(const Ciphertext& given, const std::
   const double terms = sum ? std::log2(static_cast<double>(keys.size())) : 0;
   std::vector<Ciphertext> results(sum ? 1 : keys.size(),
                                   {rns_.rows, {}, a.t, a.factor, capacity_after(level, specials) - terms});
-  for (Ciphertext& result : results) {
-    for (size_t part = 0; part < 2; ++part) result.parts.push_back(std::make_shared<Poly>(rns_.rows->take(basis.size())));
-  }
+  for (Ciphertext& result : results) result.parts = rns_.new_parts(2, basis.size());
   const Digits digits(*this, *a.parts.back(), specials);
   rns_.threads.spread(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];

@@ -33,7 +33,7 @@ std::array<Buffer, 2> Engine::make_sample(const Field& field, const Word* secret
   field.product(sample[0].get(), sample[1].get(), secret);
   field.inverse(sample[0].get(), row.get());
   field.add(row.get(), 1, payload, field.q() - 1, row.get());
-  make_canonical(field, row.get());
+  make_canonical(field, row.get(), row.get());
   field.forward(row.get(), sample[0].get());
   return sample;
 }

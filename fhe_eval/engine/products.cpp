@@ -30,8 +30,18 @@ std::vector<Buffer> transform(Rns& rns, const Field& field, const std::vector<Pa
 
 }  // namespace
 
+// A modulus switch leaves zeros alone, so it rounds only φ(m) coefficients of these.
+std::vector<Part> Engine::canonical_parts(const Ciphertext& a) {
+  const std::vector<Part> parts = rns_.new_parts(2, a.level());
+  rns_.threads.run(2 * a.level(), [&](size_t task) {
+    const size_t part = task % 2, i = task / 2;
+    make_canonical(*chain_.prefix(a.level())[i], (*parts[part])[i].get(), (*a.parts[part])[i].get());
+  });
+  return parts;
+}
+
 double Engine::product_capacity(const Ciphertexts& left, const Ciphertexts& right, Word t, const Basis& basis) const {
-  const double bits = bits_of(basis), rounded = bits - chain_.rounding_noise(t, 2);
+  const double bits = bits_of(basis), rounded = bits - chain_.operand_noise(t);
   const auto switched = [&](const Ciphertext& a) {
     const Basis& own = chain_.prefix(a.level());
     const bool exact = own.size() <= basis.size() && std::equal(own.begin(), own.end(), basis.begin());
@@ -51,7 +61,7 @@ Basis Engine::product_basis(const Ciphertexts& left, const Ciphertexts& right, W
   }
   // Unequal operands do about equally well at any modulus between their two ideal ones.
   const double ideal = std::min((weakest.first + weakest.second) / 2, weakest.first + 8);
-  std::vector<Basis> candidates = chain_.bases_near(ideal + chain_.rounding_noise(t, 2));
+  std::vector<Basis> candidates = chain_.bases_near(ideal + chain_.operand_noise(t));
   for (size_t level = 1; level <= chain_.levels(); ++level) candidates.push_back(chain_.prefix(level));
   const Basis* best = nullptr;
   double best_worth = 0;
@@ -91,10 +101,12 @@ Ciphertext Engine::multiply(const Ciphertexts& left, const Ciphertexts& right) {
   const Basis basis = product_basis(left, right, t);
   std::vector<Part> switched;
   for (const Ciphertext* a : operands) {
-    for (Part& part : rns_.switch_modulus(a->parts, chain_.prefix(a->level()), basis, t)) switched.push_back(part);
+    const Basis& own = chain_.prefix(a->level());
+    const std::vector<Part> parts = ring_.redundant() && own != basis ? canonical_parts(*a) : a->parts;
+    for (const Part& part : rns_.switch_modulus(parts, own, basis, t)) switched.push_back(part);
   }
-  Ciphertext product{rns_.rows, {}, t, mul_mod(factor, product_mod(basis, t), t), product_capacity(left, right, t, basis)};
-  for (size_t part = 0; part < 3; ++part) product.parts.push_back(std::make_shared<Poly>(rns_.rows->take(basis.size())));
+  Ciphertext product{rns_.rows, rns_.new_parts(3, basis.size()), t, mul_mod(factor, product_mod(basis, t), t),
+                     product_capacity(left, right, t, basis)};
   rns_.threads.spread(basis.size(), [&](size_t i) {
     const std::vector<Buffer> spectra = transform(rns_, *basis[i], switched, i);
     rns_.threads.run(3, [&](size_t part) {
@@ -164,9 +176,7 @@ std::vector<Ciphertext> Engine::plain_products(const Ciphertexts& inputs,
     }
     results[r].capacity = add_capacities(results[r].capacity, capacities[input] - constants[r][k].norm);
   }
-  for (Ciphertext& result : results) {
-    result.parts = {std::make_shared<Poly>(rns_.rows->take(level)), std::make_shared<Poly>(rns_.rows->take(level))};
-  }
+  for (Ciphertext& result : results) result.parts = rns_.new_parts(2, level);
 
   rns_.threads.spread(level, [&](size_t i) {
     const Field& field = *basis[i];

@@ -22,6 +22,8 @@ class Ring {
   const Shape& shape() const { return shape_; }
   // The exponents of the powerful basis.
   const std::vector<std::uint32_t>& basis() const { return basis_; }
+  // Whether the basis is so much shorter than a row that it pays to round, and to take constants, in canonical form.
+  bool redundant() const { return 20 * shape_.length > 27 * phi(); }
   // No coefficient in the powerful basis exceeds this many times the largest canonical embedding.
   double basis_constant() const;
 

@@ -43,6 +43,12 @@ Rns::Rns(const Shape& shape, const Kernels& kernels, size_t thread_count)
       kernels_(kernels),
       stride_(shape.stride) {}
 
+std::vector<Part> Rns::new_parts(size_t count, size_t primes) {
+  std::vector<Part> parts(count);
+  for (Part& part : parts) part = std::make_shared<Poly>(rows->take(primes));
+  return parts;
+}
+
 // With E the product of the new primes and D that of the dropped ones, x becomes (E·x - t·[E·x/t mod D])/D.
 const Rns::Switch& Rns::plan(const Basis& from, const Basis& to, Word t) {
   const auto key = std::make_tuple(from, to, t);
@@ -68,8 +74,7 @@ std::vector<Part> Rns::switch_modulus(const std::vector<Part>& parts, const Basi
   if (from == to) return parts;
   const Switch& steps = plan(from, to, t);
   const size_t count = steps.dropped.count;
-  std::vector<Part> results;
-  for (size_t i = 0; i < parts.size(); ++i) results.push_back(std::make_shared<Poly>(rows->take(to.size())));
+  std::vector<Part> results = new_parts(parts.size(), to.size());
   for_ranges(parts.size(), [&](size_t part, size_t begin, size_t n) {
     static thread_local std::vector<Word> scratch;
     scratch.resize(std::max(scratch.size(), (count + 1) * kRange));

@@ -54,6 +54,8 @@ class Rns {
     });
   }
 
+  std::vector<Part> new_parts(size_t count, size_t primes);
+
   // Each polynomial times to/from, rounded by a multiple of t. The two bases may share any of their primes.
   std::vector<Part> switch_modulus(const std::vector<Part>& parts, const Basis& from, const Basis& to, Word t);
 

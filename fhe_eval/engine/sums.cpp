@@ -64,8 +64,7 @@ Ciphertext Engine::combine(const Ciphertexts& given, const std::vector<Signed>& 
     if (weight) terms.push_back({given[i], weight});
   }
   const Word factor = common_factor(terms, p_, t);
-  Ciphertext sum{rns_.rows, {}, t, factor, sum_capacity(terms, factor, t)};
-  for (size_t part = 0; part < parts; ++part) sum.parts.push_back(std::make_shared<Poly>(rns_.rows->take(level)));
+  Ciphertext sum{rns_.rows, rns_.new_parts(parts, level), t, factor, sum_capacity(terms, factor, t)};
 
   const Basis& basis = chain_.prefix(level);
   std::vector<const Word*> rows(parts * level * terms.size());
@@ -94,7 +93,7 @@ Ciphertext Engine::add_plain(const Ciphertext& a, Plaintext plaintext) {
   const Basis& basis = chain_.prefix(a.level());
   const Constant constant = prepare(plaintext, mul_mod(a.factor, product_mod(basis, a.t), a.t), a.t);
   Ciphertext sum = a;
-  sum.parts[0] = std::make_shared<Poly>(rns_.rows->take(basis.size()));
+  sum.parts[0] = rns_.new_parts(1, basis.size())[0];
   sum.capacity = add_capacities(a.capacity, chain_.bits(a.level()) - constant.norm);
   rns_.threads.run(basis.size(), [&](size_t i) {
     Word* const row = (*sum.parts[0])[i].get();
@@ -110,10 +109,8 @@ Ciphertext Engine::divide(const Ciphertext& a) {
   if (a.t == p_) throw std::invalid_argument("a plaintext modulo p cannot be divided by p");
   const Basis& basis = chain_.prefix(a.level());
   const double capacity = std::min(a.capacity + std::log2(static_cast<double>(p_)), chain_.bits(a.level()));
-  Ciphertext quotient{rns_.rows, {}, a.t / p_, a.factor % (a.t / p_), capacity};
-  for (size_t part = 0; part < a.parts.size(); ++part) {
-    quotient.parts.push_back(std::make_shared<Poly>(rns_.rows->take(basis.size())));
-  }
+  const Word t = a.t / p_;
+  Ciphertext quotient{rns_.rows, rns_.new_parts(a.parts.size(), basis.size()), t, a.factor % t, capacity};
   rns_.threads.run(a.parts.size() * basis.size(), [&](size_t task) {
     const size_t part = task / basis.size(), i = task % basis.size();
     basis[i]->scale((*quotient.parts[part])[i].get(), inverse_mod(p_, basis[i]->q()), (*a.parts[part])[i].get());
