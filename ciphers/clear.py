@@ -70,7 +70,8 @@ def apply(node: Node, operands: Sequence[Values], draws: Draws) -> Values:
             matrices = matrix(node, draws)
             return domain.apply(matrices[0] if len(matrices) == 1 else matrices, operands[0])
         case Op.TOP_BITS:
-            return (operands[0] >> attribute.dropped).astype(domain.dtype)
+            result: Values = (operands[0] >> attribute.dropped).astype(domain.dtype)
+            return result
         case Op.LIFT:
             return operands[0].astype(domain.dtype)
     raise ValueError(f"{node.op} is an input, not an operation")

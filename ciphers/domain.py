@@ -86,12 +86,14 @@ class Domain:
         if self.size == 2:
             return a & b
         if not self.modulus:
-            return a * b % self.size
+            product: Values = a * b % self.size
+            return product
         if self.degree > _TABLE_DEGREE:
             small = max(np.size(a), np.size(b)) <= _SMALL_ARRAY
             return self._all_bits_at_once(a, b) if small else self._shift_and_add(a, b)
         logarithm, exponential = self._tables
-        return exponential[logarithm[a] + logarithm[b]]
+        product = exponential[logarithm[a] + logarithm[b]]
+        return product
 
     def power(self, a: Values, exponent: int) -> Values:
         result = np.ones_like(a)

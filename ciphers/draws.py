@@ -78,4 +78,5 @@ def little_endian(stream: bytes, bits: int) -> Values:
     runs = np.frombuffer(stream, dtype=np.uint8).reshape(-1, -(-bits // 8))
     padded = np.zeros((len(runs), 8), dtype=np.uint8)
     padded[:, : runs.shape[1]] = runs
-    return padded.view("<u8")[:, 0] & np.uint64(2**bits - 1)
+    numbers: Values = padded.view("<u8")[:, 0] & np.uint64(2**bits - 1)
+    return numbers

@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ciphers import clear
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
+from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
 from ciphers.design import Design
-from ciphers.domain import Values
+from ciphers.folding import Status, fold
 
-# An element's level is its depth if it is encrypted, or else one of these.
-PUBLIC, CONSTANT = -1, -2
+PUBLIC = -1  # an element's level is this, or its depth if it is encrypted
 Levels = NDArray[np.int64]
 
 
@@ -38,14 +37,14 @@ class Statistics:
 
 def statistics(design: Design) -> Statistics:
     """Of the circuit that the server runs."""
-    walk = _Walk(design.server_circuit, fold=True)
+    walk = _Walk(design.server_circuit, folding=True)
     counts = {name: int(walk.counts[name]) for name in Statistics.__annotations__}
     return Statistics(**counts | {"depth": int(walk.output.max())})
 
 
-def depths(circuit: Circuit, fold: bool = True) -> Levels:
-    """The multiplicative depth of each output element. Without `fold`, every input and constant counts as encrypted."""
-    return _Walk(circuit, fold).output
+def depths(circuit: Circuit, folding: bool = True) -> Levels:
+    """The multiplicative depth of each output element. Without `folding`, all inputs and constants are encrypted."""
+    return _Walk(circuit, folding).output
 
 
 def _power_cost(node: Node) -> tuple[int, int]:
@@ -66,31 +65,27 @@ def _power_cost(node: Node) -> tuple[int, int]:
 
 
 class _Walk:
-    def __init__(self, circuit: Circuit, fold: bool) -> None:
+    def __init__(self, circuit: Circuit, folding: bool) -> None:
         self.counts: Counter[str] = Counter()
         self._levels: dict[int, Levels] = {}
-        self._values: dict[int, Values] = {}  # meaningful where the level is CONSTANT
+        self._folded = fold(circuit) if folding else None
         for index in circuit.needed_for([circuit.output]):
             node = circuit.nodes[index]
             in_schedule = node.layer is not None and circuit.layers[node.layer].kind == "key-schedule"
-            if node.op is Op.KEY or (in_schedule and node.source is Source.KEY) or not (fold or node.operands):
-                levels = np.zeros(node.length, dtype=np.int64)
-            elif node.operands:
-                levels = self._operation(node)
-            else:
-                levels = np.full(node.length, CONSTANT if node.op is Op.CONSTANT else PUBLIC)
+            is_input = in_schedule or not node.operands
+            levels = np.zeros(node.length, dtype=np.int64) if is_input else np.maximum(self._operation(node), 0)
+            if self._folded:
+                levels[self._folded[index].status != Status.SECRET.value] = PUBLIC
             self._levels[index] = levels
-            if levels.min() == CONSTANT:
-                operands = [self._known(circuit.nodes[operand], operand) for operand in node.operands]
-                self._values[index] = clear.apply(node, operands, {})
         self.output: Levels = np.maximum(self._levels[circuit.output], 0)
 
-    def _known(self, node: Node, index: int) -> Values:
-        return self._values[index] if index in self._values else np.zeros((1, node.length), dtype=node.domain.dtype)
-
-    def _equals(self, index: int, value: int) -> NDArray[np.bool_]:
-        known: NDArray[np.bool_] = self._levels[index] == CONSTANT
-        return known & (self._values[index][0] == value) if index in self._values else known
+    def _has_operand(self, node: Node, value: int) -> NDArray[np.bool_]:
+        """Where an operand is known to be `value`."""
+        found = np.zeros(node.length, dtype=np.bool_)
+        for status, values in (self._folded[operand] for operand in node.operands) if self._folded else ():
+            if values is not None:
+                found |= (status == Status.FIXED.value) & (values == value)
+        return found
 
     def _operation(self, node: Node) -> Levels:
         operands = [self._levels[operand] for operand in node.operands]
@@ -100,19 +95,19 @@ class _Walk:
         if node.op is Op.MATRIX and encrypted:
             counts["drawn_matrices" if isinstance(node.attribute, DrawnMatrix) else "fixed_matrices"] += 1
         if isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix):
-            return np.full(node.length, max(int(a.max()), PUBLIC))
+            return np.full(node.length, a.max())
         levels: Levels = np.maximum(a, b) if node.op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY) else a
         match node.op:
             case Op.ADD | Op.SUBTRACT:
-                zero = self._equals(node.operands[0], 0) | self._equals(node.operands[1], 0)
+                zero = self._has_operand(node, 0)
                 counts["additions"] += int(np.count_nonzero((levels >= 0) & ~zero))
             case Op.MULTIPLY:
-                zero, one = (self._equals(node.operands[0], v) | self._equals(node.operands[1], v) for v in (0, 1))
+                zero, one = self._has_operand(node, 0), self._has_operand(node, 1)
                 both = (a >= 0) & (b >= 0)
                 counts["products"] += int(np.count_nonzero(both))
                 counts["word_products"] += bool(both.any())
                 counts["public_products"] += int(np.count_nonzero((levels >= 0) & ~(both | zero | one)))
-                levels = np.where(zero, CONSTANT, levels + both)
+                levels = levels + both
             case Op.POWER | Op.TOP_BITS:
                 depth, products = _power_cost(node)
                 counts["products"] += products * encrypted
@@ -125,5 +120,5 @@ class _Walk:
             case Op.CONCAT:
                 levels = np.concatenate(operands)
             case Op.MATRIX:
-                levels = np.where(node.attribute != 0, a, CONSTANT).max(axis=1)
+                levels = np.where(node.attribute != 0, a, PUBLIC).max(axis=1)
         return levels

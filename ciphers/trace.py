@@ -73,9 +73,20 @@ class Word:
 
     __rand__ = __and__
 
+    def __invert__(self) -> "Word":
+        if self.domain.size != 2:
+            raise InputError(f"~ is for GF(2) only; over {self.domain} add a constant")
+        return self + 1
+
+    def __lshift__(self, amount: int) -> NoReturn:
+        raise InputError("a word has no << or >>; x.rot(k) rotates towards index 0, and x.rot(-k) away from it")
+
+    __rshift__ = __lshift__
+
     def __pow__(self, exponent: int) -> "Word":
-        if not isinstance(exponent, int) or exponent < 1:
+        if not isinstance(exponent, int | np.integer) or exponent < 1:
             raise InputError("an exponent must be a positive whole number; for 1/x write x.inverse()")
+        exponent = int(exponent)
         if self.domain.modulus and exponent.bit_count() == 1:
             return self.frobenius(exponent.bit_length() - 1)
         return self if exponent == 1 or self.domain.size == 2 else self._unary(Op.POWER, exponent)

@@ -12,13 +12,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ciphers.circuit import Circuit, Op
+from ciphers.circuit import Circuit, Op, Source
 from ciphers.clear import Draws, drawn, evaluate
 from ciphers.design import Block, Design, Parameter
 from ciphers.draws import declared
@@ -108,13 +109,23 @@ class _LocatedError(InputError):
     """An error that already names its place."""
 
 
+@dataclass(frozen=True)
+class _Neighbours:
+    """Lets a file import the modules beside it. As the last finder, it can hide no installed package."""
+
+    folder: Path
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return None if path else PathFinder.find_spec(name, [str(self.folder)])
+
+
 @cache
 def _run(file: UserFile) -> ModuleType:
     module = ModuleType(f"_design_{file.hash[:16]}")
     module.__file__ = str(file.path)
     sys.modules[module.__name__] = module
-    if str(file.path.parent) not in sys.path:
-        sys.path.append(str(file.path.parent))  # last, so that the file's neighbours cannot hide a package
+    if (neighbours := _Neighbours(file.path.parent)) not in sys.meta_path:
+        sys.meta_path.append(neighbours)
     with file.blame():
         exec(compile(file.content, file.path, "exec"), vars(module))
     return module
@@ -159,6 +170,8 @@ class _Guarded:
         if self.role == "keystream":
             if circuit.input(Op.DATA) is not None:
                 raise InputError("a keystream reads no c.data; for a block cipher give encrypt= and decrypt=")
+            if not circuit.nodes[circuit.output].source & Source.NONCE:
+                raise InputError('every block would get the same keystream; mix in a word from c.drawn("iv", length)')
             return
         taken = circuit.data
         if self.role == "decrypt":

@@ -60,7 +60,8 @@ def build(rounds: int = 8, version: str = "patched", n: int = 63) -> Design:
         with c.sbox():
             x = b(x**gold)
         with c.linear():
-            return matrix @ x
+            mixed: Word = matrix @ x
+        return mixed
 
     def step_keys(c: Tracer) -> list[Word]:
         key, (first, *rest) = c.key(3), constants(n, version)[2][: 2 * rounds + 1]

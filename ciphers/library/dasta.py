@@ -75,7 +75,8 @@ def build(n: int = 351, rounds: int = 6) -> Design:
     def keystream(c: Tracer) -> Word:
         def linear(x: Word, j: int) -> Word:
             with c.linear():
-                return matrix(n) @ x[c.drawn_indices(f"permutation{j}", n)]
+                mixed: Word = matrix(n) @ x[c.drawn_indices(f"permutation{j}", n)]
+            return mixed
 
         x = key = c.key(n)
         for j in c.rounds(rounds):

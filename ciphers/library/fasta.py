@@ -39,7 +39,7 @@ def mixer_triples(s: int, b: int, taps: int) -> tuple[Triple, ...]:
         for r1 in range(1, taps + 1):
             for r3 in (2 * taps + 1 + (2 * r1 + r2 + 1 + j) % taps for j in range(taps)):
                 trinomial = x**r1 + x**r2 + x**r3
-                if b % 2 == 0 or trinomial.gcd(x.pow_mod(s, trinomial) + 1) == 1:
+                if b % 2 == 0 or trinomial.gcd(x.pow_mod(s, trinomial) + 1).degree() == 0:
                     triples.append((r1, r2, r3))
                     break
     if not triples:
@@ -151,6 +151,12 @@ def build(
         words = layer.apply(c, words, rounds)
         return concat(word + key[k % key_words] for k, word in enumerate(words))
 
+    def specification() -> str:
+        from ciphers.templates import render
+
+        first = layer.sample(Block(0, 0), 1)
+        return render("fasta.md.j2", layer=layer, s=s, b=b, rounds=rounds, key_words=key_words, first=first)
+
     published = (s, b, key_words, taps, extra_mixers) == (329, 5, 1, 3, 0)
     return Design(
         GF2,
@@ -160,6 +166,7 @@ def build(
         nonce_bits=128,
         data_limit=security / 2 - math.log2(b * s),
         vector_fields={"alpha": lambda entry, blocks: layer.read_alpha(entry, blocks, rounds + 1)},
+        specification=specification,
         about=About(
             source="Cid, Indrøy, Raddum: FASTA, a stream cipher for fast FHE evaluation (ePrint 2021/1205)",
             claim="128 bits, for at most 2^64 keystream bits a key; related keys are excluded"

@@ -33,7 +33,8 @@ def grain() -> BitSource:
         u = extended(u, STRIDE)
         pairs = u[unread:].reshape(-1, 2)
         u, unread = u[-80 * STRIDE :], 80 * STRIDE
-        return pairs[pairs[:, 0] == 1, 1]
+        bits: Values = pairs[pairs[:, 0] == 1, 1]
+        return bits
 
     return BitSource(refill)
 

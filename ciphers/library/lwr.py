@@ -43,7 +43,7 @@ def scheme(n: int, log_p: int, log_q: int, extract: int, mask: Description, samp
         return c.data(n, small) + mask(c).top_bits(log_p)
 
     def decrypt(c: Tracer) -> Word:
-        scaled = ratio * c.data(n, small).lift(large) + (ratio - 1) - mask(c)
+        scaled: Word = ratio * c.data(n, small).lift(large) + (ratio - 1) - mask(c)
         with c.sbox("extract"):
             return scaled.top_bits(log_p, extract=bool(extract))
 

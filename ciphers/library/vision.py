@@ -77,7 +77,8 @@ def marvellous(n: int, words: int, rounds: int, affine: Callable[[Constants, int
         with c.sbox():
             x = affine(constants(field, words), s)(x.inverse())
         with c.linear():
-            return constants(field, words).matrix @ x
+            mixed: Word = constants(field, words).matrix @ x
+        return mixed
 
     def step_keys(c: Tracer) -> list[Word]:
         key, k = c.key(words), constants(field, words)

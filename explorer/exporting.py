@@ -1,0 +1,97 @@
+"""Writing what someone else needs to implement a design: its specification, known answers and HElib parameters."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ciphers.design import Design
+from ciphers.draws import declared
+from ciphers.json_file import MAX_BYTES
+from ciphers.listing import listing
+from ciphers.templates import plain, render
+from ciphers.vectors import make_case
+from explorer.describe import describe
+from fhe_common.errors import InputError, NoFitError
+from fhe_eval.params import context_builder
+from search.chains import Fit
+from search.fit import fits_and_misses, no_fit
+from search.requirements import DEFAULT_M_MAX, Requirements
+
+_BLOCKS_PER_CASE = (1, 2, 1, 3)
+_MANY_BYTES = 2**19  # with more drawn values than this in a block, there is one case
+
+
+def export_design(
+    design: Design, out: Path, estimate: str, insecure: bool, m_max: int | None, **given: Any
+) -> dict[str, Any]:
+    """Writes the two files. `given` holds m, bits, c and packing, each None to have it fitted.
+
+    `warning` in the result says what is wrong with the parameters, or why there are none.
+    """
+    specification, vectors, title = out / "specification.md", out / "vectors.json", f"# {plain(design.name)}"
+    ours = specification.is_file() and specification.read_bytes().splitlines()[:1] == [title.encode()]
+    if not ours and (taken := [path for path in (specification, vectors) if path.exists()]):
+        raise InputError(f"{taken[0]} exists and is not an export of {design.name}; choose another --out")
+    record, cases = describe(design), _cases(design)
+    level = 0 if insecure and given["m"] else design.security
+    wanted = Requirements(security=level, estimate=estimate, m_max=m_max or DEFAULT_M_MAX)
+    try:
+        found = _parameters(design, wanted, **given)
+        warning = found.reason
+    except (InputError, NoFitError) as error:
+        if any(given.values()):
+            raise
+        found, warning = None, str(error)
+    weak = bool(found and found.plan.params.level(estimate) < design.security)
+    bgv = found.as_dict() if found else {}
+    text = render(
+        "specification.md.j2",
+        title=title,
+        design=design,
+        record=record,
+        body=design.specification() if design.specification else listing(design),
+        bgv=bgv,
+        context=found and context_builder(found.plan.params),
+        insecure=weak,
+        warning=warning,
+    )
+    origin = "fhe-explorer export, on random inputs"
+    out.mkdir(parents=True, exist_ok=True)
+    specification.write_text(text, encoding="utf-8")
+    vectors.write_text(json.dumps({"design": design.name, "origin": origin, "cases": cases}, indent=1) + "\n")
+    return {
+        "design": design.name,
+        "specification": str(specification),
+        "vectors": str(vectors),
+        **{name: bgv.get(name) for name in ("m", "p", "r", "bits", "c", "packing", "security", "security_lwe")},
+        "insecure": weak,
+        "warning": warning or None,
+    }
+
+
+def _cases(design: Design) -> list[dict[str, object]]:
+    spell_out = design.specification is None
+    values = declared(design.core).values() if spell_out else ()
+    size = sum(math.prod(value.shape) * (1 if value.bound == 2 else 10 + len(str(value.bound))) for value in values)
+    if size > MAX_BYTES // 2:
+        raise InputError(f"one block of {design.name} draws too many values to write out; export a smaller instance")
+    rng = np.random.default_rng(0)
+    return [make_case(design, rng, count, spell_out) for count in _BLOCKS_PER_CASE[: 1 if size > _MANY_BYTES else None]]
+
+
+def _parameters(
+    design: Design, wanted: Requirements, m: int | None, bits: int | None, c: int | None, packing: str | None
+) -> Fit:
+    """A full set of parameters is kept even if it is predicted to be short of capacity."""
+    tried = fits_and_misses(design, wanted, "helib", m=m, bits=bits, c=c, packing=packing)
+    if not tried or (tried[0].unmet and not (m and bits and c)):
+        raise no_fit(design, wanted, tried)
+    if (level := tried[0].plan.params.level(wanted.estimate)) < wanted.security:
+        raise InputError(
+            f"m = {m}, bits = {bits}, c = {c} give {level:.1f} bits of security, and {design.name} aims at "
+            f"{design.security}; take a larger m or fewer bits, or pass --insecure"
+        )
+    return tried[0]

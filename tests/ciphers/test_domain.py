@@ -1,0 +1,101 @@
+"""Arithmetic and linear algebra against python-flint and Python's integers."""
+
+import flint
+import numpy as np
+import pytest
+
+from ciphers.domain import GF2, binary_field, integers, least_irreducible, prime_field
+from ciphers.linalg import has_full_rank, invert, multiplication_matrices, solve
+from ciphers.parts import Affine
+from fhe_common.errors import InputError
+
+
+def polynomial(number):
+    return flint.nmod_poly([int(number) >> i & 1 for i in range(int(number).bit_length())], 2)
+
+
+def number(poly):
+    return sum(int(c) << i for i, c in enumerate(poly.coeffs()))
+
+
+def samples(domain, count, seed):
+    values = domain.random(np.random.default_rng(seed), count)
+    values[:3] = [domain.size - 1, seed % 2, 1]
+    return values
+
+
+@pytest.mark.parametrize("count", [40, 2100])  # the two ways to multiply in a large field
+@pytest.mark.parametrize("degree", [2, 3, 8, 16, 17, 28, 63, 64])
+def test_binary_fields(degree, count):
+    field = binary_field(least_irreducible(degree))
+    modulus, a, b = polynomial(field.modulus), samples(field, count, 0), samples(field, count, 1)
+    pairs = list(zip(map(polynomial, a[:40]), map(polynomial, b[:40]), strict=True))
+    assert field.multiply(a, b)[:40].tolist() == [number(x * y % modulus) for x, y in pairs]
+    assert field.power(a, 11)[:40].tolist() == [number(x**11 % modulus) for x, _ in pairs]
+    for k in (1, degree - 1):
+        assert field.frobenius(a, k)[:40].tolist() == [number(x.pow_mod(2**k, modulus)) for x, _ in pairs]
+    assert np.array_equal(field.multiply(a[:40], field.inverse(a[:40])), a[:40] != 0)
+
+
+def test_a_dense_modulus():
+    modulus = next(m for m in range(2**65 - 1, 2**64, -2) if [e for _, e in polynomial(m).factor()[1]] == [1])
+    field = binary_field(modulus)
+    a, b = samples(field, 20, 0), samples(field, 20, 1)
+    expected = [number(polynomial(x) * polynomial(y) % polynomial(modulus)) for x, y in zip(a, b, strict=True)]
+    assert field.multiply(a, b).tolist() == expected
+
+
+@pytest.mark.parametrize("domain", [GF2, *map(prime_field, (3, 65537, 2**31 - 1)), *map(integers, (2, 32))], ids=str)
+def test_integer_rings(domain):
+    a, b, q = samples(domain, 36, 0), samples(domain, 36, 1), domain.size
+    x, y = a.astype(object), b.astype(object)
+    assert np.array_equal(domain.add(a, b), (x + y) % q)
+    assert np.array_equal(domain.subtract(a, b), (x - y) % q)
+    assert np.array_equal(domain.multiply(a, b), x * y % q)
+    assert np.array_equal(domain.power(a, 7), x**7 % q)
+    assert np.array_equal(domain.apply(a.reshape(4, 9), b.reshape(4, 9)), y.reshape(4, 9) @ x.reshape(4, 9).T % q)
+
+
+@pytest.mark.parametrize(
+    ("make", "value"),
+    [(prime_field, 15), (prime_field, 2**61 - 1), (binary_field, 0x101), (binary_field, 3), (integers, 33)],
+)
+def test_bad_domains(make, value):
+    with pytest.raises(InputError):
+        make(value)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 9), (16, 16), (10, 8), (8, 10)])
+def test_rank_over_gf2(shape):
+    matrices = GF2.random(np.random.default_rng(0), (60, *shape))
+    expected = [flint.nmod_mat(m.tolist(), 2).rank() == min(shape) for m in matrices]
+    assert [has_full_rank(m) for m in matrices] == expected
+    assert len(set(expected)) == 2
+
+
+@pytest.mark.parametrize("p", [2, 3, 65537])
+def test_inverses(p):
+    field = prime_field(p)
+    for matrix in field.random(np.random.default_rng(0), (20, 5, 5)):
+        reference = flint.nmod_mat(matrix.tolist(), p)
+        if reference.rank() < 5:
+            assert solve(field, matrix, matrix) is None
+        else:
+            assert flint.nmod_mat(invert(field, matrix).tolist(), p) == reference.inv()
+
+
+def test_multiplication_matrices():
+    a, x = [3, 1, 4, 1], [5, 9, 2, 6]
+    expected = flint.nmod_poly(a, 17) * flint.nmod_poly(x, 17) % flint.nmod_poly([-3, 0, 0, 0, 1], 17)
+    assert flint.nmod_poly((multiplication_matrices(np.array(a), 3, 17) @ x).tolist(), 17) == expected
+
+
+def test_affine_maps_by_brute_force():
+    field = binary_field(0x13)
+    everything = field.array(range(16))
+    for a in range(1, 16):
+        affine = Affine(field, {0: a, 2: 1}, 7)
+        images = affine.linear_part(everything) ^ 7
+        assert affine.is_bijection == (len(set(images.tolist())) == 16)
+        if affine.is_bijection:
+            assert np.array_equal(affine.inverse.linear_part(images) ^ affine.inverse.constant, everything)

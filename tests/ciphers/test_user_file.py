@@ -1,0 +1,141 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ciphers.design import Block
+from ciphers.fingerprint import fingerprint
+from ciphers.registry import load_design, load_family
+from fhe_common.child import run_in_child
+from fhe_common.errors import InputError
+
+ROOT = Path(__file__).parents[2]
+GOOD = """\
+from functools import cache
+from explorer import *
+
+@cache
+def step(rounds):
+    return rounds + 1
+
+@family
+def Mine(rounds=2):
+    def keystream(c):
+        x = c.key(7) + c.drawn("iv", 7)
+        for _ in c.rounds(rounds):
+            x = chi(x.rot(step(rounds)))
+        return x
+    return Design(GF2, 7, keystream)
+
+fixed = Mine(rounds=3)
+print("hello")
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    Path("My cipher.py").write_text(GOOD)
+
+
+def test_names(cli):
+    for name in ("My cipher.py:Mine", "My cipher.py:Mine:rounds=4", "My cipher.py:fixed"):
+        assert cli("show", name, "--format", "json").json["design"] == name
+    assert load_family("My cipher.py:Mine")(rounds=5).variant(rounds=1).name == "My cipher.py:Mine:rounds=1"
+    for name, message in [(":fixd", "did you mean fixed"), ("", "name a design"), (":step", "no design named step")]:
+        assert message in cli("show", "My cipher.py" + name).err
+    assert "@family" in cli("show", "My cipher.py:fixed:rounds=2").err
+
+
+def test_a_file_imports_its_neighbours_but_they_hide_nothing():
+    Path("my_constants.py").write_text("ROUNDS = 5")
+    Path("colorsys.py").write_text("raise SystemExit")
+    Path("a.py").write_text(GOOD + "import colorsys, my_constants\nother = Mine(rounds=my_constants.ROUNDS)")
+    assert load_design("a.py:other").rounds == 5
+
+
+def test_an_edit_changes_the_fingerprint():
+    before = fingerprint(load_design("My cipher.py:Mine"))
+    assert before == fingerprint(load_design("./My cipher.py:Mine"))
+    Path("My cipher.py").write_text(GOOD + "# a comment\n")
+    assert before != fingerprint(load_design("My cipher.py:Mine"))
+
+
+def test_designs_reach_a_child_even_if_the_file_is_gone():
+    def work(designs):
+        designs = [*designs, designs[0].variant(rounds=1)]
+        ciphertexts = [d.encrypt_blocks([1] * d.key.length, [0] * 7, [Block(1, 2)])[0] for d in designs]
+        return [(d.name, fingerprint(d)) for d in designs], np.array(ciphertexts).tolist()
+
+    designs = [load_design(name) for name in ("My cipher.py:Mine:rounds=4", "My cipher.py:fixed", "rasta:n=7")]
+    Path("My cipher.py").unlink()
+    assert run_in_child(work, designs, what="the test") == work(designs)
+
+
+TEMPLATE = """\
+from explorer import *
+def keystream(c):
+    x = c.key(4) + c.drawn("iv", 4)
+    {body}
+    return x
+def sample(block):
+    return {draws}
+cipher = Design({arguments})
+"""
+DEFAULTS = {"body": "pass", "draws": '{"iv": [0] * 4}', "arguments": "GF2, 4, keystream, sampler=each_block(sample)"}
+
+
+@pytest.mark.parametrize(
+    ("change", "line", "message"),
+    [
+        ({"body": "x = x + c.drawn('y', 4, prime_field(5))"}, 4, "GF(2) with one over GF(5)"),
+        ({"body": "x = x + x[:3]"}, 4, "length 4 with one of length 3"),
+        ({"body": "x = x.rot(1) if x[0] else x"}, 4, "branch"),
+        ({"body": "x = x.rotate(1)"}, 4, "AttributeError"),
+        ({"body": "raise ValueError('two\\nlines')"}, 4, "ValueError: two lines"),
+        ({"body": "raise SystemExit"}, 4, "SystemExit"),
+        ({"body": "(lambda f: f(f))(lambda f: f(f))"}, 4, "RecursionError"),
+        ({"body": "x = = 1"}, 4, "SyntaxError"),
+        ({"body": "x = x.split(2)"}, 2, "must return one word"),
+        ({"body": "x = c.constant([1])"}, 2, "same keystream"),
+        ({"body": "x = x[c.drawn_indices('iv', 2)]"}, 2, "two drawn values"),
+        ({"draws": "1 // 0"}, 7, "ZeroDivisionError"),
+        ({"draws": "None"}, 6, "returns a dict"),
+        ({"draws": '{"IV": [0] * 4}'}, 6, "no value named 'iv'"),
+        ({"draws": '{"iv": [0] * 3}'}, 6, "shape"),
+        ({"draws": '{"iv": [2] * 4}'}, 6, "from 0 to 1"),
+        ({"arguments": "2, 4, keystream"}, 8, "domain"),
+        ({"arguments": "GF2, keystream=keystream"}, 8, "security"),
+        ({"arguments": "GF2, 4, encrypt=keystream, decrypt=keystream"}, 2, "c.data"),
+        ({"arguments": "GF2, 4, None, *[lambda c: c.key(4) + c.data(4).rot(1)] * 2"}, 8, "does not undo"),
+    ],
+)
+def test_mistakes_point_to_their_line(change, line, message):
+    Path("bad.py").write_text(TEMPLATE.format(**DEFAULTS | change))
+    with pytest.raises(InputError) as caught:
+        design = load_design("bad.py:cipher")
+        design.decrypt_blocks([0] * 4, [0] * 4, [Block(0, 0)])
+    assert str(caught.value).startswith(f"bad.py, line {line}: ") and message in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def python(code):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+
+
+def test_importing_explorer_is_light():
+    assert python("import sys, explorer; print('numpy' in sys.modules)").stdout == "False\n"
+
+
+def test_beside_files_named_like_our_packages():
+    code = "import explorer; print(explorer.load_design('fasta').rounds)"
+    Path("search.py").touch()
+    Path("analysis.py").touch()
+    assert python(code).stdout == "6\n"
+    Path("ciphers.py").touch()
+    assert "ciphers.py hides fhe-explorer's own package 'ciphers'" in python(code).stderr
