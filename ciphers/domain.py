@@ -92,8 +92,8 @@ class Domain:
             small = max(np.size(a), np.size(b)) <= _SMALL_ARRAY
             return self._all_bits_at_once(a, b) if small else self._shift_and_add(a, b)
         logarithm, exponential = self._tables
-        product = exponential[logarithm[a] + logarithm[b]]
-        return product
+        looked_up: Values = exponential[logarithm[a] + logarithm[b]]
+        return looked_up
 
     def power(self, a: Values, exponent: int) -> Values:
         result = np.ones_like(a)
