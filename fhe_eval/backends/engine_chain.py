@@ -1,9 +1,9 @@
 """The built-in engine's modulus chain, as bit sizes. No prime is generated here, so a cost model may call it freely.
 
 The ciphertext modulus Q is a product of primes of up to 50 bits, cut into digits. A key switch at L primes, with
-d digits and K special primes of product P, takes (d + 2)·(L + K) transforms. Its noise is (E/S)·Σ digit/P times the
-rounding noise of a modulus switch, where E and S bound an error and the secret key. The chain is the cheapest one
-whose total modulus fits HElib's and whose key-switching noise is small enough.
+d digits and K special primes of product P, takes at most (d + 2)·(L + K) transforms. Its noise is (E/S)·Σ digit/P
+times the rounding noise of a modulus switch, where E and S bound an error and the secret key. The chain is the cheapest
+one whose total modulus fits HElib's and whose key-switching noise is small enough.
 """
 
 import math

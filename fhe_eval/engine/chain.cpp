@@ -132,8 +132,8 @@ double Chain::operand_noise(Word t) const {
   return rounding_noise(t, 2) - saved;
 }
 
-double Chain::switching_noise(size_t level, size_t specials) const {
-  return std::log2(real(t_) * error_ * uniform_) + digit_sum_bits_[level] - special_bits_[specials];
+double Chain::switching_noise(double digit_sum, size_t specials) const {
+  return std::log2(real(t_) * error_ * uniform_) + digit_sum - special_bits_[specials];
 }
 
 double Chain::constant_norm(const Signed* coefficients, Word t) const {
@@ -153,17 +153,10 @@ size_t Chain::resting_level(double capacity, Word t, size_t parts, size_t highes
   const double rounding = rounding_noise(t, parts) + kRoundingMargin;
   for (size_t level = 1; level < highest; ++level) {
     const double noise = bits(level) - capacity;
-    if (noise >= rounding && noise >= switching_noise(level, special_.size()) + kSwitchingMargin) return level;
+    const double switching = switching_noise(digit_sum_bits_[level], special_.size()) + kSwitchingMargin;
+    if (noise >= std::max(rounding, switching)) return level;
   }
   return highest;
-}
-
-size_t Chain::specials_needed(size_t level, double capacity) const {
-  size_t specials = 1;
-  while (specials < special_.size() && switching_noise(level, specials) + kSwitchingMargin > bits(level) - capacity) {
-    ++specials;
-  }
-  return specials;
 }
 
 std::vector<Basis> Chain::bases_near(double target) const {

@@ -50,7 +50,7 @@ class Chain {
   double fresh_noise() const;
   double rounding_noise(Word t, size_t parts) const;
   double operand_noise(Word t) const;  // of rounding an operand of a product
-  double switching_noise(size_t level, size_t specials) const;
+  double switching_noise(double digit_sum, size_t specials) const;
   // Estimated from the 1-norm and the 2-norm that coefficients in 0..t-1 have once they are centred.
   double constant_norm(const Signed* coefficients, Word t) const;
 
@@ -58,8 +58,6 @@ class Chain {
   double capacity_at(size_t level, double capacity, Word t, size_t parts) const;
   // The lowest level, up to `highest`, at which rounding and key switching are lost in the noise.
   size_t resting_level(double capacity, Word t, size_t parts, size_t highest) const;
-  // The fewest special primes with which key switching is lost in the noise, or else all.
-  size_t specials_needed(size_t level, double capacity) const;
   // Bases of about 2^bits: a prefix with its last primes exchanged for smaller, auxiliary ones.
   std::vector<Basis> bases_near(double bits) const;
 

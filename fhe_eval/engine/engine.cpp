@@ -34,6 +34,7 @@ Engine::Engine(const Parameters& parameters)
       kernels_(kernels_named(parameters.instruction_set)),
       ring_(parameters.m),
       chain_(ring_, kernels_, t_, parameters.sizes),
+      planner_(chain_, ring_.shape()),
       rns_(ring_.shape(), kernels_, parameters.threads),
       key_pool_(round_up(ring_.shape().points, kPackedGroup) / 5 * 4) {
   coins_ = sampler(new_streams(1)).coins();

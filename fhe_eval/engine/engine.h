@@ -8,6 +8,7 @@
 
 #include "rns.h"
 #include "sampler.h"
+#include "switch_planner.h"
 
 namespace bgv {
 
@@ -127,6 +128,7 @@ class Engine {
   const Kernels& kernels_;
   const Ring ring_;
   const Chain chain_;
+  SwitchPlanner planner_;
   Rns rns_;
   BufferPool key_pool_;
   Word streams_ = 0;

@@ -16,10 +16,12 @@ namespace bgv {
 // The digits of a polynomial divided by the unused special primes, modulo any prime.
 class Engine::Digits {
  public:
-  Digits(Engine& engine, const Poly& poly, size_t specials)
-      : engine_(engine), poly_(poly), unused_(engine.chain_.special().begin() + specials, engine.chain_.special().end()) {
+  Digits(Engine& engine, const Poly& poly, const SwitchPlan& plan)
+      : engine_(engine),
+        poly_(poly),
+        unused_(engine.chain_.special().begin() + plan.specials, engine.chain_.special().end()) {
     size_t first = 0;
-    for (const Basis& primes : engine.chain_.digits(poly.size())) {
+    for (const Basis& primes : plan.digits) {
       const Sharing sharing(primes, engine.kernels_, [&](Word q) { return multiplier(q); });
       digits_.push_back({sharing, first, engine.rns_.rows->take(sharing.count)});
       first += primes.size();
@@ -86,22 +88,16 @@ void Engine::permute(const Field& field, Word* out, Word* in, const std::vector<
 // One result for each key, or their sum. A null key is the identity, and may only be part of a sum.
 std::vector<Ciphertext> Engine::switch_keys(const Ciphertext& given, const std::vector<const SwitchingKey*>& keys,
                                             bool sum) {
-  const auto capacity_after = [&](size_t level, size_t specials) {
-    return add_capacities(given.capacity, chain_.bits(level) - chain_.switching_noise(level, specials));
-  };
-  // A ciphertext with little noise is raised, if the switch would drown it.
-  const size_t all = chain_.special().size();
-  size_t level = given.level();
-  while (level < chain_.levels() && capacity_after(level + 1, all) > capacity_after(level, all) + 0.5) ++level;
+  const SwitchPlan& plan = planner_.plan(given.level(), given.capacity, keys.size());
+  const size_t level = plan.level;
   const Ciphertext a = at_level(given, level);
-  const size_t specials = chain_.specials_needed(level, a.capacity);
-  const Basis basis = chain_.extended(level, specials), extension(basis.begin() + level, basis.end());
+  const Basis basis = chain_.extended(level, plan.specials), extension(basis.begin() + level, basis.end());
 
   const double terms = sum ? std::log2(static_cast<double>(keys.size())) : 0;
-  std::vector<Ciphertext> results(sum ? 1 : keys.size(),
-                                  {rns_.rows, {}, a.t, a.factor, capacity_after(level, specials) - terms});
+  const double capacity = add_capacities(a.capacity, plan.capacity) - terms;
+  std::vector<Ciphertext> results(sum ? 1 : keys.size(), {rns_.rows, {}, a.t, a.factor, capacity});
   for (Ciphertext& result : results) result.parts = rns_.new_parts(2, basis.size());
-  const Digits digits(*this, *a.parts.back(), specials);
+  const Digits digits(*this, *a.parts.back(), plan);
   rns_.threads.spread(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
     const size_t key_prime = i < level ? i : i - level + chain_.levels();
@@ -119,10 +115,10 @@ std::vector<Ciphertext> Engine::switch_keys(const Ciphertext& given, const std::
           continue;
         }
         const Word *left[kMaxBasis], *right[kMaxBasis];
-        for (size_t j = 0; j < digits.size(); ++j) {
-          left[j] = spectra[j].get(), right[j] = keys[k]->rows[key_row(key_prime, part, j)].get();
+        for (size_t j = 0; j < plan.key_digits; ++j) {
+          left[j] = spectra[j / plan.merged].get(), right[j] = keys[k]->rows[key_row(key_prime, part, j)].get();
         }
-        field.packed_products(product.get(), left, right, digits.size());
+        field.packed_products(product.get(), left, right, plan.key_digits);
         const bool permuted = !keys[k]->permutation.empty(), added = sum && k > 0;
         field.inverse(product.get(), permuted ? unpermuted.get() : row, addend, raise);
         if (permuted) permute(field, added ? product.get() : row, unpermuted.get(), keys[k]->permutation);
