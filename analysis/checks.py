@@ -5,7 +5,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from analysis import distinguishers, invertibility, linearization, rule_checks
+from analysis import (
+    degree,
+    diffusion,
+    distinguishers,
+    division_degree,
+    groebner,
+    invertibility,
+    lattice,
+    linearization,
+    rule_checks,
+    sage_checks,
+    sbox_tables,
+)
 from analysis.finding import Check, Finding, Interrupted, Request, not_applicable
 from analysis.margin import rule_margin
 from analysis.report import Report
@@ -17,15 +29,26 @@ from fhe_common.errors import unknown
 CHEAP_CHECKS: dict[str, Check] = {
     "round-rule": rule_checks.rule,
     "invertibility": invertibility.check,
+    "degree": degree.check,
     "monomials": linearization.monomials,
     "linearization": linearization.linearization,
     "polynomial-method": linearization.polynomial_method,
+    "groebner": groebner.check,
+    "arora-ge": lattice.arora_ge,
+    "lattice": lattice.lattice,
     "periodic-subspaces": rule_checks.periodic_subspaces,
     "paired-masks": rule_checks.paired_masks,
 }
-# Solvers, Sage and experiments, which take seconds and obey the time limit.
+# Solvers, Sage and experiments, which take seconds.
 SOLVER_CHECKS: dict[str, Check] = {
-    **getattr(distinguishers, "CHECKS", {}),
+    "zero-sum": degree.zero_sum,
+    "diffusion": diffusion.check,
+    "branch-number": diffusion.branch_check,
+    "differential-uniformity": sbox_tables.uniformity_check,
+    "linearity": sbox_tables.linearity_check,
+    **distinguishers.CHECKS,
+    "division-degree": division_degree.check,
+    **sage_checks.CHECKS,
 }
 CHECKS = CHEAP_CHECKS | SOLVER_CHECKS
 

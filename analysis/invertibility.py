@@ -19,7 +19,7 @@ from analysis.finding import Finding, Request, not_applicable
 from analysis.mixers import mixer_layer, singular_mixer
 from analysis.parts import Part, distinct, layers, linear_stages
 from ciphers.circuit import Amount, DrawnMatrix, Op
-from ciphers.clear import Draws
+from ciphers.clear import Draws, indices
 from ciphers.design import Block, Design
 from ciphers.domain import Domain, Values
 
@@ -59,7 +59,7 @@ def kernel(matrix: Values, p: int) -> Values:
     """A basis of the kernel, as rows."""
     from flint import nmod_mat
 
-    basis, dimension = nmod_mat(*matrix.shape, matrix.ravel().tolist(), p).nullspace()
+    basis, dimension = nmod_mat(len(matrix), matrix.shape[1], matrix.ravel().tolist(), p).nullspace()
     rows = [[int(basis[i, j]) for i in range(matrix.shape[1])] for j in range(dimension)]
     return np.array(rows, np.uint64).reshape(dimension, matrix.shape[1])
 
@@ -78,7 +78,7 @@ def _solvable(link: Part) -> bool:
                     flags |= piece
                 result |= np.concatenate(operands)
             elif node.op in (Op.ROTATE, Op.GATHER) and isinstance(node.attribute, int | np.ndarray):
-                where = node.attribute if node.op is Op.GATHER else np.roll(np.arange(node.length), -node.attribute)
+                where = indices(node, len(operands[0]), {})[0]
                 operands[0][where[result]] = True
                 result |= operands[0][where]
             elif node.op in (Op.ROTATE, Op.GATHER, Op.MATRIX):

@@ -91,7 +91,7 @@ def singular_mixer(layer: MixerLayer) -> SingularMixer | None:
     where = {theta: mixer for mixer, options in reversed(list(enumerate(layer.thetas))) for theta in options}
     for theta, mixer in where.items():
         common = modulus.gcd(nmod_poly([theta >> k & 1 for k in range(theta.bit_length())], 2) + 1)
-        if common != 1:
+        if common.degree() > 0:
             cofactor = modulus // common
             return SingularMixer(mixer, _taps(theta), [int(cofactor[-i % s]) for i in range(s)])
     return None

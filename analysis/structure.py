@@ -41,8 +41,8 @@ class ChiCipher:
 
 
 class Structure:
-    def __init__(self, design: Design) -> None:
-        self.design, self.circuit = design, design.core
+    def __init__(self, design: Design, circuit: Circuit | None = None) -> None:
+        self.design, self.circuit = design, circuit or design.core
         self.sbox_layers, self.stages = layers(self.circuit, "sbox"), linear_stages(self.circuit)
 
     @cached_property

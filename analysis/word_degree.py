@@ -14,10 +14,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analysis.invertibility import from_digits
 from analysis.propagation import Measure, Rules, propagate
 from ciphers.circuit import Circuit, Op, Source
 from ciphers.clear import evaluate_nodes
 from ciphers.design import Design, Direction
+from ciphers.domain import GF2, Domain, Values
+from ciphers.linalg import has_full_rank
 
 MOST_TEXTS = 2**18  # that `confirm` will run
 _BATCH = 2**12
@@ -87,7 +90,7 @@ class ZeroSum:
 
 def _active_sets(width: int, most: int) -> list[tuple[int, ...]]:
     """Single elements, and each pattern of a few neighbours repeated from the start of the block."""
-    sets = {(i,) for i in range(min(width, _MOST_SINGLES))}
+    sets: set[tuple[int, ...]] = {(i,) for i in range(min(width, _MOST_SINGLES))}
     for size in (size for size in range(1, _WIDEST_PATTERN + 1) if width % size == 0):
         for pattern in range(1, 2**size):
             for copies in range(1, min(width // size, _MOST_SINGLES) + 1):
@@ -128,20 +131,34 @@ def longest_zero_sum(design: Design, direction: Direction, log2_data: float = ma
 
 
 def confirm(design: Design, zero_sum: ZeroSum, seed: int = 0) -> bool | None:
-    """Whether the sums are zero on the real cipher, under a random key. None if that takes too many texts."""
+    """Whether the sums are zero on the real cipher, under a random key. None if that takes too many texts.
+
+    With fewer texts than the active elements have values, they run over a random subspace of their bits.
+    """
+    if zero_sum.log2_texts > math.log2(MOST_TEXTS):
+        return None
     circuit = circuit_of(design, zero_sum.direction)
     data, rng = circuit.nodes[data_node(circuit)], np.random.default_rng(seed)
-    field, texts = data.domain, data.domain.size ** len(zero_sum.active)
-    if texts > MOST_TEXTS:
-        return None
+    field, active = data.domain, list(zero_sum.active)
     key, base = design.key.domain.random(rng, design.key.length), field.random(rng, data.length)
-    nodes = observed_states(circuit)[zero_sum.rounds]
-    sums = []
+    dimension = round(zero_sum.log2_texts / math.log2(field.p))
+    basis = _subspace(field, len(active), dimension, rng)
+    nodes, texts, sums = observed_states(circuit)[zero_sum.rounds], field.p**dimension, []
     for first in range(0, texts, _BATCH):
-        numbers = np.arange(first, min(texts, first + _BATCH))
+        numbers = np.arange(first, min(texts, first + _BATCH), dtype=np.uint64)[:, None]
         block = np.tile(base, (len(numbers), 1))
-        for digit, element in enumerate(zero_sum.active):
-            block[:, element] = numbers // field.size**digit % field.size
+        for digit, vector in enumerate(basis):
+            step = (numbers // field.p**digit % field.p * vector).astype(field.dtype)
+            block[:, active] = field.add(block[:, active], step)
         values = evaluate_nodes(circuit, nodes, key, block)
         sums.append(field.sum(np.hstack([values[i] for i in nodes]).T))
     return not field.sum(np.array(sums).T)[list(zero_sum.balanced)].any()
+
+
+def _subspace(field: Domain, length: int, dimension: int, rng: np.random.Generator) -> Values:
+    """Independent vectors over the prime field, as rows of elements."""
+    if not field.is_binary:
+        return np.eye(length, dtype=np.uint64)
+    while not has_full_rank(bits := GF2.random(rng, (dimension, length * field.degree))):
+        pass
+    return from_digits(field, bits)

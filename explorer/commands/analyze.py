@@ -54,8 +54,8 @@ def command(design: str, checks: tuple[str, ...], output_format: str, **options:
     \b
     Checks: round-rule, invertibility, degree, monomials, linearization, polynomial-method, groebner, arora-ge,
     lattice, periodic-subspaces, paired-masks, zero-sum, diffusion, branch-number, differential-uniformity,
-    linearity, active-sboxes, differential, linear, impossible-differential, zero-correlation, integral, cube;
-    and with Sage: anf, groebner-basis, sbox-tables.
+    linearity, active-sboxes, differential, linear, impossible-differential, zero-correlation, integral, cube,
+    division-degree; and with Sage: anf, groebner-basis, sbox-tables.
 
     \b
     Examples:

@@ -1,0 +1,224 @@
+"""Checks that compute with Sage what the others bound or estimate. They need small sizes, and say so."""
+
+import importlib.util
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+import numpy as np
+
+from analysis import groebner, sbox_tables, symbolic
+from analysis.boxes import Box
+from analysis.counting import log2_monomials, monomials
+from analysis.distinguishers.runner import SolverCheck
+from analysis.finding import Checks, Finding, Request
+from analysis.propagation import Rules, propagate
+from analysis.round_rule import MOST_ROUNDS
+from analysis.solvers.model import Deadline
+from analysis.structure import shortened, with_rounds
+from analysis.word_degree import circuit_of
+from ciphers.circuit import Circuit, Op
+from ciphers.clear import evaluate
+from ciphers.design import Block, Design, Direction
+from fhe_common.errors import RunError
+
+MOST_LOG2_TERMS = 23  # the bound on the monomials, times the output elements
+MOST_EXPONENT = 2**10
+MOST_VARIABLES = {True: 20, False: 10}  # of a Gröbner basis: over GF(2), and over other fields
+MOST_SBOX_BITS = 8
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("sage") is not None
+
+
+def _variable(circuit: Circuit) -> int:
+    index = circuit.input(Op.KEY) if circuit.input(Op.DATA) is None else circuit.input(Op.DATA)
+    assert index is not None
+    return index
+
+
+def _degree_bound(circuit: Circuit) -> int:
+    node = circuit.nodes[_variable(circuit)]
+    start = {_variable(circuit): np.ones(node.length, object)}
+    return int(np.max(propagate(circuit, start, Rules(node.length * (node.domain.size - 1))).get(circuit.output, 0)))
+
+
+def _has_small_form(circuit: Circuit) -> bool:
+    node, degree = circuit.nodes[_variable(circuit)], _degree_bound(circuit)
+    dense = any(step.op is Op.MATRIX for step in circuit.nodes)  # each output then adds up a whole word
+    room = MOST_LOG2_TERMS - (1 + dense) * math.log2(circuit.nodes[circuit.output].length)
+    return degree <= MOST_EXPONENT and log2_monomials(node.length, degree, node.domain.size) <= room
+
+
+def _has_small_system(design: Design) -> bool:
+    model = groebner.system(design)
+    low = all(node.attribute <= 7 for node in design.core.nodes if node.op is Op.POWER)
+    plain = all(node.op is not Op.FROBENIUS for node in design.core.nodes)
+    return low and plain and 0 < model.equations <= MOST_VARIABLES[model.boolean]
+
+
+def _small_versions(request: Request, is_small: Callable[[Design], bool]) -> Iterator[Design]:
+    design = request.design
+    if request.rounds or design.rounds > MOST_ROUNDS:
+        return filter(is_small, [with_rounds(design, request.rounds)])
+    return takewhile(is_small, shortened(design))
+
+
+def _forms(request: Request, direction: Direction) -> Iterator[Design]:
+    if direction == "decrypt" and not request.design.decryptable:
+        return iter([])
+    return _small_versions(request, lambda design: _has_small_form(circuit_of(design, direction)))
+
+
+def _objection(is_small: Callable[[Request], object], limit: str) -> Callable[[Request], str | None]:
+    def objection(request: Request) -> str | None:
+        if not is_installed():
+            return "Sage is not installed; install the extra fhe-explorer[sage]"
+        if request.design.kind == "randomised" or request.design.domain.r > 1:
+            return "the output is noisy or rounded, and no polynomial"
+        return None if is_small(request) else f"it takes {limit}; try a smaller member of the family"
+
+    return objection
+
+
+def exact_form(design: Design, direction: Direction, seed: int) -> Finding:
+    """The output as polynomials in the data under a random key, or in the key under one nonce."""
+    circuit, rng = circuit_of(design, direction), np.random.default_rng(seed)
+    index = _variable(circuit)
+    n, field = circuit.nodes[index].length, circuit.nodes[index].domain
+    ring = symbolic.Polynomials(field, n, boolean=field.size == 2)
+    key, draws = design.key.domain.random(rng, design.key.length), design.draw([Block(seed % 2**design.nonce_bits, 0)])
+    outputs = ring.evaluate(circuit, {index: ring.variables}, {Op.KEY: key}, draws, ring.reduced)
+    degree, bound = max(0, *(int(f.degree()) for f in outputs)), _degree_bound(circuit)
+    if field.size == 2:
+        present = outputs[0].set()
+        for f in outputs[1:]:
+            present = present.union(f.set())
+    else:
+        present = {exponents for f in outputs for exponents in f.exponents()}
+    most = monomials(n, bound, field.size)
+    if degree > bound:
+        raise RunError(f"the exact degree {degree} is above its bound {bound}; this is a bug")
+    variables = "data" if circuit.nodes[index].op is Op.DATA else "key"
+    note = f"degree in the {variables}, whose bound is {bound}; {len(present)} of the {most} possible monomials occur"
+    details = {"degree_bound": bound, "monomials": len(present), "monomials_bound": most}
+    return Finding("anf", design.rounds, direction, degree, "exact", note, "sage", details=details)
+
+
+def _climb(versions: Iterator[Design], check: str, solve: Callable[[Design], Finding]) -> Iterator[Finding]:
+    """The finding that stands if the time runs out before each next version, and at last the final one."""
+    latest = None
+    for design in versions:
+        stopped = Finding(check, design.rounds, None, None, "timeout", "stopped before Sage had an answer", "sage")
+        yield replace(latest, status="timeout", note=f"{latest.note}; stopped on more rounds") if latest else stopped
+        latest = solve(design)
+    if latest:
+        yield latest
+
+
+def _anf(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
+    done: list[Finding] = []
+    for direction in request.directions:
+        latest: list[Finding] = []
+        for found in _climb(
+            _forms(request, direction), "anf", partial(exact_form, direction=direction, seed=request.seed)
+        ):
+            latest = [found]
+            yield done + latest
+            deadline.left()
+        done += latest
+
+
+def real_basis(design: Design, seed: int) -> Finding:
+    """Solves the system of `groebner` for a random key. The first variables are the key; the others are products."""
+    model, circuit, rng = groebner.system(design), design.core, np.random.default_rng(seed)
+    field, n = design.domain, design.key.length
+    ring, key = symbolic.Polynomials(field, n + model.equations), field.random(rng, n)
+    unused, named = iter(ring.variables[n:]), dict[symbolic.Polynomial, symbolic.Polynomial]()
+
+    def name(product: symbolic.Polynomial) -> symbolic.Polynomial:
+        if product not in named:
+            named[product] = next(unused)
+        return named[product]
+
+    equations = list(ring.field_equations) if model.boolean else []
+    for number in range(model.blocks):
+        draws, data = (
+            design.draw([Block(seed % 2**design.nonce_bits, number)]),
+            field.random(rng, design.plaintext.length),
+        )
+        start = {i: ring.variables[:n] for i, node in enumerate(circuit.nodes) if node.op is Op.KEY}
+        outputs = ring.evaluate(circuit, start, {Op.DATA: data}, draws, name)
+        equations += [
+            f - ring.constant(y) for f, y in zip(outputs, evaluate(circuit, key, data, draws)[0], strict=True)
+        ]
+    equations = [f for f in (*equations, *(product - x for product, x in named.items()), *unused) if f]
+    basis = list(ring.ring.ideal(equations).groebner_basis("libsingular:std"))
+    ideal = ring.ring.ideal([*basis, *(x - ring.constant(k) for x, k in zip(ring.variables, key, strict=False))])
+    if list(ideal.groebner_basis("libsingular:std")) == [1]:
+        raise RunError("the key is no solution of its own equations; this is a bug")
+    degree = symbolic.solving_degree(equations, basis)
+    note = f"solving degree of {model.equations} equations, against the estimate {model.solving_degree}"
+    details = {
+        "estimated_degree": model.solving_degree,
+        "basis": len(basis),
+        "unique": all(g.degree() == 1 for g in basis),
+    }
+    return Finding("groebner-basis", design.rounds, None, degree, "exact", note, "sage", details=details)
+
+
+def _bases(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
+    versions = _small_versions(request, _has_small_system)
+    for found in _climb(versions, "groebner-basis", partial(real_basis, seed=request.seed)):
+        yield [found]
+        deadline.left()
+
+
+def _bit_sboxes(request: Request) -> list[Box]:
+    found = sbox_tables.different_sboxes(request.design) if request.design.domain.is_binary else []
+    return [box for box in found if box.size <= 2**MOST_SBOX_BITS and len(box.inputs) == len(box.outputs)]
+
+
+def _tables(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
+    symbolic.load_sage()
+    from sage.crypto.sbox import SBox
+
+    listed, agree = [], True
+    for box in _bit_sboxes(request):
+        deadline.left()
+        table = box.table()
+        sbox = SBox(table.tolist())
+        differences = np.array(sbox.difference_distribution_table(), np.int64)[1:]
+        walsh = np.abs(np.array(sbox.linear_approximation_table("fourier_coefficient"), np.int64))[:, 1:]
+        ours = sbox_tables.uniformity(table, 2), sbox_tables.linearity(table, 2, box.size)
+        agree &= bool(ours == (differences.max(), walsh.max()))
+        spectra = ({str(v): n for v, n in sorted(Counter(t[t > 0].tolist()).items())} for t in (differences, walsh))
+        listed.append(
+            {"layer": box.layer.name, "table": table.tolist(), "degree": int(sbox.max_degree())}
+            | dict(zip(("differences", "walsh"), spectra, strict=True))
+        )
+    note = f"Sage's difference and Walsh tables {'agree' if agree else 'DISAGREE'} with our uniformity and linearity"
+    yield [Finding("sbox-tables", None, None, agree, "exact", note, "sage", details={"sboxes": listed})]
+
+
+def _any_form(request: Request) -> bool:
+    return any(next(_forms(request, direction), None) for direction in request.directions)
+
+
+def _any_system(request: Request) -> bool:
+    return next(_small_versions(request, _has_small_system), None) is not None
+
+
+_SYSTEMS = f"at most {MOST_VARIABLES[True]} products over GF(2), or {MOST_VARIABLES[False]} of low degree over a field"
+CHECKS: Checks = {
+    check.name: check
+    for check in (
+        SolverCheck("anf", _anf, _objection(_any_form, f"at most 2^{MOST_LOG2_TERMS} possible terms"), 9),
+        SolverCheck("groebner-basis", _bases, _objection(_any_system, _SYSTEMS), 7),
+        SolverCheck("sbox-tables", _tables, _objection(_bit_sboxes, f"S-boxes of up to {MOST_SBOX_BITS} bits"), 7),
+    )
+}
