@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from explorer import options
+from explorer.commands.report import report_option, write_report
 from explorer.options import Integer, choice
 from explorer.output import print_record
 from explorer.progress import progress_bar
@@ -42,8 +43,16 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--time-limit", type=options.Seconds(), default=7200, show_default=True, help="For the whole run.")
 @click.option("--input", "source", type=_FILE, help="Transcipher this file instead of a random message.")
 @click.option("--output", "target", type=_FILE, help="With --input: write the bytes that come back to this new file.")
+@report_option
 @options.format_option
-def command(design: str, source: Path | None, target: Path | None, output_format: str, **request: Any) -> None:
+def command(
+    design: str,
+    source: Path | None,
+    target: Path | None,
+    report_folder: Path | None,
+    output_format: str,
+    **request: Any,
+) -> None:
     """Encrypt with DESIGN, remove the cipher under BGV, check the result and time it.
 
     Parameters that are left out are fitted.
@@ -60,6 +69,7 @@ def command(design: str, source: Path | None, target: Path | None, output_format
         write = target.write_bytes if target else None
         record = evaluate(design, message=message, on_result=write, on_progress=progress, **request)
     print_record(record, output_format, hidden=("layers", "capacity_by_round", "repeat_seconds"))
+    write_report(report_folder, evaluation=record)
 
 
 def _read(source: Path) -> bytes:

@@ -1,9 +1,18 @@
+"""The `report` command, and the --report option of the commands that look at one design."""
+
+import os
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
 from explorer import options
 from explorer.output import print_rows
+from fhe_common.errors import InputError
+
+_FITTED = ("backend", "m", "bits", "c", "packing")
 
 
 @click.command("report")
@@ -30,3 +39,55 @@ def command(folder: Path, formats: tuple[str, ...], output_format: str) -> None:
     wanted = parse_formats(formats)
     files = write_study_report(load_study(folder), folder.parent if folder.is_file() else folder, wanted)
     print_rows([{"file": str(file), "bytes": file.stat().st_size} for file in files], output_format)
+
+
+def _usable(ctx: click.Context, param: click.Parameter, folder: Path | None) -> Path | None:
+    """Refuse a folder before the work starts, not after."""
+    from explorer.study_store import FILE_NAME
+
+    if folder is None:
+        return None
+    existing = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"--report needs a folder to write in, and {existing} is not one; name another")
+    if (folder / FILE_NAME).exists():
+        raise InputError(f"{folder} holds a study, whose report --report would replace; name another folder")
+    return folder
+
+
+report_option = click.option(
+    "--report",
+    "report_folder",
+    type=click.Path(path_type=Path),
+    callback=_usable,
+    metavar="DIR",
+    help="Also write a report there, in every format.",
+)
+
+
+def write_report(
+    folder: Path | None, analysis: Mapping[str, Any] | None = None, evaluation: Mapping[str, Any] | None = None
+) -> None:
+    """Do what --report asks, if it was given."""
+    if folder:
+        from explorer.reports import write_design_report
+
+        fitted = {name: evaluation[name] for name in _FITTED} if evaluation else {}
+        write_design_report(folder, analysis, evaluation, "all", _command_line(fitted))
+        click.echo(f"wrote {folder / 'report.html'}", err=True)
+
+
+def _command_line(fitted: Mapping[str, object]) -> str:
+    """The running command with the fitted parameters spelt out, and with absolute paths cut to their last part."""
+    ctx = click.get_current_context()
+    words, values = ["fhe-explorer", ctx.info_name or ""], {**ctx.params, **fitted}
+    for param in ctx.command.params:
+        name = param.name or ""
+        if name not in fitted and ctx.get_parameter_source(name) is not click.core.ParameterSource.COMMANDLINE:
+            continue
+        for value in values[name] if param.multiple else [values[name]]:
+            if isinstance(param.type, options.Size):
+                value = f"{value / 2**20:.6f}".rstrip("0").rstrip(".") + "MB"
+            text = os.path.basename(value) if os.path.isabs(str(value)) else str(value)
+            words += [text] if isinstance(param, click.Argument) else [param.opts[0]] + [text] * (value is not True)
+    return shlex.join(words)

@@ -39,9 +39,10 @@ def _remarks(words: Sequence[str]) -> Text:
 def _note(candidates: Sequence[Row]) -> Text:
     records = [each["measured"] for each in candidates if each["measured"]]
     return (
-        "Predictions are for one thread. HElib and LWE are the two estimates of lattice security, in bits. ",
-        "Where there are several keys, the lanes run under independent keys. " * any(c["keys"] > 1 for c in candidates),
-        timings.conditions(records) if records else "",
+        f"Predictions are for one thread of the {candidates[0]['backend']} back end. HElib and LWE are the two "
+        "estimates of lattice security, in bits.",
+        wording.lanes_note(candidates),
+        (" ", timings.conditions(records)) if records else "",
     )
 
 

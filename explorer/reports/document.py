@@ -124,9 +124,9 @@ class Table:
         rows, note = self.rows, self.note
         if self.most_rows and len(rows) > (most := min(self.most_rows, PAPER_ROWS) if paper else self.most_rows):
             kept = sorted(range(len(rows)), key=lambda index: self.priority(self.rows[index]))[:most]
-            note = (f"{most} of {len(rows):,} rows; the CSV has them all. ", note)
+            note = (f"{most} of {len(rows):,} rows; the CSV form has them all. ", note)
             rows = [rows[index] for index in sorted(kept)]
-        columns = [c for c in self.columns if not c.optional or any(row.get(c.key) not in (None, "") for row in rows)]
+        columns = [c for c in self.columns if not c.optional or any(c.cell(row) not in (MISSING, "") for row in rows)]
         if self.turned:
             head, *lines = [[column.heading, *(column.cell(row) for row in rows)] for column in columns]
             return View(head, ["words", *["prose"] * len(rows)], [Line(cells) for cells in lines], note)

@@ -62,7 +62,7 @@ def _character(character: str) -> str:
     if character in _GREEK:
         name = unicodedata.name(character).split()[-1]
         return f"$\\{name.capitalize() if character.isupper() else name.lower()}$"
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    if (letter := parts[0]).isascii() and letter.isalpha() and parts[1:] in _ACCENTS:
+        return f"\\{_ACCENTS[parts[1:]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"

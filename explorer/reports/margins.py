@@ -8,7 +8,7 @@ from analysis.finding import MODELS
 from explorer.reports import wording
 from explorer.reports.axes import COLOURS, INK, legend_below, shortened, whole_ticks
 from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Table, Text, code
-from explorer.reports.numbers import at_least, power_of_two, whole
+from explorer.reports.numbers import decimals, power_of_two, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +47,8 @@ def reaches(analysis: Row) -> dict[str, int]:
             reach = finding["details"].get("rounds_attacked")
         if reach is not None:
             most[check] = max(reach, most.get(check, 0))
-    return most | dict.fromkeys(analysis["attacked_by"], analysis["rounds_attacked"])
+    most.update(dict.fromkeys(analysis["attacked_by"], analysis["rounds_attacked"]))
+    return most
 
 
 def terms(analysis: Row) -> str:
@@ -123,7 +124,7 @@ def _figure(rows: Sequence[Row], techniques: Sequence[str]) -> Figure:
 def _value(value: object) -> Text:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return at_least(value) if isinstance(value, float) else str(value)
+    return decimals(value) if isinstance(value, float) else str(value)
 
 
 def findings_table(analysis: Row) -> Table:

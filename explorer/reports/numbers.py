@@ -16,6 +16,11 @@ def at_least(value: float) -> str:
     return _signed(f"{math.floor(round(value * 10, 6)) / 10:.1f}" if math.isfinite(value) else f"{value:g}")
 
 
+def decimals(value: float) -> str:
+    """Two at most."""
+    return _signed(f"{value:.2f}".rstrip("0").rstrip("."))
+
+
 def whole(value: float) -> str:
     return _signed(f"{value:,.0f}")
 
@@ -32,7 +37,7 @@ def size(count: float) -> str:
 
 
 def power_of_two(exponent: float) -> str:
-    return f"2^{at_least(exponent)}" if math.isfinite(exponent) else "unbounded"
+    return f"2^{decimals(exponent)}" if math.isfinite(exponent) else "unbounded"
 
 
 def counted(count: float, noun: str) -> str:

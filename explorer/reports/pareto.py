@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.reports import timings
+from explorer.reports import timings, wording
 from explorer.reports.axes import ALARM, COLOURS, GREY, INK, legend_below, plain_log_ticks
 from explorer.reports.document import Figure, Row
 from explorer.reports.numbers import counted
@@ -52,7 +52,11 @@ class _Plot:
         self.legend: dict[str, Any] = {}
 
     def points(self, points: Sequence[Point], marker: str, colour: str, size: float, filled: bool = False) -> Any:
-        style = {"markersize": size, "markeredgewidth": 0.9, "markerfacecolor": colour if filled else "none"}
+        style: dict[str, Any] = {
+            "markersize": size,
+            "markeredgewidth": 0.9,
+            "markerfacecolor": colour if filled else "none",
+        }
         return self.axes.plot([x for x, _ in points], [y for _, y in points], marker, color=colour, **style)[0]
 
     def key(self, words: str, marker: str, colour: str, size: float, filled: bool = False) -> None:
@@ -123,5 +127,6 @@ def pareto_figure(name: str, space: str, candidates: Sequence[Row], backend: str
         ("A dotted line joins each measurement to its prediction. ", timings.conditions(records))
         if records
         else "Nothing here was measured.",
+        wording.lanes_note(candidates),
     )
     return Figure(name, caption, lambda axes: _draw(axes, candidates), 3.7)

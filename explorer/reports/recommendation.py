@@ -63,10 +63,10 @@ def _verdict(best: Row, baseline: Row | None) -> Text:
     record = best["measured"]
     if record:
         speed = f"It was measured at {significant(record['ms_per_bit'])} ms per bit"
-        how = f" ({timings.setting(record)}; packing {record['packing']})."
+        how = f" ({timings.setting(record)}; packing: {record['packing']})."
     else:
         speed = f"It was not measured. It is predicted to take {significant(best['predicted_ms_per_bit'])} ms per bit"
-        how = f" ({best['backend']} back end, 1 thread, packing {best['packing']})."
+        how = f" ({best['backend']} back end, 1 thread; packing: {best['packing']})."
     against = _against(best, baseline) if baseline and baseline["space"] == best["space"] else ""
     return f"Over {best['space']}, this study recommends ", wording.named(best), ". ", speed, how, against
 
@@ -107,6 +107,8 @@ def _reasons(best: Row, candidates: Sequence[Row], settings: Row) -> list[Text]:
     asked = [f"{settings['spare_bits']:g} bits"] * bool(settings["spare_bits"])
     asked += [f"room for {counted(settings['spare_depth'], 'multiplication')}"] * bool(settings["spare_depth"])
     capacity += " for your own computation" + (f"; the study asks for {' and '.join(asked)}." if asked else ".")
+    if record and record["capacity_left"] < settings["spare_bits"]:
+        capacity += " The run fell short of that: raise bits before relying on it."
     lattice = (
         f"{at_least(best['security'])} bits by HElib's formula and {at_least(best['security_lwe'])} by the LWE fit; "
         f"the study asks for {settings['security']} by {wording.ESTIMATES[settings['estimate']]}."

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from explorer.reports import wording
 from explorer.reports.axes import COLOURS, MARKERS, legend_below, whole_ticks
-from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Section, Table, Text, joined
-from explorer.reports.numbers import at_least, counted, significant, size, whole
+from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Section, Table, Text
+from explorer.reports.numbers import at_least, counted, seconds, significant, size, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,13 +25,16 @@ def setting(record: Row) -> str:
 
 
 def conditions(records: Sequence[Row]) -> Text:
-    """Under what the records were measured, as a sentence."""
-    settings, packings = {setting(each) for each in records}, list(dict.fromkeys(each["packing"] for each in records))
-    if len(settings) > 1:
-        parts = [(wording.named(each), f": {setting(each)}, packing {each['packing']}") for each in records]
-        return "Measured as follows. ", joined(parts, "; "), "."
-    packing = packings[0] if len(packings) == 1 else "in order " + ", ".join(each["packing"] for each in records)
-    return f"Measured on the {settings.pop()}; packing {packing}."
+    """Under what the records were measured: what most of them share, then the exceptions."""
+    described = [f"{setting(each)}; packing: {each['packing']}" for each in records]
+    usual = Counter(described).most_common(1)[0][0]
+    shared = setting(records[described.index(usual)])
+    exceptions = [
+        (" For ", wording.named(each), f", {text.removeprefix(f'{shared}; ')}.")
+        for each, text in zip(records, described, strict=True)
+        if text != usual
+    ]
+    return f"Measured on the {usual}.", exceptions
 
 
 def identity(record: Row) -> dict[str, object]:
@@ -54,7 +57,7 @@ def measurements_table(records: Sequence[Row]) -> Table:
         Column("key_bytes", "Evaluation keys", size),
         Column("peak_rss_mb", "Peak memory", lambda megabytes: size(megabytes * 2**20)),
     ]
-    note = conditions(records), " Where there are several keys, the lanes run under independent keys."
+    note = conditions(records), wording.lanes_note(records)
     return Table("measurements", "The measured runs.", columns, [flat(each) for each in records], note, sortable=True)
 
 
@@ -76,13 +79,13 @@ def _capacity(records: Sequence[Row]) -> list[Block]:
                 *((each["round"], each["capacity"]) for each in record["capacity_by_round"]), strict=True
             )
             axes.plot(rounds, left, color=colour, marker=marker if len(rounds) <= 40 else "", markersize=4)
-        axes.set(xlabel="Round", ylabel="Capacity left, measured (bits)", ylim=(0, None))
+        axes.set(xlabel="Round", ylabel="Capacity left, measured (bits)", ylim=(0, 1.06 * axes.get_ylim()[1]))
         axes.grid(axis="y")
         whole_ticks(axes.xaxis)
         legend_below(axes, list(axes.lines), [wording.labelled(each) for each in records])
 
     rows = [identity(record) | step for record in records for step in record["capacity_by_round"]]
-    caption = "The least capacity of any ciphertext computed in each round. ", conditions(records)
+    caption = "The capacity of the last ciphertext that each round computes. ", conditions(records)
     text = (
         "Capacity is HElib's: the bits between a ciphertext's modulus and the bound on its noise. The drop from one "
         "round to the next is what that round uses, and what remains at the end is left for your own computation."
@@ -104,12 +107,13 @@ def _layers(records: Sequence[Row]) -> list[Block]:
     def draw(axes: "Axes") -> None:
         places, ends = range(len(records)), [0.0] * len(records)
         for kind, colour in zip(_LAYERS, (*COLOURS[:3], COLOURS[-1]), strict=True):
-            widths = [each[kind] for each in spent]
+            widths = [100 * each[kind] / sum(each.values()) for each in spent]
             axes.barh(places, widths, 0.42, ends, color=colour, edgecolor="white", linewidth=0.5)
             ends = [end + width for end, width in zip(ends, widths, strict=True)]
         for place, record in zip(places, records, strict=True):
-            axes.text(0, place - 0.27, wording.labelled(record), size=9, va="bottom")
-        axes.set(xlabel="Time for one run, measured (s)", yticks=[], ylim=(len(records) - 0.6, -0.7), xlim=(0, None))
+            label = f"{wording.labelled(record)}: {seconds(record['eval_seconds'])}"
+            axes.text(0, place - 0.27, label, size=9, va="bottom")
+        axes.set(xlabel="Share of the measured time (%)", yticks=[], ylim=(len(records) - 0.6, -0.7), xlim=(0, 100))
         axes.spines["left"].set_visible(False)
         legend_below(axes, axes.containers, list(_LAYERS.values()), columns=len(_LAYERS))
 
@@ -124,6 +128,10 @@ def _layers(records: Sequence[Row]) -> list[Block]:
     return [
         Figure("time-by-layer", caption, draw, 0.95 + 0.5 * len(records)),
         Table(
-            "layer-times", "Seconds by kind of layer.", [*columns, Column("seconds", "Total", significant)], rows, note
+            "layer-times",
+            "Measured seconds of one run, by kind of layer.",
+            [*columns, Column("seconds", "Total", significant)],
+            rows,
+            note,
         ),
     ]

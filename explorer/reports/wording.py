@@ -45,7 +45,9 @@ def named(record: Row) -> Text:
 
 def labelled(record: Row) -> str:
     """The same, for a figure."""
-    return f"{shortened(record['design'])}, m = {record['m']}" + " (insecure)" * bool(record["insecure"])
+    return f"{shortened(record['design'])}, m = {record['m']}, c = {record['c']}" + " (insecure)" * bool(
+        record["insecure"]
+    )
 
 
 def own_keys(record: Row) -> Text:
@@ -53,6 +55,11 @@ def own_keys(record: Row) -> Text:
         f"Its {whole(record['keys'])} lanes run under independent keys and the same nonce. The time per bit holds only "
         "when all of them carry data; under one key it is that many times higher."
     )
+
+
+def lanes_note(records: Iterable[Row]) -> str:
+    several = any(each["keys"] > 1 for each in records)
+    return " A design with several keys runs its lanes under independent keys." * several
 
 
 def insecure_warning(records: Iterable[Row], most: int = 4) -> list[Paragraph]:

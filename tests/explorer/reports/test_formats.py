@@ -75,7 +75,7 @@ def test_names_stay_text_in_csv(written, odd_names):
 
 def test_names_stay_text_in_figures(written, odd_names):
     texts = svg_texts(written / "figures/time-by-layer.svg")
-    assert {f"{name}, m = 43691" for name in odd_names[:3]} <= set(texts)
+    assert {f"{name}, m = 43691, c = 3" for name in odd_names[:3]} <= {text.rpartition(":")[0] for text in texts}
 
 
 @needs_latex
@@ -184,6 +184,8 @@ def test_thinning_keeps_a_point_near_every_point():
         (numbers.at_least, 127.96, "127.9"),
         (numbers.at_least, 128.7, "128.7"),
         (numbers.at_least, -0.01, "−0.1"),
+        (numbers.power_of_two, 62.779, "2^62.78"),
+        (numbers.decimals, 100.0, "100"),
         (numbers.size, 3 * 2**29, "1.50 GiB"),
     ],
 )
