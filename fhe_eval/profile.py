@@ -5,6 +5,7 @@ multiplications by a vector of constants, and some further bits. What one produc
 and the back end, and is filled in later. Where two paths meet, nominal costs decide which one counts.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ from fhe_eval.steps import Kind, Plain, Schedule, Step
 
 _NOMINAL_PRODUCT, _NOMINAL_CONSTANT = 18.0, 8.0  # bits, besides log2 of the plaintext modulus
 _SWITCHED_NOISE = 1.55  # before a product, the noisier operand keeps this multiple of the rounding noise
+_UNLUCKY_FACTORS = 1.0  # bits by which two multipliers exceed the square root that they would ideally be
 _STAGE_BITS = 10
 
 
@@ -99,6 +101,8 @@ class _Walk:
         self.work: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(Work))
         self.encoded: set[object] = set()
         self.most_constants = 0
+        # Two products share a factor only if HElib happens to pick one modulus for both, so assume that none do.
+        self.new_factors = itertools.count(1)
 
     def profile(self) -> Profile:
         schedule, wear = self.schedule, self.wear
@@ -203,7 +207,7 @@ class _Walk:
         """A quieter second operand makes a product up to 1.35 bits cheaper than a squaring."""
         quiet, noisy = sorted((a, b))
         saving = math.log2((_SWITCHED_NOISE + 1) / (_SWITCHED_NOISE * 2 ** (quiet.bits - noisy.bits) + 1))
-        factor = hash((a.factor + b.factor, a.factor * b.factor, noisy.products)) if self.factors else 0
+        factor = next(self.new_factors) if self.factors else 0
         return noisy.plus(self.product - noisy.divisions - saving, products=1)._replace(factor=factor)
 
     def _reconciled(self, total: Wear, terms: list[Wear]) -> Wear:
@@ -214,8 +218,8 @@ class _Walk:
         bits, *others = sorted(noisiest.values(), reverse=True)
         top = bits
         for other in others:
-            bits += max(0.0, (self.t_bits - (bits - other)) / 2)
-        return total.plus(bits - top)._replace(factor=hash(tuple(sorted(noisiest)))) if bits > top else total
+            bits += max(0.0, (self.t_bits - (bits - other)) / 2 + _UNLUCKY_FACTORS)
+        return total.plus(bits - top)._replace(factor=next(self.new_factors)) if bits > top else total
 
 
 def _clear_bytes(schedule: Schedule) -> int:

@@ -68,6 +68,10 @@ def store_rates(backend: str, measured: Rates) -> Path:
     partial = file.with_suffix(f".{os.getpid()}.partial")
     partial.write_text(json.dumps(measured, indent=1))
     partial.replace(file)
+    forget_rates()
+    return file
+
+
+def forget_rates() -> None:
     _calibrated.cache_clear()
     rates.cache_clear()
-    return file

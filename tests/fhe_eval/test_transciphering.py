@@ -12,9 +12,11 @@ from ciphers.design import Design, each_block
 from ciphers.domain import GF2, binary_field, integers, prime_field
 from ciphers.registry import library_names, load_design
 from ciphers.trace import concat, total
+from fhe_common.errors import RunError
 from fhe_eval.backends import registry
 from fhe_eval.lowering import compile_schedule
 from fhe_eval.packing import find_packing, lane_length, packings, plaintext_space
+from fhe_eval.plan import make_plan
 from fhe_eval.predict import predicted_capacity
 from fhe_eval.protocol import Session, transcipher
 from fhe_eval.steps import Kind
@@ -141,6 +143,24 @@ def test_keys_made_once_cover_every_nonce_even_when_few():
         for _ in range(8):
             message = GF2.random(session.rng, (1, plan.lanes, 93))
             assert (session.exchange(message)[1] == message).all()
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_capacity_that_runs_out_in_the_run_is_reported(backend):
+    design = load_design("fasta:s=9,b=3,rounds=12")
+    with pytest.raises(RunError, match=r"too little capacity: .* was left"):
+        transcipher(make_plan(design, packings(design)[0], 127, 100, 2, backend), 1, None, 1, 7, None)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("name", "m", "bits"),
+    [("fasta:s=9,b=5,rounds=6", 127, 260), ("yu2x-8:rounds=4", 1285, 260), ("aes:rounds=2", 4369, 260)],
+)
+def test_predicted_capacity_is_close_and_cautious(name, m, bits, backend):
+    design = load_design(name)
+    plan = make_plan(design, packings(design)[-1 if "yu" in name else 0], m, bits, 3, backend)
+    assert -3 < check(plan).capacity - predicted_capacity(plan) < 15
 
 
 def test_the_plain_schedule_of_fasta_is_the_cipher_as_written():

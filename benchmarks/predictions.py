@@ -1,0 +1,59 @@
+"""How well the model predicts runs that it was not calibrated on: time, rank and capacity, on each back end."""
+
+import statistics
+
+import pandas as pd
+
+import explorer
+from explorer.output import print_table
+from fhe_eval.backends import registry
+
+# The calibration rings are 26317, 21845 and 32768. Rounds are cut so that HElib finishes in minutes, and the modulus
+# is fitted for 60 spare bits, so these are timing cases and make no security claim.
+CASES = [
+    ("fasta:s=63,b=5,rounds=3", 8191, "packed"),
+    ("fasta:s=75,b=3,rounds=2", 32767, "packed"),
+    ("fasta:s=163,b=5,rounds=2", 13367, "packed"),
+    ("rasta:n=81,rounds=4", 4051, "packed"),
+    ("rasta:n=109,rounds=2", 11119, "packed"),
+    ("lowmc:n=32,k=32,m=8,rounds=4", 15709, "sliced"),
+    ("yu2x-8:rounds=3", 28679, "sliced"),
+    ("yu2x-16:rounds=4", 13107, "packed-4"),
+    ("aes:rounds=3", 4369, "packed"),
+    ("kreyvium:rounds=200,bits=8", 8191, "sliced"),
+    ("masta:t=32,rounds=3", 65536, "packed"),
+    ("pasta-4", 16384, "packed"),
+]
+
+
+def main() -> None:
+    rows = []
+    for backend in (name for name in ("builtin", "helib") if not registry.unavailable(name)):
+        for design, m, packing in CASES:
+            run = explorer.evaluate(design, backend=backend, m=m, packing=packing, c=3, spare_bits=60, insecure=True)
+            rows.append(
+                {
+                    "backend": backend,
+                    "design": design,
+                    "seconds": run["eval_seconds"],
+                    "predicted": run["predicted_seconds"],
+                    "error %": 100 * (run["predicted_seconds"] / run["eval_seconds"] - 1),
+                    "ms_per_bit": run["ms_per_bit"],
+                    "capacity error": run["predicted_capacity_left"] - run["capacity_left"],
+                }
+            )
+    print_table(rows)
+    frame = pd.DataFrame(rows)
+    for name, part in [*frame.groupby("backend"), ("all", frame)]:
+        print(
+            f"{name}: {len(part)} runs, median time error {statistics.median(part['error %'].abs()):.1f}%, "
+            f"rank correlation {part['seconds'].rank().corr(part['predicted'].rank()):.3f}, predicted less measured "
+            f"capacity {part['capacity error'].min():.1f} to {part['capacity error'].max():.1f} bits"
+        )
+    ranks = frame.pivot(index="design", columns="backend", values="ms_per_bit").rank()
+    if "helib" in ranks:
+        print(f"rank correlation of measured time per bit, builtin against helib: {ranks.corr().iloc[0, 1]:.3f}")
+
+
+if __name__ == "__main__":
+    main()
