@@ -26,12 +26,14 @@ _PREAMBLE = r"""\documentclass[a4paper]{article}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{1ex}
 \setlength{\emergencystretch}{4em}
-\renewcommand{\topfraction}{0.95}
-\renewcommand{\bottomfraction}{0.95}
-\renewcommand{\textfraction}{0.05}
-\renewcommand{\floatpagefraction}{0.8}
-\setcounter{totalnumber}{6}"""
-_PAGE_LINES = 44
+\raggedbottom
+% Here tables and figures stay in their sections; in your own paper they float.
+\makeatletter
+\newcommand{\inplace}[1]{\par\medskip\minipage{\linewidth}\def\@captype{#1}}
+\renewenvironment{table}[1][]{\inplace{table}}{\endminipage\par\medskip}
+\renewenvironment{figure}[1][]{\inplace{figure}}{\endminipage\par\medskip}
+\makeatother"""
+_PAGE_LINES = 42
 _PROSE_WIDTH = 48  # characters, at most, in a line of a cell
 _HEADING_WIDTH = 10
 

@@ -64,7 +64,9 @@ def _span(span: Span) -> str:
     if span.style == "code":
         fence, space = _fence(span.text, 1), " " * ("`" in span.text)
         return f"{fence}{space}{span.text}{space}{fence}"
-    return _MARKS.get(span.style, "{}").format(_SPECIAL.sub(r"\\\g<0>", span.text))
+    escaped = _SPECIAL.sub(r"\\\g<0>", span.text)
+    words = escaped.strip()  # a mark beside a space would not count as one
+    return escaped.replace(words, _MARKS.get(span.style, "{}").format(words), 1) if words else escaped
 
 
 def _fence(text: str, least: int) -> str:

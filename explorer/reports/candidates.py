@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from explorer.reports import timings, wording
-from explorer.reports.document import Block, Column, Paragraph, Row, Table, Text, code, joined, strong, symbol
+from explorer.reports.document import Block, Column, Paragraph, Row, Table, Text, code, symbol
 from explorer.reports.numbers import at_least, counted, significant, whole
 
 _MOST_ROWS = 300  # of candidates in the HTML, over all plaintext spaces
 _MEASURED = ("ms_per_bit", "eval_seconds", "capacity_left", "schedule", "threads", "isa", "machine")
 _ROLES = {"recommended": "recommended", "baseline": "baseline", "compared": "library", "pareto": "front"}
-PREDICTED_TIME = Column("predicted_ms_per_bit", "Predicted (ms/bit)", significant)
-MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant, optional=True)
+_PREDICTED_TIME = Column("predicted_ms_per_bit", "Predicted (ms/bit)", significant)
+_MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant, optional=True)
 
 
 def flat_candidate(candidate: Row) -> dict[str, object]:
@@ -22,7 +22,7 @@ def flat_candidate(candidate: Row) -> dict[str, object]:
 
 def _row(candidate: Row) -> Row:
     roles = [word for flag, word in _ROLES.items() if candidate[flag]]
-    roles += ["run failed"] * bool(candidate["error"]) + ["insecure"] * candidate["insecure"]
+    roles += ["run failed"] * bool(candidate["error"])
     roles += ["misses a requirement"] * bool(candidate.get("unmet"))
     highlight = candidate["recommended"] or candidate["baseline"]
     return flat_candidate(candidate) | {"remarks": roles, "highlight": highlight}
@@ -30,10 +30,6 @@ def _row(candidate: Row) -> Row:
 
 def _priority(row: Row) -> int:
     return 0 if row["highlight"] else 1 if row["measured"] or row["compared"] else 2 if row["pareto"] else 3
-
-
-def _remarks(words: Sequence[str]) -> Text:
-    return joined([strong(word) if word == "insecure" else word for word in words])
 
 
 def _note(candidates: Sequence[Row]) -> Text:
@@ -48,10 +44,11 @@ def _note(candidates: Sequence[Row]) -> Text:
 
 def _table(name: str, caption: Text, candidates: Sequence[Row], timing: Sequence[Column], most_rows: int) -> Table:
     columns = [
-        *(wording.DESIGN, wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
+        *(wording.DESIGN, wording.INSECURE, _MEASURED_TIME, _PREDICTED_TIME, *timing),
+        *(Column("rounds", "Rounds"), Column("margin_rounds", "Margin")),
+        *(wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
         *(Column("security", "HElib", at_least), Column("security_lwe", "LWE", at_least)),
-        *(Column("rounds", "Rounds"), Column("margin_rounds", "Margin"), PREDICTED_TIME, MEASURED_TIME, *timing),
-        Column("remarks", "Remarks", _remarks, "words"),
+        Column("remarks", "Remarks", ", ".join, "words"),
     ]
     rows = [_row(each) for each in candidates]
     return Table(name, caption, columns, rows, _note(candidates), True, most_rows=most_rows, priority=_priority)
@@ -69,8 +66,8 @@ def comparison_table(name: str, space: str, candidates: Sequence[Row]) -> Table:
     best = {each["design"]: each for each in reversed(candidates) if each["compared"]}
     shown = [each for each in candidates if each["recommended"] or each["baseline"] or best.get(each["design"]) is each]
     latency = [
-        Column("predicted_seconds", "Predicted latency (s)", significant),
         Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True),
+        Column("predicted_seconds", "Predicted latency (s)", significant),
     ]
     return _table(name, f"Library ciphers over {space}.", shown, latency, _MOST_ROWS)
 

@@ -25,8 +25,8 @@ from fhe_common.machine import describe_machine
 
 _UNREVIEWED = Paragraph(
     (
-        strong("Only a published design has had third-party analysis; "),
-        "a found or altered one has had no third-party analysis. This report is no substitute for it.",
+        strong("A design that a search found, or that you altered, has had no third-party analysis. "),
+        "This report is no substitute for it.",
     ),
     warning=True,
 )
@@ -81,8 +81,9 @@ def design_document(analysis: Row | None, evaluation: Row | None, command: str |
     if analysis:
         summary.append(Paragraph((margins.summary(analysis), " ", margins.terms(analysis))))
         sections.append(Section("Security margins", margins.margin_blocks([analysis], 1)))
-        sections.append(Section("Findings", [margins.findings_table(analysis)]))
-        assumptions.append(wording.RULE_MEANING)
+        sections.append(Section("Findings", margins.findings_blocks(analysis)))
+        summary += margins.warnings([analysis])
+        assumptions += [wording.ATTACK_MEANING, *[wording.RULE_MEANING] * bool(analysis["recommended_rounds"])]
     if evaluation:
         summary += [Paragraph(_timing(evaluation)), *wording.insecure_warning([evaluation])]
         rows, note = [timings.flat(evaluation)], timings.conditions([evaluation])

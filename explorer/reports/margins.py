@@ -8,7 +8,7 @@ from analysis.finding import MODELS
 from explorer.reports import wording
 from explorer.reports.axes import COLOURS, INK, legend_below, shortened, whole_ticks
 from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Table, Text, code
-from explorer.reports.numbers import decimals, power_of_two, whole
+from explorer.reports.numbers import decimals, power_of_two, significant, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,17 +66,18 @@ def summary(design: Row) -> Text:
     advised, margin = design["recommended_rounds"], design["margin_rounds"]
     return (
         f"The attacks tried reach {min(design['rounds_attacked'], design['rounds'])} of its {design['rounds']} rounds, "
-        f"which leaves {f'a margin of {margin}' if margin > 0 else 'no margin'}. "
-        + (
-            f"By the round rule, which is partly heuristic, {advised} rounds are advised."
-            if advised
-            else "No round rule clears it."
-        )
+        f"which leaves {f'a margin of {margin}' if margin > 0 else 'no margin'}.",
+        f" By the round rule, which is partly heuristic, {advised} rounds are advised." if advised else "",
     )
 
 
+def warnings(analyses: Sequence[Row]) -> list[Block]:
+    texts = [(code(each["design"]), f": {warning}.") for each in analyses for warning in each["warnings"]]
+    return [Paragraph(text, warning=True) for text in texts]
+
+
 def margin_blocks(analyses: Sequence[Row], drawn: int) -> list[Block]:
-    """A table of all the analyses; a figure and the warnings of the first `drawn`."""
+    """A table of all the analyses, and a figure of the first `drawn`."""
     techniques = list(dict.fromkeys(name for analysis in analyses for name in reaches(analysis)))
     rows = [{key: each[key] for key in _SUMMARY} | reaches(each) for each in analyses]
     columns = [
@@ -90,8 +91,7 @@ def margin_blocks(analyses: Sequence[Row], drawn: int) -> list[Block]:
     note = "A dash means that the technique gave no attack within the limits, was not tried, or does not apply."
     table = Table("margins", caption, columns, rows, note, sortable=True, most_rows=60)
     figures = [_figure(rows[:drawn], shown)] if (shown := [t for t in techniques if _any(rows[:drawn], t)]) else []
-    warnings = [(code(each["design"]), f": {warning}.") for each in analyses[:drawn] for warning in each["warnings"]]
-    return [Paragraph(wording.MARGIN_MEANING), *figures, table, *(Paragraph(text, warning=True) for text in warnings)]
+    return [Paragraph(wording.MARGIN_MEANING), *figures, table]
 
 
 def _any(rows: Sequence[Row], technique: str) -> bool:
@@ -118,16 +118,20 @@ def _figure(rows: Sequence[Row], techniques: Sequence[str]) -> Figure:
         legend_below(axes, handles, [shortened(row["design"], 60) for row in rows])
 
     height = 0.75 + 0.2 * len(rows) + len(techniques) * (0.1 + 0.17 * len(rows))
-    return Figure("rounds-attacked", "Rounds attacked against rounds specified, for each technique.", draw, height)
+    caption = "Rounds attacked against rounds specified, for each technique that gave an attack or a distinguisher."
+    caption += " Some checks were cut short, and may reach more." * any(not row["complete"] for row in rows)
+    return Figure("rounds-attacked", caption, draw, height)
 
 
 def _value(value: object) -> Text:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return decimals(value) if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return significant(value) if 0 < abs(value) < 1 else decimals(value)
+    return str(value)
 
 
-def findings_table(analysis: Row) -> Table:
+def findings_blocks(analysis: Row) -> list[Block]:
     columns = [
         Column("check", "Check", kind="words"),
         Column("rounds", "Rounds"),
@@ -141,8 +145,12 @@ def findings_table(analysis: Row) -> Table:
         {"design": analysis["design"]}
         | {key: value for key, value in each.items() if not isinstance(value, Mapping)}
         | {"counted": None if each["reach"] is None else counts(each, analysis)}
-        for each in sorted(analysis["findings"], key=lambda each: each["status"] == "not-applicable")
+        for each in analysis["findings"]
     ]
-    return Table(
-        "findings", ("The findings for ", code(analysis["design"]), "."), columns, rows, (terms(analysis), " ", _VALUES)
-    )
+    name, skipped = code(analysis["design"]), [row for row in rows if row["status"] == "not-applicable"]
+    run = [row for row in rows if row not in skipped]
+    tables = [
+        Table("findings", ("The findings for ", name, "."), columns, run, (terms(analysis), " ", _VALUES)),
+        Table("not-applicable", ("Checks that do not apply to ", name, "."), [columns[0], columns[-1]], skipped),
+    ]
+    return [table for table in tables if table.rows]

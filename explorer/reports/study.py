@@ -77,6 +77,7 @@ _ASSUMPTIONS = (
     "A predicted time or capacity comes from a model of the back end's costs and noise. It ranks the candidates; quote "
     "only measured figures as timings.",
     wording.LATTICE_MEANING,
+    wording.ATTACK_MEANING,
     wording.RULE_MEANING,
     wording.ENGINE_MEANING,
 )
@@ -111,7 +112,11 @@ def _margins(study: Study, leading: Sequence[Row]) -> list[Block]:
     named = {each["design"] for each in leading if _named(each)}
     analyses = [study.analyses[name] for name in names]
     drawn = min(_FEATURED, max(1, len(named & set(names))))
-    return [*margins.margin_blocks(analyses, drawn), margins.findings_table(analyses[0])]
+    return [
+        *margins.margin_blocks(analyses, drawn),
+        *margins.warnings(analyses[:drawn]),
+        *margins.findings_blocks(analyses[0]),
+    ]
 
 
 def _remaking(study: Study) -> list[Block]:

@@ -49,11 +49,12 @@ def flat(record: Row) -> dict[str, object]:
 
 def measurements_table(records: Sequence[Row]) -> Table:
     columns = [
-        *(wording.DESIGN, wording.INSECURE, wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
-        Column("message_bits", "Message (bits)", whole),
-        Column("eval_seconds", "Latency (s)", significant),
+        *(wording.DESIGN, wording.INSECURE),
         Column("ms_per_bit", "Time per bit (ms)", significant),
+        Column("eval_seconds", "Latency (s)", significant),
+        Column("message_bits", "Message (bits)", whole),
         Column("capacity_left", "Capacity left (bits)", at_least),
+        *(wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
         Column("key_bytes", "Evaluation keys", size),
         Column("peak_rss_mb", "Peak memory", lambda megabytes: size(megabytes * 2**20)),
     ]

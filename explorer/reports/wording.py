@@ -24,6 +24,10 @@ LATTICE_MEANING = (
     "Lattice security is estimated in two ways: by HElib's formula, and by a curve fitted to lattice-estimator "
     "figures for dimensions 4,096 to 65,536 and 85 to 192 bits (the LWE fit), which extrapolates outside that range."
 )
+ATTACK_MEANING = (
+    "A technique counts towards a margin only within the attack model, the data limit and the security level. A search "
+    "that ran out of time says nothing of the rounds that it did not reach."
+)
 RULE_MEANING = (
     "The round rules use cost formulas that are reconstructed from published figures, not the authors' own. Their "
     "linear test is proved for uniformly random matrices only, and is a heuristic for layers made of rotations."

@@ -64,6 +64,7 @@ def test_names_stay_text_in_html_and_markdown(written, odd_names):
     assert set(odd_names) <= set(html.texts) & set(markdown.texts)
     assert html.tags.count("script") == 1
     assert "script" not in markdown.tags
+    assert not any("**" in text for text in markdown.texts)
 
 
 def test_names_stay_text_in_csv(written, odd_names):
