@@ -21,6 +21,6 @@ CHECKS: Checks = {
         SolverCheck("impossible-differential", partial(impossible.search, kind="differential"), needs_block_cipher, 7),
         SolverCheck("zero-correlation", partial(impossible.search, kind="linear"), needs_block_cipher, 7),
         SolverCheck("integral", integral.search, needs_block_cipher, 20),
-        SolverCheck("cube", cube.search, cube.objection, 25),
+        SolverCheck("cube", cube.search, cube.objection, 20),
     )
 }

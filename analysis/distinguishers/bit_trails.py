@@ -9,7 +9,8 @@ difference, and that on a cycle with all inputs active the n differences sum to 
 
 Masks m on z give the quadratic form Σ m[i]·u[i]·u[i+1], and the weight is half its rank. A run of L ones in m has half
 rank ⌈L/2⌉. For even L, 0 included, every other input of the run spans the radical, so the input mask must sum to zero
-there. A cycle of n ones has half rank ⌊(n - 1)/2⌋; its radical is all inputs for odd n, and each alternate half for even n.
+there. A cycle of n ones has half rank ⌊(n - 1)/2⌋. Its radical is spanned by all inputs for odd n, and by each
+alternate half of them for even n.
 """
 
 import math

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.distinguishers.boxes import Function
+from analysis.distinguishers.boxes import Function, power_permutation
 from analysis.distinguishers.encoding import Kind
 from analysis.distinguishers.scalars import Unsupported
 from ciphers.domain import Domain, binary_field, prime_field
@@ -26,8 +26,7 @@ def least_weight(function: Function, kind: Kind) -> BoxWeight:
     field, width = function.field, max(function.width, len(function.outputs))
     if field.size**width <= _MOST_COUNTED:
         return BoxWeight(_counted(function, kind), True, "counted")
-    exponent = _exponent(function)
-    if exponent is not None and math.gcd(exponent, field.size - 1) == 1:
+    if exponent := power_permutation(function):
         return BoxWeight(_power_weight(field, exponent, kind), True, "bounded for a power map")
     small = binary_field(0b111) if field.is_binary else prime_field(5)
     signs = {1: 1} if field.is_binary else {1: 1, field.size - 1: small.size - 1}
@@ -56,18 +55,6 @@ def _counted(function: Function, kind: Kind) -> float:
         characters = np.exp(2j * np.pi / p * (masks @ digits.T)).reshape(-1, *shape)
         peak = round(float(np.abs(np.fft.fftn(characters, axes=range(1, len(shape) + 1))).max()), 6)
     return math.log2(len(table) / peak)
-
-
-def _exponent(function: Function) -> int | None:
-    """e, if the S-box is x^e between two additive maps. Those do not lower its weights where they are bijections."""
-    powers = [wire for wire, gate in enumerate(function.gates, function.width) if not function.is_additive(gate)]
-    if function.width != 1 or len(function.outputs) != 1 or len(powers) != 1:
-        return None
-    around = {0}
-    for wire, gate in enumerate(function.gates, 1):
-        around.update([wire] if wire not in powers and not around.isdisjoint(gate.operands) else [])
-    gate = function.gates[powers[0] - 1]
-    return gate.constant if gate.kind == "power" and function.outputs[0] not in around else None
 
 
 def _power_weight(field: Domain, exponent: int, kind: Kind) -> float:

@@ -5,15 +5,17 @@ from the non-linear gates: back to the last key addition or the start of the rou
 nothing else. A Frobenius map counts as non-linear here, since it is not linear over the field.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 
 import numpy as np
 
 from analysis.distinguishers.scalars import Gate, Graph, Unsupported
 from ciphers.domain import Domain, Values
+from ciphers.linalg import has_full_rank
 
 MAX_TABLE = 2**18
 
@@ -60,10 +62,32 @@ class Function:
 
 
 @lru_cache(maxsize=256)
+def power_permutation(function: Function) -> int | None:
+    """e, if the S-box is a bijection x^e between two additive bijections."""
+    field, gates = function.field, list(function.gates)
+    powers = [wire for wire, gate in enumerate(gates, function.width) if not function.is_additive(gate)]
+    if (function.width, len(function.outputs), len(powers)) != (1, 1, 1):
+        return None
+    around = {0}
+    for wire, gate in enumerate(gates, 1):
+        around.update([wire] if wire not in powers and not around.isdisjoint(gate.operands) else [])
+    power = gates[powers[0] - 1]
+    if power.kind != "power" or function.outputs[0] in around or math.gcd(power.constant, field.size - 1) > 1:
+        return None
+    gates[powers[0] - 1] = power._replace(constant=1)
+    (images,) = replace(function, gates=tuple(gates))([np.append(field.basis, np.uint64(0))])
+    images = field.subtract(images[:-1], images[-1:])
+    injective = has_full_rank(images[:, None] & field.basis != 0) if field.is_binary else images.all()
+    return power.constant if injective else None
+
+
+@lru_cache(maxsize=256)
 def is_bijection(function: Function) -> bool:
-    """Whether a table shows that it is."""
+    """Whether its form or a table shows that it is."""
     size = function.field.size**function.width
-    return function.width == len(function.outputs) and size <= MAX_TABLE and len(np.unique(function.table())) == size
+    if function.width != len(function.outputs):
+        return False
+    return bool(power_permutation(function)) or (size <= MAX_TABLE and len(np.unique(function.table())) == size)
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ class WordDivision(Division):
 
         def terms(total: int) -> list[int]:
             """The operands of a sum, with each sum that nothing else reads written out."""
-            pending, found = list(graph.gates[total].operands), []
+            pending, found = list(graph.gates[total].operands), list[int]()
             for term in pending:
                 inner = graph.gates[term].kind == "sum" and reads[term] == 1
                 (pending if inner else found).extend(graph.gates[term].operands if inner else [term])

@@ -22,10 +22,10 @@ def search(request: Request, deadline: Deadline, kind: Kind) -> Iterator[list[Fi
     best = Finding(check, None, direction, None, "timeout", "nothing found")
     start = 0
     for rounds in range(1, (request.rounds or design.rounds) + 1):
+        yield [replace(best, note=f"{best.note}; stopped early at {rounds} rounds")]
         target = Target(design, rounds, direction)
         encoding = encoding_of(target, kind, count=True)
         solver = open_solver(encoding.model.copy(), request.solver)
-        yield [replace(best, solver=solver.name, note=f"{best.note}; stopped early at {rounds} rounds")]
         inputs, outputs = encoding.inputs, encoding.outputs
         pairs = (((start + i) % len(inputs), j) for i in range(len(inputs)) for j in range(len(outputs)))
         pair = next(((i, j) for i, j in pairs if not solver.solve(only(inputs, i) + only(outputs, j), deadline)), None)
@@ -35,9 +35,9 @@ def search(request: Request, deadline: Deadline, kind: Kind) -> Iterator[list[Fi
             yield [replace(best, value=rounds - 1, status="bound", solver=solver.name, note=note)]
             return
         start, end = pair
-        # With w bits in a cell, a structure gives 2^(2w-1) pairs, and a hull has 2w dimensions.
+        # With w bits in a cell it takes 2^(n-w) pairs, and a structure has up to 2^(2w-1); a hull has 2w dimensions.
         bits, w = block_bits(design), encoding.end_bits
-        data = min(bits, max(1, bits + 1 - 2 * w if kind == "differential" else bits + 2 - w))
+        data = min(bits, max(bits + 1 - 2 * w, (bits + 1 - w) / 2) if kind == "differential" else bits + 2 - w)
         assumptions = only(inputs, start) + only(outputs, end)
         best = replace(
             best,

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from analysis import word_degree
 from analysis.distinguishers.bits import box_network, gate_network
@@ -94,60 +94,77 @@ def division_of(target: Target, solver: str | None) -> Division:
     return BitDivision(box_network(target.layered, for_trails=False), solver)
 
 
-def _by_division(request: Request, direction: Direction, deadline: Deadline) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class _Integral:
+    target: Target
+    division: Division
+    active: list[int]
+    balanced: list[int]
+
+    def finding(self, finished: bool) -> Finding:
+        details = {"method": "division property", "unit": "bit", "active": self.active, "balanced": self.balanced}
+        outputs = "bits" if self.target.graph.field.size == 2 else "elements"
+        note = f"division property: {len(self.balanced)} or more balanced {outputs}"
+        found = zero_sum_finding("integral", self.target.rounds, self.target.direction, len(self.active), note, details)
+        found = replace(found, solver=self.division.solver_name)
+        return found if finished else replace(found, status="timeout", note=f"{found.note}; the search stopped early")
+
+    def improvements(self, deadline: Deadline) -> Iterator["_Integral"]:
+        """First on less data, as far as time allows, and then with every balanced output."""
+        best, n, cutting = self, self.target.graph.field.degree, deadline.share(0.5)
+        with contextlib.suppress(OutOfTime):
+            for element in sorted({bit // n for bit in self.active}, reverse=True):
+                fewer = [bit for bit in best.active if bit // n != element]
+                if fewer and self.division.is_balanced(fewer, self.balanced[0], cutting):
+                    yield (best := replace(best, active=fewer))
+        with contextlib.suppress(OutOfTime):
+            for output in range(len(self.target.graph.outputs)):
+                if output not in best.balanced and self.division.is_balanced(best.active, output, deadline):
+                    yield (best := replace(best, balanced=sorted([*best.balanced, output])))
+
+
+def _climb(request: Request, direction: Direction, deadline: Deadline) -> Iterator[_Integral]:
     """Tries each run of as many neighbouring bits as the data limit allows, one bit of the block always constant.
 
     A run that gives no balanced output on some rounds is not tried on more.
     """
     design = request.design
     n, elements = design.plaintext.domain.degree, design.plaintext.length
-    bits = n * elements
-    size = min(bits - 1, int(request.log2_blocks))
+    size = min(n * elements - 1, int(request.log2_blocks))
     scattered = sorted(range(elements), key=lambda element: f"{element:032b}"[::-1])  # neighbours tend to fail alike
-    runs = [sorted((n * element - 1 - i) % bits for i in range(size)) for element in scattered] if size else []
+    runs = [sorted((n * element - 1 - i) % (n * elements) for i in range(size)) for element in scattered if size]
+    output: int | None = 0
+    for rounds in range(1, (request.rounds or design.rounds) + 1):
+        target = Target(design, rounds, direction, request.seed)
+        division = division_of(target, request.solver)
+        order = sorted(range(len(target.graph.outputs)), key=lambda j: j != output)
+        while runs and (output := next((j for j in order if division.is_balanced(runs[0], j, deadline)), None)) is None:
+            del runs[0]
+        if output is None or not runs:
+            return
+        yield _Integral(target, division, runs[0], [output])
+
+
+def _by_division(request: Request, direction: Direction, deadline: Deadline) -> Iterator[Finding]:
     nothing = Finding("integral", None, direction, None, "timeout", "division property: stopped before any zero sum")
     yield nothing
-
-    def finding(status: str = "timeout") -> Finding:
-        assert best is not None
-        target, division, active, balanced = best
-        details = {"method": "division property", "unit": "bit", "active": active, "balanced": balanced}
-        note = f"division property: {len(balanced)} or more balanced {'bits' if n == 1 else 'elements'}"
-        found = zero_sum_finding("integral", target.rounds, direction, len(active), note, details)
-        found = replace(found, solver=division.solver_name)
-        return (
-            replace(found, status="timeout", note=f"{found.note}; more rounds were not ruled out") if status else found
-        )
-
-    best, stopped, climbing, output = None, "timeout", deadline.share(_SHARE_FOR_CLIMBING), 0
+    best, finished = None, False
     with contextlib.suppress(OutOfTime):
-        for rounds in range(1, (request.rounds or design.rounds) + 1):
-            target = Target(design, rounds, direction)
-            division = division_of(target, request.solver)
-            order = sorted(range(len(target.graph.outputs)), key=lambda j, last=output: j != last)
-            while (
-                runs and (found := next((j for j in order if division.is_balanced(runs[0], j, climbing)), None)) is None
-            ):
-                del runs[0]
-            if not runs:
-                break
-            best, output = (target, division, runs[0], [found]), found
-            yield finding()
-        stopped = ""
+        for best in _climb(request, direction, deadline.share(_SHARE_FOR_CLIMBING)):
+            yield best.finding(finished)
+        finished = True
     if best is None:
-        if not stopped:
-            yield replace(nothing, value=0, status="bound", note="the division property gives no zero sum")
+        yield (
+            replace(nothing, value=0, status="bound", note="the division property gives no zero sum")
+            if finished
+            else nothing
+        )
         return
-    target, division, active, balanced = best
-    with contextlib.suppress(OutOfTime):
-        for element in sorted({bit // n for bit in active}, reverse=True):
-            fewer = [bit for bit in active if bit // n != element]
-            if fewer and division.is_balanced(fewer, output, deadline.share(0.7)):
-                active[:] = fewer
-    with contextlib.suppress(OutOfTime):
-        for j in range(len(target.graph.outputs)):
-            balanced[:] = sorted({*balanced, j} if division.is_balanced(active, j, deadline) else balanced)
-    result = finding(stopped)
-    yield result
-    files = exported(request, f"integral-{direction}-{target.rounds}", *division.question(active, output))
-    yield with_confirmation(replace(result, details={**result.details, **files}), confirm_sum(target, active, balanced))
+    yield (finding := best.finding(finished))
+    for better in best.improvements(deadline):
+        best = better
+        yield (finding := best.finding(finished))
+    label = f"integral-{direction}-{best.target.rounds}"
+    files = exported(request, label, *best.division.question(best.active, best.balanced[0]))
+    finding = replace(finding, details={**finding.details, **files})
+    yield with_confirmation(finding, confirm_sum(best.target, best.active, best.balanced))

@@ -36,7 +36,7 @@ class SolverCheck:
         if reason:
             return [not_applicable(self.name, reason)]
         seconds = request.time_limit or (self.seconds if request.rounds is None else SECONDS_WITH_ROUNDS)
-        latest = [Finding(self.name, request.rounds, None, None, "timeout", "stopped before a model was ready")]
+        latest = [not_ready(self.name, request.rounds)]
 
         def keep(findings: list[Finding]) -> None:
             latest[:] = findings
@@ -81,6 +81,10 @@ def exported(
         return {}
     stem = re.sub(r"[^A-Za-z0-9]+", "-", f"{request.design.name[-80:]}-{label}").strip("-")
     return {"files": export(model, user_directory() / request.export / stem, assumptions, cost, limit)}
+
+
+def not_ready(check: str, rounds: int | None) -> Finding:
+    return Finding(check, rounds, None, None, "timeout", "stopped before the model was ready")
 
 
 def needs_block_cipher(request: Request) -> str | None:

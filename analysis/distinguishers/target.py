@@ -8,9 +8,10 @@ import numpy as np
 
 from analysis.distinguishers.boxes import Layered, layered
 from analysis.distinguishers.scalars import Graph, Unsupported, scalarise
+from analysis.structure import NoSuchRoundsError, with_rounds
+from analysis.word_degree import circuit_of
 from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
 from ciphers.design import Block, Design, Direction
-from fhe_common.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,19 @@ class Target:
     @cached_property
     def reduced(self) -> Design | None:
         """The design's own version with this many rounds, if it has one."""
-        design = self.design
-        if self.rounds == design.rounds:
-            return design
-        if "rounds" not in design.parameters:
-            return None
         try:
-            variant = design.variant(rounds=self.rounds)
-        except InputError:
-            if self.rounds > design.rounds:
+            variant = with_rounds(self.design, self.rounds)
+        except NoSuchRoundsError:
+            if self.rounds > self.design.rounds:
                 raise
             return None
         return variant if variant.rounds == self.rounds else None
 
     @cached_property
     def circuit(self) -> Circuit:
-        design = self.reduced or self.design
-        circuit = design.decryption if self.direction == "decrypt" and design.kind == "block" else design.core
+        circuit = circuit_of(self.reduced or self.design, self.direction)
         if self.rounds > circuit.rounds:
-            raise InputError(f"{design.name} has {circuit.rounds} rounds and no parameter for them; ask for no more")
+            raise Unsupported(f"this direction marks only {circuit.rounds} rounds")
         return circuit if self.rounds == circuit.rounds else _first_rounds(circuit, self.rounds)
 
     @property
@@ -70,7 +65,7 @@ def block_bits(design: Design) -> float:
 
 
 def iv_node(design: Design) -> int | None:
-    """The one drawn word of a binary keystream generator, if it holds the bits of the nonce and nothing else is drawn."""
+    """The one drawn word of a binary keystream generator, if it holds the nonce's bits and nothing else is drawn."""
     nodes = design.core.nodes
     drawn = [index for index, node in enumerate(nodes) if node.op is Op.DRAWN]
     if design.kind != "stream" or len(drawn) != 1 or nodes[drawn[0]].domain.size != 2:

@@ -11,7 +11,7 @@ from analysis.distinguishers.box_weights import least_weight
 from analysis.distinguishers.confirm import confirm_trail
 from analysis.distinguishers.encoding import Encoding, Kind, plain
 from analysis.distinguishers.optimum import Bounds, Ladder
-from analysis.distinguishers.runner import exported
+from analysis.distinguishers.runner import exported, not_ready
 from analysis.distinguishers.scalars import Unsupported
 from analysis.distinguishers.target import Target, block_bits, iv_node
 from analysis.finding import Finding, Request, chosen_text_model
@@ -61,6 +61,7 @@ def search(request: Request, deadline: Deadline, kind: Kind | None) -> Iterator[
         return
     findings: list[Finding] = []
     for rounds in range(1, last + 1):
+        yield [*findings, not_ready(question.check, rounds)]
         target = question.target(rounds)
         for finding in question.settle(ladder, target, question.encode(target), deadline):
             yield [*findings, finding]
@@ -76,6 +77,10 @@ class _Question:
     request: Request
     kind: Kind
     count: bool
+
+    @property
+    def check(self) -> str:
+        return "active-sboxes" if self.count else self.kind
 
     def target(self, rounds: int) -> Target:
         return Target(self.request.design, rounds, self.request.directions[0], self.request.seed)
@@ -106,9 +111,10 @@ class _Question:
 
     def finding(self, target: Target, encoding: Encoding, bounds: Bounds) -> Finding:
         design, truncated = target.design, target.graph.field.size > 2
-        check = "active-sboxes" if self.count else self.kind
         details: dict[str, Any] = encoding.describe(bounds.solution) if bounds.solution else {}
-        finding = Finding(check, target.rounds, target.direction, None, "exact", solver=bounds.solver, details=details)
+        finding = Finding(
+            self.check, target.rounds, target.direction, None, "exact", solver=bounds.solver, details=details
+        )
         scale, what = 1.0, "the fewest of any trail" if self.count else "the best trail"
         if truncated:
             what = "exact for the truncated model, and a lower bound for the cipher"
@@ -147,9 +153,10 @@ class _Question:
         if self.count or design.kind != "block" or not (bounds.closed or (bounds.solution and not truncated)):
             return finding
         data = scale * bounds.upper + 1 if self.kind == "differential" else 2 * scale * bounds.upper
+        telling = not truncated or (target.is_permutation and not encoding.loose)
         return replace(
             finding,
-            reach=target.rounds if data + (self.kind == "linear") <= block_bits(design) else None,
+            reach=target.rounds if telling and data + (self.kind == "linear") <= block_bits(design) else None,
             log2_data=plain(data),
             model=chosen_text_model(target.direction) if self.kind == "differential" else "known-plaintext",
         )

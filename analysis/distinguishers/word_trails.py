@@ -115,7 +115,8 @@ def encode(layers: Layered, kind: Kind, is_permutation: bool) -> Encoding:
             continue
         active.update({cell: model.bit() for cell in stage.sinks})
         for cells, checks, columns in _blocks(field, stage, kind):
-            allowed, literals = patterns(field, checks, columns), [active[cell] for cell in cells]
+            allowed = patterns(field, checks, columns, len(set(cells) & set(stage.sources)))
+            literals = [active[cell] for cell in cells]
             used = model.any_of(literals)
             model.at_least([*((1, literal) for literal in literals), (-allowed.branch, used)], 0)
             for cell, others in allowed.rules:

@@ -13,7 +13,7 @@ SOLVERS: dict[str, type[Cadical | CryptoMiniSat | Gurobi | Highs]] = {
     "gurobi": Gurobi,
     "highs": Highs,
 }
-_LONG_PARITY = 16  # from this length on, Gaussian elimination pays
+_DENSE = 32  # with this many parities of this length, Gaussian elimination pays
 
 
 def check_solver(name: str | None) -> None:
@@ -29,8 +29,6 @@ def open_solver(model: Model, name: str | None = None, prefer_milp: bool = False
         return SOLVERS[name](model)
     if prefer_milp or model.integers:
         return Gurobi(model)
-    if any(
-        len(variables) >= _LONG_PARITY for variables, _ in model.parities if len(model.parities) > model.variables / 4
-    ):
+    if sum(len(variables) >= _DENSE for variables, _ in model.parities) >= _DENSE:
         return CryptoMiniSat(model)
     return Cadical(model)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from analysis.solvers.cnf import parity_clauses
 from analysis.solvers.model import TRUE, Cost, Deadline, Model, OutOfTime, Row, Solution, Solver, row
@@ -85,14 +85,14 @@ class Highs(MilpSolver):
         lp, count = highspy.HighsLp(), len(problem.largest)
         lp.num_col_, lp.num_row_ = count, len(problem.rows)
         lp.col_cost_ = [problem.objective.get(variable, 0) for variable in range(count)]
-        lp.col_lower_, lp.col_upper_ = [0] * count, problem.largest
+        lp.col_lower_, lp.col_upper_ = [0.0] * count, list(map(float, problem.largest))
         lp.integrality_ = [highspy.HighsVarType.kInteger] * count
         lp.row_lower_, lp.row_upper_ = [bound for _, bound in problem.rows], [highspy.kHighsInf] * len(problem.rows)
         lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
         lp.a_matrix_.start_ = list(accumulate((len(terms) for terms, _ in problem.rows), initial=0))
         lp.a_matrix_.index_ = [variable for terms, _ in problem.rows for variable in terms]
         lp.a_matrix_.value_ = [coefficient for terms, _ in problem.rows for coefficient in terms.values()]
-        highs: Any = highspy.Highs()
+        highs = cast(Any, highspy).Highs()
         options = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, "time_limit": deadline.left()}
         for option, value in options.items():
             highs.setOptionValue(option, value)

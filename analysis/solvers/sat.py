@@ -7,7 +7,7 @@ from analysis.solvers.cnf import cost_counter, parity_clauses, row_clauses
 from analysis.solvers.model import Cost, Deadline, Model, Solution, Solver
 
 _COUNTER_HEADROOM = 10
-_CONFLICTS_BETWEEN_LOOKS_AT_THE_CLOCK = 10_000
+_CONFLICTS_BETWEEN_LOOKS_AT_THE_CLOCK = 10_000  # for a model of up to 2000 variables; fewer for a larger one
 
 
 class SatSolver(Solver):
@@ -80,7 +80,9 @@ class Cadical(SatSolver):
 
     def _search(self, assumptions: list[int], deadline: Deadline) -> list[int] | None:
         while True:
-            self._solver.conf_budget(_CONFLICTS_BETWEEN_LOOKS_AT_THE_CLOCK)
+            self._solver.conf_budget(
+                max(500, _CONFLICTS_BETWEEN_LOOKS_AT_THE_CLOCK * 2000 // max(2000, self.model.variables))
+            )
             answer = self._solver.solve_limited(assumptions)
             if answer is not None:
                 return [0] + [literal > 0 for literal in self._solver.get_model()] if answer else None

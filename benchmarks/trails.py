@@ -1,0 +1,33 @@
+"""Prints the processor seconds that it takes to prove two best differential trails. The target is about 5 for each.
+
+The time includes building the models and solving all fewer rounds. Run: python benchmarks/trails.py [SOLVER...]
+"""
+
+import sys
+import time
+
+from analysis.distinguishers.optimum import Ladder
+from analysis.distinguishers.target import Target
+from analysis.distinguishers.trails import encoding_of
+from analysis.solvers import check_solver
+from analysis.solvers.model import Deadline
+from ciphers.registry import load_design
+
+CASES = (("simon-32-64", 10), ("present-80", 6))
+LIMIT_SECONDS = 300
+
+
+def measure(name: str, rounds: int, solver: str) -> str:
+    started, deadline = time.process_time(), Deadline.after(LIMIT_SECONDS)
+    design, ladder = load_design(name), Ladder(solver, prefer_milp=False, is_permutation=True)
+    for count in range(1, rounds + 1):
+        *_, bounds = ladder.solve(encoding_of(Target(design, count), "differential", count=False), deadline)
+    weight = f"weight {bounds.upper:g}" if bounds.closed else f"timeout, weight at least {bounds.lower:g}"
+    return f"{name}, {rounds} rounds, {bounds.solver}: {weight}, {time.process_time() - started:.1f} CPU seconds"
+
+
+if __name__ == "__main__":
+    for choice in sys.argv[1:] or ["cadical", "cryptominisat"]:
+        check_solver(choice)
+        for case in CASES:
+            print(measure(*case, choice), flush=True)
