@@ -71,7 +71,7 @@ def search_values(**values: Iterable[Parameter]) -> Callable[[Build], Build]:
     return declare
 
 
-def families(name: str) -> list[Family]:
+def _families(name: str) -> list[Family]:
     """The families that a name stands for."""
     known = library_families()
     if name.lower() in _GROUPS:
@@ -81,20 +81,29 @@ def families(name: str) -> list[Family]:
     return [load_family(name)]
 
 
+def check_values(name: str, listed: Values) -> None:
+    """Raise InputError unless the family exists and takes these values."""
+    _members(name, listed)
+
+
 def outlines(name: str, listed: Values, security: int, bit_lanes: Callable[[Design], Sequence[int]]) -> list[Outline]:
     """The space of a family. `listed` replaces its own values; `bit_lanes` gives the lengths on offer to a design."""
-    members = families(name)
+    return [
+        outline
+        for family, values in _members(name, listed)
+        for outline in _SPACES.get(family.name, _declared)(_Choices(family, values, security, bit_lanes))
+    ]
+
+
+def _members(name: str, listed: Values) -> list[tuple[Family, Values]]:
+    members = _families(name)
     for key in listed:
         if not any(key in family.defaults for family in members):
             raise unknown(f"parameter of {name}", key, {each for family in members for each in family.defaults})
     members = [family for family in members if set(listed) <= set(family.defaults)]
     if not members:
         raise InputError(f"no one family of {name} has all of {', '.join(listed)}; give each its own --family")
-    found: list[Outline] = []
-    for family in members:
-        values = _checked(family, {**getattr(family.build, "search_values", {}), **listed})
-        found += _SPACES.get(family.name, _declared)(_Choices(family, values, security, bit_lanes))
-    return found
+    return [(each, _checked(each, {**getattr(each.build, "search_values", {}), **listed})) for each in members]
 
 
 def _checked(family: Family, values: Values) -> Values:

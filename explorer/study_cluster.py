@@ -1,0 +1,139 @@
+"""A study's tasks on a Dask scheduler.
+
+Tasks are handed out from here, one to each idle worker. Timings go only to workers of one kind of machine, and one
+at a time to each host. When a worker dies, Dask gives its task to another.
+"""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cloudpickle
+
+from explorer.study_results import Record
+from explorer.study_tasks import Analysis, Outcome, Outcomes, Progress, Task, Timing, attempt, source_digest
+from fhe_common.child import stop_children
+from fhe_common.errors import ExplorerError, InputError
+from fhe_common.machine import describe_machine
+
+CONNECT_SECONDS = 10
+WORKER_WAIT_SECONDS = 3600  # a batch system may take long to start one
+_POLL_SECONDS = 0.2
+
+
+def _describe_worker() -> tuple[Record, str]:
+    return describe_machine(), source_digest()
+
+
+def _run(pickled: bytes) -> Outcome:
+    try:
+        return attempt(cloudpickle.loads(pickled))
+    except KeyboardInterrupt:  # from `stop_children`; it must not end the worker
+        return None, "stopped on its worker"
+
+
+@contextlib.contextmanager
+def cluster(address: str, progress: Progress) -> Iterator["ClusterWorkers"]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs Dask: run pip install ".[dask]" in the project\'s folder') from None
+    try:
+        client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        cause = " ".join(str(error).split())[:120]
+        raise InputError(f"no Dask scheduler at {address} ({cause}); start one, or leave --scheduler out") from None
+    with contextlib.closing(client):
+        yield ClusterWorkers(client, progress)
+
+
+class ClusterWorkers:
+    def __init__(self, client: Any, progress: Progress) -> None:
+        self._client, self._progress = client, progress
+        self._machines: dict[str, Record] = {}  # by worker address
+        self._timing_machine: Record | None = None
+
+    def machine(self) -> Record:
+        if self._timing_machine is None:
+            kinds = Counter(tuple(self._machines[address].items()) for address in self._wait_for_workers(None))
+            self._timing_machine = dict(kinds.most_common(1)[0][0])
+        return self._timing_machine
+
+    def analyse(self, tasks: Sequence[Analysis]) -> Outcomes:
+        return self._run_all(tasks, None)
+
+    def time(self, tasks: Sequence[Timing], progress: Progress) -> Outcomes:
+        progress("timing on the cluster", 0.0)
+        for done, outcome in enumerate(self._run_all(tasks, self.machine()), 1):
+            yield outcome
+            progress("timing on the cluster", done / len(tasks))
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except ExplorerError:
+            raise
+        except Exception as error:  # Dask has many ways to say it
+            raise ExplorerError(
+                f"lost the Dask scheduler ({type(error).__name__}); finished results are kept: run the command again"
+            ) from None
+
+    def _workers(self, kind: Record | None) -> list[str]:
+        with self._connected():
+            addresses = sorted(self._client.nthreads())
+            new = [address for address in addresses if address not in self._machines]
+            answers = self._client.run(_describe_worker, workers=new, on_error="return") if new else {}
+        for address, answer in answers.items():
+            if isinstance(answer, OSError):  # it has just died
+                continue
+            if isinstance(answer, BaseException) or answer[1] != source_digest():
+                raise InputError(f"the worker {address} lacks this release of fhe-explorer; install the same one there")
+            self._machines[address] = answer[0]
+        return [each for each in addresses if each in self._machines and kind in (None, self._machines[each])]
+
+    def _wait_for_workers(self, kind: Record | None) -> list[str]:
+        started = time.monotonic()
+        while not (workers := self._workers(kind)):
+            if (waited := time.monotonic() - started) > WORKER_WAIT_SECONDS:
+                raise ExplorerError("no Dask worker came within an hour; start one and run the command again")
+            self._progress("waiting for a Dask worker", waited / WORKER_WAIT_SECONDS)
+            time.sleep(_POLL_SECONDS)
+        return workers
+
+    def _run_all(self, tasks: Sequence[Task], kind: Record | None) -> Outcomes:
+        """With a kind of machine, the tasks are timings."""
+
+        def place(address: str) -> str:
+            return address.rpartition(":")[0] if kind else address
+
+        waiting = list(range(len(tasks)))
+        running: dict[int, tuple[str, Any]] = {}
+        try:
+            while waiting or running:
+                for address in self._wait_for_workers(kind):
+                    if waiting and place(address) not in {place(busy) for busy, _ in running.values()}:
+                        position = waiting.pop(0)
+                        running[position] = address, self._submit(tasks[position], address)
+                for position in [each for each, (_, future) in running.items() if future.done()]:
+                    yield position, self._outcome(running.pop(position)[1])
+                time.sleep(_POLL_SECONDS)
+        finally:
+            if running:
+                with contextlib.suppress(Exception):
+                    self._client.cancel([future for _, future in running.values()])
+                    self._client.run(stop_children, on_error="ignore")
+
+    def _submit(self, task: Task, address: str) -> Any:
+        with self._connected():
+            pickled = cloudpickle.dumps(task)
+            return self._client.submit(_run, pickled, workers=[address], allow_other_workers=True, pure=False)
+
+    def _outcome(self, future: Any) -> Outcome:
+        with self._connected():
+            if future.status == "error":
+                return None, f"failed on the cluster: {' '.join(repr(future.exception()).split())[:200]}"
+            record, error = future.result()
+        return record, error

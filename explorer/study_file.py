@@ -1,0 +1,145 @@
+"""Study files: TOML with one key for each flag of `explore`, and a table `[values.FAMILY]` of values to try."""
+
+import codecs
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from explorer.study_settings import SETTING_NAMES, read_setting, setting_name, split_family
+from fhe_common.errors import InputError, unknown
+
+MAX_FILE_BYTES = 2**20
+_DESIGN_NAMES = ("families", "compare", "baseline")
+
+
+def read_study_file(path: Path) -> dict[str, Any]:
+    """The settings that the file gives. The design files that it names are found from its own folder."""
+    text = _decoded(path)
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(_syntax_message(path, text, str(error))) from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} holds a number or a nesting that is too large for a study file") from None
+
+    @contextmanager
+    def at(*keys: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{path}, line {_line_of(text, keys)}: {error}") from None
+
+    settings: dict[str, Any] = {}
+    tables: list[str] = []
+    for key, value in document.items():
+        name = setting_name(key)
+        if name == "values" and isinstance(value, dict):
+            for family, listed in value.items():
+                with at(family):
+                    tables.append(_family_text(family, listed))
+            continue
+        with at(key):
+            if name not in SETTING_NAMES:
+                raise unknown("key", key, (*SETTING_NAMES, "values"))
+            if name in settings:
+                raise InputError(f"{name} is given twice; remove one")
+            settings[name] = read_setting(key, value)[1]
+    if tables:  # a table selects its family, and replaces a bare mention of it
+        covered = {split_family(each)[0].lower() for each in tables}
+        settings["families"] = (*(f for f in settings.get("families", ()) if f.lower() not in covered), *tables)
+    for key, value in document.items():
+        if setting_name(key) == "values":
+            for family, listed in value.items():
+                for parameter in listed:
+                    with at(family, parameter):
+                        _check_parameter(_beside(path, family), parameter, listed[parameter])
+    for name in set(_DESIGN_NAMES) & set(settings):
+        value = settings[name]
+        settings[name] = _beside(path, value) if isinstance(value, str) else tuple(_beside(path, v) for v in value)
+    for key in document:
+        with at(key):
+            _check_names(setting_name(key), settings)
+    return settings
+
+
+def _decoded(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the study file {path}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is too large: a study file has at most {MAX_FILE_BYTES >> 20} MB")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _syntax_message(path: Path, text: str, cause: str) -> str:
+    place, lines = re.search(r" \(at line (\d+), column \d+\)$", cause), text.rstrip().split("\n")
+    number = min(int(place[1]), len(lines)) if place else len(lines)
+    shown, cause = lines[number - 1].strip()[:60], re.sub(r" \(at [^(]*\)$", "", cause)[:100]
+    advice = (
+        "give each key once" if "overwrite" in cause else 'write key = value, with text, "2^20" and "4GB" in quotes'
+    )
+    return f"{path}, line {number}: {shown!r} is not TOML ({cause}); {advice}"
+
+
+def _line_of(text: str, keys: tuple[str, ...]) -> int:
+    """The line of the last key, looking for each from the line of the one before."""
+    lines, number = text.split("\n"), 0
+    for key in keys:
+        written = re.compile(rf"(?:^|[\[.{{,])\s*[\"']?{re.escape(key)}[\"']?\s*[=.\]]")
+        found = (i for i in range(number, len(lines)) if written.search(lines[i].partition("#")[0]))
+        number = next(found, number)
+    return number + 1
+
+
+def _options(value: object) -> str:
+    return "/".join(map(str, value if isinstance(value, list) else [value]))
+
+
+def _family_text(family: str, listed: object) -> str:
+    if not isinstance(listed, dict):
+        raise InputError(f"put the values to try under a heading such as [values.fasta], not {family[:40]!r} alone")
+    spelt = ",".join(f"{key}={_options(value)}" for key, value in listed.items())
+    return f"{family}:{spelt}".rstrip(":")
+
+
+def _check_parameter(family: str, parameter: str, value: object) -> None:
+    from ciphers.spaces import check_values
+
+    if parameter.isidentifier() or setting_name(parameter) not in SETTING_NAMES:
+        try:
+            return check_values(*split_family(f"{family}:{parameter}={_options(value)}"))
+        except InputError:
+            if setting_name(parameter) not in set(SETTING_NAMES) - {"security"}:
+                raise
+    raise InputError(f"{parameter} is a setting of the study; move it above the first [values] heading")
+
+
+def _check_names(name: str, settings: dict[str, Any]) -> None:
+    """A misspelt design is reported here, with its line."""
+    from ciphers.registry import load_design
+    from ciphers.spaces import check_values
+
+    if name == "families":
+        for each in settings[name]:
+            check_values(*split_family(each))
+    elif name in _DESIGN_NAMES:
+        for each in [settings[name]] if name == "baseline" else settings[name]:
+            load_design(each)
+
+
+def _beside(path: Path, name: str) -> str:
+    if ".py" not in name.lower() or name.startswith("~"):
+        return name
+    return os.path.join(path.parent, name) if path.parent != Path() else name

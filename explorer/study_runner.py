@@ -1,0 +1,228 @@
+"""Running a study: search, analyse, time, report. Each result is stored as it ends, and none is computed twice."""
+
+import contextlib
+import datetime
+import os
+import platform
+from importlib import metadata
+from pathlib import Path
+
+from ciphers.fingerprint import fingerprint
+from explorer import study_store
+from explorer.study_file import read_study_file
+from explorer.study_ranking import conclude, ranked, ring_records, to_measure
+from explorer.study_results import Record, Study, load_study
+from explorer.study_search import StudySearch, search_settings
+from explorer.study_settings import Settings, setting_name
+from explorer.study_tasks import Analysis, LocalWorkers, Progress, Timing, Workers, source_digest
+from fhe_common.errors import InputError
+from fhe_common.machine import describe_machine
+from fhe_eval.backends import registry
+from fhe_eval.evaluation import METHOD_VERSION, RunOptions
+from search.candidates import rejection
+from search.chains import key_budget
+
+FilePath = str | os.PathLike[str]
+
+DEFAULT_FOLDER = Path("out", "explore")
+_ANALYSIS_PACKAGES = ("ciphers", "analysis")
+
+
+def study_settings(file: FilePath | None, given: dict[str, object]) -> Settings:
+    """What is given overrides the file."""
+    in_file = read_study_file(Path(file)) if file else {}
+    return Settings.read(in_file | {setting_name(key): value for key, value in given.items() if value is not None})
+
+
+def default_folder(file: FilePath | None) -> Path:
+    return DEFAULT_FOLDER.with_name(Path(file).stem) if file else DEFAULT_FOLDER
+
+
+def explore(
+    file: FilePath | None = None,
+    *,
+    out: FilePath | None = None,
+    scheduler: str | None = None,
+    on_progress: Progress | None = None,
+    **settings: object,
+) -> Study:
+    """Run a study, or finish one, and write its store and report to the folder `out`.
+
+    `settings` are the keys of a study file, and override those of `file`. `scheduler` is the address of a Dask
+    scheduler. `on_progress` receives what is being done, and the fraction of it that is done.
+    """
+    from explorer.reports import write_study_report
+
+    search, progress = StudySearch(study_settings(file, settings)), on_progress or (lambda text, done: None)
+    folder = Path(out) if out else default_folder(file)
+    with contextlib.ExitStack() as stack:
+        workers: Workers = LocalWorkers()
+        if scheduler:
+            from explorer.study_cluster import cluster
+
+            workers = stack.enter_context(cluster(scheduler, progress))
+        elif search.settings.measure:
+            registry.prepare(search.goal.backend)
+        study = _Run(search, stack.enter_context(study_store.writing(folder)), workers, progress).complete()
+        progress("writing the report", 0.0)
+        write_study_report(study, folder)
+    return study
+
+
+def explain(design: str, file: FilePath | None, folder: Path, given: dict[str, object]) -> list[Record]:
+    """How a design fares against a study's requirements, and where it stands in that study if the folder holds it."""
+    search = StudySearch(study_settings(file, given))
+    rows = search.why(design)
+    with contextlib.suppress(InputError):
+        study, name = load_study(folder), rows[0]["design"]
+        if rows[0]["requirement"] is None and search_settings(study.settings) == search_settings(
+            search.settings.as_dict()
+        ):
+            ranks = [each["rank"] for each in study.candidates if each["design"] == name]
+            refused = [each for each in study.rejected if each["design"] == name]
+            if not ranks and refused:  # by an analysis, or on the rings that the search tried
+                return refused + rows
+            place = f"its best rank is {ranks[0]}" if ranks else "it was not tried: --family or --compare adds it"
+            rows[0]["reason"] += f"; in the stored study {place}"
+    return rows
+
+
+class _Run:
+    def __init__(self, search: StudySearch, store: study_store.Store, workers: Workers, progress: Progress) -> None:
+        self.search, self.settings, self.store = search, search.settings, store
+        self.workers, self.progress = workers, progress
+        self.candidates, self.rejected = search.run(store, progress)
+        for each in self.candidates:
+            each.update(measured=None, error=None, analysis_error=None)
+        self.analyses: dict[str, Record] = {}
+        self.asked: set[str] = set()
+        self.machine = describe_machine()
+
+    def complete(self) -> Study:
+        solver_seconds = None
+        while designs := self._unanalysed():
+            solver_seconds = self.settings.solver_time / len(designs) if solver_seconds is None else solver_seconds
+            self._analyse(designs, solver_seconds)
+        self._measure()
+        return self._save(finished=True)
+
+    def _unanalysed(self) -> dict[str, int]:
+        """The designs that matter now and have not been analysed, each with the most keys that it runs under."""
+        self.candidates = ranked(self.candidates)
+        if all(each["baseline"] for each in self.candidates):
+            if not self.store.parts():
+                self._save(finished=True)
+            raise self.search.nothing_fits(self.rejected)
+        leading = [each for each in self.candidates if each["pareto"]]
+        designs: dict[str, int] = {}
+        for each in to_measure(self.candidates, max(self.settings.measure, Settings.measure)) + leading:
+            if each["design"] not in self.asked:
+                designs[each["design"]] = max(each["keys"], designs.get(each["design"], 1))
+        return designs
+
+    def _analyse(self, designs: dict[str, int], solver_seconds: float) -> None:
+        settings, missing = self.settings, []
+        for name, keys in designs.items():
+            task = Analysis(self.search.design(name), settings.security, keys, settings.seed or 0, solver_seconds)
+            key = {"design": name, "fingerprint": fingerprint(task.design), "security": task.security, "keys": keys}
+            key |= {"seed": task.seed, "source": source_digest(_ANALYSIS_PACKAGES)}
+            stored = self.store.result("analysis", key)
+            if stored and (stored["analysis"]["complete"] or stored["solver_time"] >= settings.solver_time):
+                self._take_analysis(name, stored["analysis"])
+            else:
+                missing.append((task, key))
+        self.asked.update(designs)
+        if not missing:
+            return
+        text = f"analysing {len(missing)} design{'s' * (len(missing) > 1)}"
+        self.progress(text, 0.0)
+        with contextlib.closing(self.workers.analyse([task for task, _ in missing])) as outcomes:
+            for done, (position, (record, error)) in enumerate(outcomes, 1):
+                task, key = missing[position]
+                self.store.put_result("analysis", key, {"solver_time": settings.solver_time, "analysis": record}, error)
+                if record:
+                    self._take_analysis(task.design.name, record)
+                else:
+                    self._mark(task.design.name, analysis_error=error)
+                self.progress(text, done / len(missing))
+
+    def _mark(self, name: str, **fields: object) -> None:
+        for each in self.candidates:
+            if each["design"] == name:
+                each.update(fields)
+
+    def _take_analysis(self, name: str, analysis: Record) -> None:
+        """An attack that the round rule does not know lowers the design's margin on every ring."""
+        self.analyses[name] = analysis
+        attacked, by = analysis["rounds_attacked"], analysis["attacked_by"]
+        if attacked is None or "round-rule" in by:
+            return
+        margin, kept = max(0, analysis["margin_rounds"]), []
+        reason = f"{', '.join(by)} reaches {attacked} rounds, which leaves a margin of {margin}"
+        for each in self.candidates:
+            if each["design"] == name and attacked > (each["rounds_attacked"] or 0):
+                each.update(rounds_attacked=attacked, margin_rounds=margin)
+                each.update(recommended_rounds=analysis["recommended_rounds"])
+                if margin < self.settings.margin:
+                    if not (each["baseline"] or each["compared"]):
+                        continue
+                    each["unmet"] = "; ".join(filter(None, (each["unmet"], reason)))
+            kept.append(each)
+        if len(kept) < len(self.candidates):
+            self.rejected.append(rejection(name, None, "margin", reason))
+        self.candidates = kept
+
+    def _measure(self) -> None:
+        settings, missing = self.settings, []
+        chosen = to_measure(self.candidates, settings.measure)
+        if chosen:
+            self.machine = self.workers.machine()
+        for each in chosen:
+            if record := self.store.result("timing", self._timing_key(each, self.machine)):
+                each["measured"] = record | {"design": each["design"], "insecure": each["insecure"]}
+            else:
+                missing.append(each)
+        if not missing:
+            return
+        self._save(finished=False)
+        options = RunOptions(
+            settings.security,
+            settings.estimate,
+            insecure=True,  # the search has refused, or marked, whatever is below the level
+            threads=settings.threads,
+            seed=settings.seed,
+            time_limit=settings.time_limit,
+        )
+        tasks = [Timing(self.search.plan(each), options) for each in missing]
+        with contextlib.closing(self.workers.time(tasks, self.progress)) as outcomes:
+            for position, (record, error) in outcomes:
+                key = self._timing_key(missing[position], record["machine"] if record else self.machine)
+                self.store.put_result("timing", key, record, error)
+                missing[position].update(measured=record, error=error)
+                self._save(finished=False)
+
+    def _timing_key(self, candidate: Record, machine: Record) -> Record:
+        return {name: candidate[name] for name in ("backend", "m", "p", "r", "bits", "c", "packing")} | {
+            "fingerprint": fingerprint(self.search.design(candidate["design"])),
+            "key_budget": key_budget(self.search.goal.wanted),
+            "method": METHOD_VERSION,
+            "threads": self.settings.threads,
+            "seed": self.settings.seed,
+            "machine": machine,
+        }
+
+    def _save(self, finished: bool) -> Study:
+        conclude(self.candidates)
+        versions = {"fhe-explorer": describe_machine()["fhe_explorer"], "python": platform.python_version()}
+        provenance = {
+            "command": self.settings.command(),
+            "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            "machine": self.machine,
+            "versions": versions | {"numpy": metadata.version("numpy"), "timing method": METHOD_VERSION},
+            "finished": finished,
+        }
+        analyses = dict(sorted(self.analyses.items()))
+        rings = ring_records(self.candidates)
+        study = Study(self.settings.as_dict(), provenance, self.candidates, self.rejected, rings, analyses)
+        self.store.put_parts(study.as_dict())
+        return study

@@ -1,0 +1,139 @@
+"""From a study's settings to its candidates and rejections."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ciphers.design import Design
+from ciphers.registry import load_design
+from ciphers.spaces import BASELINE, BASELINE_M, DEFAULT_FAMILY, check_values
+from explorer.study_results import Record
+from explorer.study_settings import Settings, split_family
+from explorer.study_store import Store
+from explorer.study_tasks import Progress, source_digest
+from fhe_common.errors import InputError, NoFitError
+from fhe_eval.backends import registry
+from fhe_eval.packing import find_packing
+from fhe_eval.plan import Plan, make_plan
+from search.candidates import Goal, Tally
+from search.chains import key_budget
+from search.exploration import search_family, why_not
+from search.policy import Policy
+from search.requirements import Requirements
+
+_NOT_THE_SEARCH = ("name", "solver_time", "measure", "threads", "seed", "time_limit")
+_ADVICE = {
+    "security": "allow a larger m (--m-max), or ask for less --security or fewer --spare-bits",
+    "capacity": "ask for fewer --spare-bits or less --spare-depth",
+    "latency": "raise --max-latency",
+    "memory": "raise --max-memory",
+    "key_size": "raise --max-key-size",
+    "margin": "lower --margin or --log2-layers, or try other values or another --family",
+    "ring": "raise --m-max, or try another --family or --backend",
+    "parameters": "list other values to try",
+}
+
+
+def search_settings(settings: Record) -> Record:
+    """The settings that the candidates depend on."""
+    return {name: value for name, value in settings.items() if name not in _NOT_THE_SEARCH}
+
+
+class StudySearch:
+    """Making one checks every name in the settings, and fills in the defaults that depend on other packages."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings = replace(
+            settings,
+            backend=settings.backend or registry.default_backend(),
+            families=settings.families or (DEFAULT_FAMILY,),
+        )
+        assert settings.backend is not None
+        self._families = [split_family(each) for each in settings.families]
+        for name, listed in self._families:
+            check_values(name, listed)
+        self._compared = [load_design(name) for name in settings.compare]
+        self._baseline = load_design(settings.baseline or BASELINE)
+        self._designs: dict[str, Design] = {}
+        wanted = Requirements(
+            0 if settings.insecure else settings.security,
+            settings.estimate,
+            settings.spare_bits,
+            settings.spare_depth,
+            settings.latency_limit,
+            settings.memory_limit,
+            settings.max_key_size,
+            settings.m_max,
+        )
+        self.goal = Goal(wanted, Policy(settings.security, settings.margin, settings.log2_layers), settings.backend)
+
+    def run(self, store: Store, progress: Progress) -> tuple[list[Record], list[Record]]:
+        """The candidates and the rejections. A stored search is used only if it ran no file of the user's."""
+        settings, tally = self.settings, Tally(self.goal)
+        self._add_baseline(tally)
+        key = search_settings(settings.as_dict())
+        # The baseline's prediction stands for the cost model's calibration.
+        key |= {"source": source_digest(), "baseline_fit": list(map(dict, tally.candidates.values()))}
+        names = (*settings.families, *settings.compare, settings.baseline or "")
+        reusable = not any(".py" in name.lower() for name in names)
+        found = store.result("search", key) if reusable else None
+        if found is None:
+            self._search(tally, progress)
+            found = {"candidates": list(tally.candidates.values()), "rejected": tally.rejected}
+            if reusable:
+                store.put_result("search", key, found)
+        self._designs = {design.name: design for design in tally.designs}
+        return found["candidates"], found["rejected"]
+
+    def _add_baseline(self, tally: Tally) -> None:
+        settings = self.settings
+        try:
+            tally.add_baseline(self._baseline, settings.baseline_m or (None if settings.baseline else BASELINE_M))
+        except InputError as error:
+            if settings.baseline or settings.baseline_m:
+                raise
+            tally.reject(self._baseline.name, BASELINE_M, "ring", f"there is no baseline: {error}")
+
+    def _search(self, tally: Tally, progress: Progress) -> None:
+        settings = self.settings
+        for name, listed in self._families:
+            text = f"searching {name}"
+            progress(text, 0.0)
+            share = -(-settings.candidates // len(self._families))
+            search_family(tally, name, listed, share, partial(progress, text))
+        asked = replace(self.goal.wanted, max_latency=settings.max_latency, max_memory=settings.max_memory)
+        for done, design in enumerate(self._compared):
+            progress(f"fitting {design.name}", done / len(self._compared))
+            tally.add_compared(design, asked)
+
+    def design(self, name: str) -> Design:
+        """The very design that the search saw, even if its file has been edited since."""
+        if name not in self._designs:
+            self._designs[name] = load_design(name)
+        return self._designs[name]
+
+    def plan(self, candidate: Record) -> Plan:
+        design = self.design(candidate["design"])
+        chain = candidate["m"], candidate["bits"], candidate["c"]
+        packing = find_packing(design, candidate["packing"])
+        return make_plan(design, packing, *chain, self.goal.backend, key_budget=key_budget(self.goal.wanted))
+
+    def why(self, name: str) -> list[Record]:
+        """One design against the requirements, whether or not the search would reach it."""
+        return why_not(Tally(self.goal), load_design(name))
+
+    def nothing_fits(self, rejected: list[Record]) -> NoFitError:
+        def distance(each: Record) -> tuple[Any, ...]:
+            return each["shortfall"] is None, each["shortfall"] or 0, each["m"] is None, each["reason"].count(";")
+
+        misses = [each for each in rejected if "there is no baseline" not in each["reason"]]
+        if not misses:
+            return NoFitError(f"no candidate: the search found nothing to try; {_ADVICE['ring']}")
+        miss = min(misses, key=distance)
+        bound, where = miss["requirement"], f" at m = {miss['m']}" if miss["m"] else ""
+        default = bound in ("latency", "memory") and getattr(self.settings, f"max_{bound}") is None
+        return NoFitError(
+            f"no candidate meets the requirements; the one that binds is {bound.replace('_', ' ')}"
+            f"{' (the default limit)' if default else ''}. The nearest miss is {miss['design']}{where}: "
+            f"{miss['reason']}; {_ADVICE[bound]}"
+        )

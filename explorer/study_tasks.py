@@ -1,0 +1,112 @@
+"""A study's analyses and timings, as tasks that run here or on a worker. Each does its work in a child process."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent import futures
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+from ciphers.design import Design
+from explorer.study_results import Record
+from fhe_common.child import run_in_child, stop_children
+from fhe_common.errors import ExplorerError
+from fhe_common.machine import available_memory, describe_machine
+from fhe_eval.evaluation import RunOptions, measure
+from fhe_eval.plan import Plan
+
+Progress = Callable[[str, float], None]
+
+_SEARCH_PACKAGES = ("ciphers", "analysis", "fhe_eval", "search")
+_ANALYSIS_GRACE = 300  # seconds, for the checks that take no time limit
+_one_at_a_time = threading.Lock()
+
+
+@cache
+def source_digest(packages: tuple[str, ...] = _SEARCH_PACKAGES) -> str:
+    """The version of a method that has no number of its own: a hash of its code and tables."""
+    root, digest = Path(__file__).resolve().parent.parent, hashlib.sha256()
+    for file in sorted(file for package in packages for file in (root / package).rglob("*")):
+        if file.suffix in (".py", ".csv", ".json"):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    design: Design
+    security: int
+    keys: int
+    seed: int
+    solver_seconds: float
+
+    def run(self, progress: Progress | None) -> Record:
+        limit = 2 * self.solver_seconds + _ANALYSIS_GRACE
+        what = f"the analysis of {self.design.name}"
+        return run_in_child(self._analyze, what=what, time_limit=limit, memory_limit=available_memory())
+
+    def _analyze(self) -> Record:
+        from analysis.checks import analyze
+
+        options: dict[str, Any] = {"security": self.security, "keys": self.keys, "seed": self.seed}
+        return analyze(self.design, time_budget=self.solver_seconds, **options).as_dict()
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    plan: Plan
+    options: RunOptions
+
+    def run(self, progress: Progress | None) -> Record:
+        with _one_at_a_time:
+            return measure(self.plan, self.options, on_progress=progress).record
+
+
+Task = Analysis | Timing
+Outcome = tuple[Record | None, str | None]  # the result, or why there is none
+Outcomes = Generator[tuple[int, Outcome], None, None]  # closing it stops the tasks that still run
+
+
+def attempt(task: Task, progress: Progress | None = None) -> Outcome:
+    try:
+        return task.run(progress), None
+    except (ExplorerError, OSError) as error:
+        return None, str(error)
+
+
+class Workers(Protocol):
+    def machine(self) -> Record:
+        """Where timings will run."""
+
+    def analyse(self, tasks: Sequence[Analysis]) -> Outcomes:
+        """Each task's position and outcome, as it ends."""
+
+    def time(self, tasks: Sequence[Timing], progress: Progress) -> Outcomes:
+        """Likewise. A timing has its machine to itself."""
+
+
+class LocalWorkers:
+    def machine(self) -> Record:
+        return describe_machine()
+
+    def analyse(self, tasks: Sequence[Analysis]) -> Outcomes:
+        with futures.ThreadPoolExecutor(min(8, int(describe_machine()["cores"]))) as pool:
+            running: dict[futures.Future[Outcome], int] = {}
+            try:
+                for position, task in enumerate(tasks):
+                    running[pool.submit(attempt, task)] = position
+                for future in futures.as_completed(running):
+                    yield running[future], future.result()
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+                while not all(future.done() for future in running):
+                    stop_children()
+                    futures.wait(running, timeout=0.1)
+
+    def time(self, tasks: Sequence[Timing], progress: Progress) -> Outcomes:
+        for position, task in enumerate(tasks):
+            text = f"timing {position + 1} of {len(tasks)}: {task.plan.design.name} at m = {task.plan.params.m}"
+            progress(text, 0.0)
+            yield position, attempt(task, lambda _, done, text=text: progress(text, done))  # type: ignore[misc]
