@@ -30,25 +30,42 @@ struct Rows {
   static constexpr size_t kLanes = Policy::kLanes;
   static constexpr Word kResidueMask = (Word{1} << 50) - 1;
 
+  // out = Σ left(k, i)·right(k, i) over k < kTerms, on top of what it holds if `carry`.
+  template <size_t kTerms, class Left, class Right>
+  static BGV_INLINE void sum_tile(const Prime& prime, Word* out, size_t n, bool carry, Left left, Right right) {
+    struct Sums {
+      typename Policy::Sum of[2];
+    };
+    const Policy p(prime);
+    const auto begin = [&](size_t pair) BGV_INLINE {
+      Sums sums;
+      BGV_UNROLL for (size_t u = 0; u < 2; ++u) {
+        const size_t i = (2 * pair + u) * kLanes;
+        sums.of[u] = Policy::start(carry ? Policy::load(out + i) : Vector{});
+        BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) Policy::accumulate(sums.of[u], left(k, i), right(k, i));
+      }
+      return sums;
+    };
+    pipeline(n / (2 * kLanes), begin, [&](size_t pair, const Sums& sums) BGV_INLINE {
+      BGV_UNROLL for (size_t u = 0; u < 2; ++u) Policy::store(out + (2 * pair + u) * kLanes, p.finish(sums.of[u]));
+    });
+  }
+
+  // Copies of the pointers, which no store can change.
+  template <size_t kTerms>
+  struct Loader {
+    explicit Loader(const Word* const* from) { __builtin_memcpy(rows, from, sizeof rows); }
+    Vector operator()(size_t k, size_t i) const { return Policy::load(rows[k] + i); }
+    const Word* rows[kTerms];
+  };
+
   static void dot(const Prime& prime, Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n) {
     if (count == 0) __builtin_memset(out, 0, n * sizeof(Word));
     for_tiles(count, [=, &prime](size_t first, auto size) {
       constexpr size_t kTerms = decltype(size)::value;
-      const Policy p(prime);
-      const Word* in[kTerms];
-      Vector factor[kTerms];
-      for (size_t k = 0; k < kTerms; ++k) in[k] = rows[first + k], factor[k] = Policy::broadcast(factors[first + k]);
-      Word* const to = out;
-      for (size_t i = 0, end = n; i < end; i += 2 * kLanes) {
-        auto even = Policy::start(first ? Policy::load(to + i) : Vector{});
-        auto odd = Policy::start(first ? Policy::load(to + i + kLanes) : Vector{});
-        BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) {
-          Policy::accumulate(even, Policy::load(in[k] + i), factor[k]);
-          Policy::accumulate(odd, Policy::load(in[k] + i + kLanes), factor[k]);
-        }
-        Policy::store(to + i, p.finish(even));
-        Policy::store(to + i + kLanes, p.finish(odd));
-      }
+      Vector held[kTerms];
+      for (size_t k = 0; k < kTerms; ++k) held[k] = Policy::broadcast(factors[first + k]);
+      sum_tile<kTerms>(prime, out, n, first, Loader<kTerms>(rows + first), [&](size_t k, size_t) { return held[k]; });
     });
   }
 
@@ -56,18 +73,7 @@ struct Rows {
                        size_t n, bool add) {
     for_tiles(count, [=, &prime](size_t first, auto size) {
       constexpr size_t kTerms = decltype(size)::value;
-      const Policy p(prime);
-      const Word *left[kTerms], *right[kTerms];
-      for (size_t k = 0; k < kTerms; ++k) left[k] = a[first + k], right[k] = b[first + k];
-      Word* const to = out;
-      const bool carry = add || first;
-      for (size_t i = 0, end = n; i < end; i += kLanes) {
-        auto sum = Policy::start(carry ? Policy::load(to + i) : Vector{});
-        BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) {
-          Policy::accumulate(sum, Policy::load(left[k] + i), Policy::load(right[k] + i));
-        }
-        Policy::store(to + i, p.finish(sum));
-      }
+      sum_tile<kTerms>(prime, out, n, add || first, Loader<kTerms>(a + first), Loader<kTerms>(b + first));
     });
   }
 

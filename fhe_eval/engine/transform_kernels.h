@@ -16,6 +16,19 @@
 namespace bgv {
 namespace {
 
+// end(i, begin(i)) for each i < count, with begin one step ahead. The two together are a longer chain of dependent
+// instructions than a processor can look past.
+template <class Begin, class End>
+inline BGV_INLINE void pipeline(size_t count, Begin begin, End end) {
+  auto current = begin(0);
+  for (size_t i = 1; i < count; ++i) {
+    const auto next = begin(i);
+    end(i - 1, current);
+    current = next;
+  }
+  end(count - 1, current);
+}
+
 template <class Policy>
 class Transform {
   using Vector = typename Policy::Vector;
@@ -129,19 +142,6 @@ class Transform {
   struct Vectors {
     Vector v[kCount];
   };
-
-  // end(i, begin(i)) for each i < count, with begin one step ahead. Two layers of butterflies in a row are a longer
-  // chain of dependent instructions than a processor can look past.
-  template <class Begin, class End>
-  static BGV_INLINE void pipeline(size_t count, Begin begin, End end) {
-    auto current = begin(0);
-    for (size_t i = 1; i < count; ++i) {
-      const auto next = begin(i);
-      end(i - 1, current);
-      current = next;
-    }
-    end(count - 1, current);
-  }
 
   // Runs begin(offset, w) and end(offset, w, values) on the radix-4 butterflies of `nodes` consecutive nodes from j.
   // w(0) is the node's twiddle factor, and w(1) and w(2) are its children's.
