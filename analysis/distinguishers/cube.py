@@ -22,7 +22,7 @@ MOST_BITS = 16  # so that every cube can be confirmed by running the cipher
 _LONGEST_STEP = 32
 _SPACINGS = (3, 2)
 _SHARE_FOR_ONE_PROOF = 0.15
-_SHARE_FOR_SEARCHING = 0.9
+_SHARE_FOR_SEARCHING = 0.8  # the rest is for running the cube
 
 
 def objection(request: Request) -> str | None:

@@ -32,7 +32,7 @@ class SolverCheck:
         check_solver(request.solver)
         reason = self.objection(request)
         if reason is None and not request.design.rounds:
-            reason = "the design marks no rounds; loop over c.rounds(count)"
+            reason = "the design marks no rounds with c.rounds, so there are none to climb"
         if reason:
             return [not_applicable(self.name, reason)]
         seconds = request.time_limit or (self.seconds if request.rounds is None else SECONDS_WITH_ROUNDS)

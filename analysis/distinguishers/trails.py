@@ -12,10 +12,11 @@ from analysis.distinguishers.confirm import confirm_trail
 from analysis.distinguishers.encoding import Encoding, Kind, plain
 from analysis.distinguishers.optimum import Bounds, Ladder
 from analysis.distinguishers.runner import exported, not_ready
-from analysis.distinguishers.scalars import Unsupported
+from analysis.distinguishers.scalars import MAX_TERMS, Unsupported
 from analysis.distinguishers.target import Target, block_bits, iv_node
 from analysis.finding import Finding, Request, chosen_text_model
 from analysis.solvers.model import Deadline
+from ciphers.circuit import DrawnMatrix
 
 _WIDEST_SBOX = 10  # elements; a wider group is a layer rather than something to count
 _SHARE_FOR_FEWER_ROUNDS = 0.6
@@ -24,6 +25,9 @@ _SHARE_FOR_FEWER_ROUNDS = 0.6
 def objection(request: Request, kind: Kind | None) -> str | None:
     """`kind` is None where either kind of trail will do."""
     design = request.design
+    drawn = [node.attribute for node in design.core.nodes if isinstance(node.attribute, DrawnMatrix)]
+    if design.kind == "stream" and kind != "differential" and any(m.rows * m.columns > 2 * MAX_TERMS for m in drawn):
+        return f"one drawn matrix alone is above the limit of {MAX_TERMS} terms"
     if design.kind == "block":
         return None
     if design.kind == "randomised":

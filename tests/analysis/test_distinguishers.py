@@ -188,6 +188,7 @@ def doubling(c):
         ("linear", "trivium", "cube"),
         ("linear", "lpn-c", "randomised"),
         ("active-sboxes", "simon-32-64", "no separate S-boxes"),
+        ("linear", "rasta-3545-5", "above the limit"),
         ("integral", "lowmc", "above the limit"),
         ("differential", Design(integers(8), 16, encrypt=doubling), "need a field"),
         ("differential", Design(GF2, 8, encrypt=lambda c: c.data(8) + c.key(8)), "marks no rounds"),
