@@ -43,6 +43,12 @@ def read_study_file(path: Path) -> dict[str, Any]:
                     tables.append(_family_text(family, listed))
             continue
         with at(key):
+            if name == "values":
+                raise InputError("put the values to try under a heading such as [values.fasta]")
+            if name in ("out", "scheduler"):
+                raise InputError(
+                    f"{name} is a flag only, since it belongs to a machine and not to a study: use --{name}"
+                )
             if name not in SETTING_NAMES:
                 raise unknown("key", key, (*SETTING_NAMES, "values"))
             if name in settings:

@@ -40,13 +40,10 @@ class Study:
 
     @property
     def candidate_rows(self) -> list[Record]:
-        """The candidates as flat rows: `measured` becomes true or false, beside three `measured_` columns."""
-        return [
-            candidate
-            | {"measured": candidate["measured"] is not None}
-            | {f"measured_{name}": (candidate["measured"] or {}).get(name) for name in _MEASURED}
-            for candidate in self.candidates
-        ]
+        """As in candidates.csv: `measured` becomes true or false, beside the `measured_` columns."""
+        from explorer.reports.candidates import flat_candidate
+
+        return [flat_candidate(candidate) for candidate in self.candidates]
 
     @property
     def candidates_frame(self) -> "DataFrame":

@@ -134,6 +134,7 @@ class _Run:
         self.asked.update(designs)
         if not missing:
             return
+        self._save(finished=False)
         text = f"analysing {len(missing)} design{'s' * (len(missing) > 1)}"
         self.progress(text, 0.0)
         with contextlib.closing(self.workers.analyse([task for task, _ in missing])) as outcomes:

@@ -48,7 +48,9 @@ class Settings:
     def read(cls, given: Mapping[str, object]) -> "Settings":
         """None stands for a setting that was left out."""
         read = dict(read_setting(key, value) for key, value in given.items() if value is not None)
-        return cls(**({"spare_bits": 0} if "spare_depth" in read else {}) | read)
+        if "spare_depth" in read:
+            read.setdefault("spare_bits", 0)
+        return cls(**read)
 
     @property
     def latency_limit(self) -> float:

@@ -24,8 +24,9 @@ from search.rings import RingRecord
 
 Progress = Callable[[float], None]
 
-CANDIDATES_A_DESIGN = 200  # this many candidates asked for buy one design, whose schedule is the dear part
+CANDIDATES_A_DESIGN = 300  # this many candidates asked for buy one design, whose schedule is the dear part
 _LEAST_DESIGNS = 4
+_WAVES = 4  # of further designs, each half as many, while candidates are lacking
 _OBJECTIVES = (0, 0, 0, 1)  # see `Lane`
 _FIRST_RINGS = (4, 2)  # for each objective
 _MISSES_A_DESIGN = 12
@@ -129,17 +130,23 @@ class _LaneSearch:
     def run(self, target: int, progress: Progress) -> None:
         designs = max(_LEAST_DESIGNS, target // CANDIDATES_A_DESIGN)
         objectives = itertools.cycle(_OBJECTIVES)
-        while len(self.taken) < designs and self._take_next(next(objectives), designs):
-            progress(0.7 * len(self.taken) / designs)
-        self._add_rounds()
-        for _ in self._widen():
+        for wave in range(_WAVES):
+            start = len(self.taken)
+            while len(self.taken) < start + designs and self._take_next(next(objectives)):
+                progress(0.7 + 0.3 * min(1, self.found / target) if wave else 0.7 * len(self.taken) / designs)
+            if not wave:
+                self._add_rounds()
+            for _ in self._widen(self.taken[start:]):
+                if self.found >= target:
+                    return
+                progress(0.7 + 0.3 * self.found / target)
             if self.found >= target:
                 return
-            progress(0.7 + 0.3 * self.found / target)
+            designs = max(_LEAST_DESIGNS, designs // 2)
 
-    def _widen(self) -> Iterator[None]:
+    def _widen(self, taken: list[_Taken]) -> Iterator[None]:
         """Step by step: the designs on ever more rings, and then with chains that leave ever more capacity."""
-        kept, rings = [each for each in self.taken if each.kept], sum(_FIRST_RINGS)
+        kept, rings = [each for each in taken if each.kept], sum(_FIRST_RINGS)
         while rings < max((len(each.lane.rings) for each in kept), default=0):
             rings *= 4
             for each in kept:
@@ -151,9 +158,9 @@ class _LaneSearch:
                 yield
                 chains[place] = [longer for fit in fits if (longer := self.tally.lengthen(fit))]
 
-    def _take_next(self, objective: int, designs: int) -> bool:
+    def _take_next(self, objective: int) -> bool:
         """Give the most promising design real predictions. False if none is left."""
-        while self.ruled_out < _REJECTIONS_A_DESIGN * designs:
+        while self.ruled_out < _REJECTIONS_A_DESIGN * (len(self.taken) + _LEAST_DESIGNS):
             lane = min(self.lanes, key=lambda each: each.best(objective)[0])
             score, option = lane.best(objective)
             if option is None or (score >= HOPELESS and (self.found or self.long_shots >= _LONG_SHOTS)):

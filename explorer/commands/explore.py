@@ -1,5 +1,6 @@
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -9,12 +10,14 @@ from explorer.output import print_rows, print_table
 if TYPE_CHECKING:
     from explorer.study_results import Record, Study
 
+Command = TypeVar("Command", bound=Callable[..., Any])
+
 _ROWS_A_SPACE = 10
-_WHY_COLUMNS = ("design", "m", "requirement", "reason")
+_REASONS_SHOWN = 6
 _LEAST_REAL_LEVEL = 80
 
 
-def _setting(flag: str, metavar: str, text: str, default: str = "", **more: Any) -> Any:
+def _setting(flag: str, metavar: str, text: str, default: str = "", **more: Any) -> Callable[[Command], Command]:
     """Values are read, and defaults kept, in explorer.study_settings, which study files use too."""
     return click.option(flag, metavar=metavar, help=text + (f"  [default: {default}]" if default else ""), **more)
 
@@ -72,7 +75,7 @@ def command(
 
     given, folder = {key: value for key, value in flags.items() if value != ()}, out or default_folder(file)
     if why is not None:
-        print_rows(explain(why, file, folder, given), output_format, columns=_WHY_COLUMNS)
+        _print_reasons(explain(why, file, folder, given), output_format)
         return 0
     with progress_bar() as progress:
         study = explore(file, out=folder, scheduler=scheduler, on_progress=progress, **given)
@@ -84,6 +87,16 @@ def command(
         click.echo(f"warning: {warning}", err=True)
     click.echo(f"wrote {folder / 'report.html'}, candidates.csv and study.sqlite", err=True)
     return int(any(each["error"] for each in study.candidates) and not study.measurements)
+
+
+def _print_reasons(rows: list["Record"], output_format: str) -> None:
+    if output_format != "table":
+        return print_rows(rows, output_format)
+    click.echo(rows[0]["design"])
+    for row in rows[:_REASONS_SHOWN]:
+        where = f"m = {row['m']}" if row["m"] else "any ring"
+        verdict = f"rejected for {row['requirement'].replace('_', ' ')}: " if row["requirement"] else ""
+        click.echo(f"  {where}: {verdict}{row['reason']}")
 
 
 def _print_summary(study: "Study") -> None:
@@ -102,7 +115,7 @@ def _print_summary(study: "Study") -> None:
     click.echo(
         f"Times are for the {settings['backend']} back end; predictions are for one thread. Speed-ups are per bit, "
         "over the baseline.\nA margin speaks only of the attacks that were tried. "
-        f"{len(study.rejected):,} rejections are in the store; --why DESIGN explains one."
+        f"Rejections in the store: {len(study.rejected):,}; --why DESIGN explains one."
     )
 
 
