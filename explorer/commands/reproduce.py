@@ -1,0 +1,103 @@
+import math
+import os
+import shlex
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from explorer import options
+from explorer.output import print_rows, print_table
+from explorer.progress import progress_bar
+from fhe_common.errors import InputError
+
+if TYPE_CHECKING:
+    from explorer.reproduce.rows import Reproduction
+
+PAPERS = ("fasta", "kreyvium", "yux", "lattice", "seljuk")
+DEFAULT_TIME_LIMIT = 180.0
+_NOTE_WIDTH = 110
+
+
+@click.command("reproduce")
+@click.argument("paper", type=options.choice(*PAPERS))
+@click.option("--full", is_flag=True, help="Run all that fits in memory, however long it takes.")
+@click.option(
+    "--time-limit",
+    type=options.Seconds(),
+    help=f"Roughly how long to spend; the rest is extrapolated or predicted.  [default: {DEFAULT_TIME_LIMIT:g}]",
+)
+@options.backend_option
+@options.max_memory_option
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Also write a report with the figures, in every format.",
+)
+@options.format_option
+def command(
+    paper: str,
+    full: bool,
+    time_limit: float | None,
+    backend: str | None,
+    max_memory: int | None,
+    out: Path | None,
+    output_format: str,
+) -> int:
+    """Rerun a paper's tables and figures, and show what it prints against ours."""
+    from explorer.reports import write_document
+    from explorer.reproduce import reproduce
+    from explorer.reproduce.bench import Bench
+    from explorer.reproduce.document import as_document, as_json
+    from fhe_common.machine import available_memory
+    from fhe_eval.backends import registry
+
+    if full and time_limit:
+        raise InputError("--full has no time limit; give either --full or --time-limit")
+    if out:
+        _check_folder(out)
+    backend = backend or registry.default_backend()
+    registry.prepare(backend)
+    with progress_bar() as progress:
+        limit = math.inf if full else time_limit or DEFAULT_TIME_LIMIT
+        bench = Bench(backend, limit, max_memory or available_memory(), progress)
+        reproduction = reproduce(paper, bench)
+    if output_format == "table":
+        _print_tables(reproduction)
+    else:
+        print_rows(reproduction.records(), output_format, as_json(reproduction, bench))
+    if out:
+        words = ["fhe-explorer", "reproduce", paper, "--backend", backend, *["--full"] * full]
+        words += ["--time-limit", f"{time_limit:g}"] if time_limit else []
+        words += ["--max-memory", f"{max_memory / 2**20:.0f}MB"] if max_memory else []
+        words += ["--out", out.name if out.is_absolute() else str(out)]
+        write_document(as_document(reproduction, bench, shlex.join(words)), out, "all")
+        click.echo(f"wrote {out / 'report.html'}", err=True)
+    if bench.interrupted:
+        click.echo("interrupted: the runs that were left are predicted", err=True)
+    return 130 if bench.interrupted else 0
+
+
+def _check_folder(out: Path) -> None:
+    from explorer.study_store import FILE_NAME
+
+    parent = next(each for each in (out, *out.absolute().parents) if os.path.lexists(each))
+    if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)) or (out / FILE_NAME).exists():
+        raise InputError(f"--out needs a folder that can be written and holds no study; {out} is not one")
+
+
+def _print_tables(reproduction: "Reproduction") -> None:
+    from explorer.reproduce.document import INSECURE, shown, summary
+
+    click.echo(textwrap.fill(reproduction.source, _NOTE_WIDTH))
+    for exhibit in reproduction.exhibits:
+        click.echo(f"\n{exhibit.title}\n")
+        rows = [shown(row) for row in exhibit.rows]
+        print_table(rows, [key for key in rows[0] if any(row[key] for row in rows)])
+        if note := (exhibit.note + " --out writes the plots." * bool(exhibit.figures)).strip():
+            click.echo(textwrap.fill(note, _NOTE_WIDTH))
+    if any(row.insecure for exhibit in reproduction.exhibits for row in exhibit.rows):
+        click.echo(f"\n{INSECURE}")
+    click.echo(f"\n{textwrap.fill(summary(reproduction), _NOTE_WIDTH)}")

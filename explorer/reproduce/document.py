@@ -1,0 +1,138 @@
+"""A reproduction as JSON, and as a document."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from explorer.reports import wording
+from explorer.reports.document import Block, Bullets, Column, Command, Document, Paragraph, Section, Table
+from explorer.reports.numbers import at_least, counted, significant
+from explorer.reproduce.bench import SECURE, Bench
+from explorer.reproduce.rows import NOT_EXPLAINED, Exhibit, Reproduction, Row
+from explorer.reproduce.timed import ALIKE
+from fhe_common.machine import describe_machine
+
+INSECURE = f"* rests on BGV parameters below {SECURE} bits of lattice security."
+_KEY = (
+    "Measured: run in full on one thread, then decrypted and checked. Computed: counted or solved, with no timing.",
+    "Extrapolated: run with fewer rounds, and scaled by the cost model. Predicted: from the cost model alone.",
+    "Times differ with the machine, the library and the circuit, so they are not judged. Ratios of times agree if "
+    f"they are within a factor of {ALIKE}.",
+    f'A cause is given only where it was checked. Any other difference is marked "{NOT_EXPLAINED}", and shaded.',
+    INSECURE,
+)
+
+
+def as_json(reproduction: Reproduction, bench: Bench) -> dict[str, Any]:
+    return {
+        "paper": reproduction.paper,
+        "source": reproduction.source,
+        "backend": bench.backend,
+        "time_limit": bench.time_limit,
+        "interrupted": bench.interrupted,
+        "exhibits": [{"exhibit": each.name, "title": each.title, "note": each.note} for each in reproduction.exhibits],
+        "rows": reproduction.records(),
+        "runs": [run.as_dict() for run in bench.runs],
+        "machine": describe_machine(),
+    }
+
+
+def summary(reproduction: Reproduction) -> str:
+    rows = [row for exhibit in reproduction.exhibits for row in exhibit.rows]
+    statuses = ", ".join(f"{count} {status}" for status, count in Counter(row.status for row in rows).most_common())
+    verdicts = Counter(row.agrees for row in rows)
+    return (
+        f"{counted(len(rows), 'value')}: {statuses}. Of those that can be judged, {verdicts[True]} agree and "
+        f"{verdicts[False]} differ; {sum(map(_unexplained, rows))} of these are not explained."
+    )
+
+
+def _unexplained(row: Row) -> bool:
+    return row.explanation.startswith(NOT_EXPLAINED)
+
+
+def _status(status: str, from_rounds: int | None, insecure: bool) -> str:
+    return status + (f" from {counted(from_rounds, 'round')}" if from_rounds else "") + " *" * insecure
+
+
+def _printed(value: float) -> str:
+    """As the paper has it, unless it is a quotient of ours."""
+    return f"{value:,.10g}" if round(value, 4) == value else significant(value)
+
+
+def _ours(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}" if 100 <= value < 1000 else significant(value)
+
+
+def shown(row: Row) -> dict[str, str]:
+    """The cells that a reader sees."""
+    return {
+        "case": row.case,
+        "quantity": row.quantity,
+        "printed": "" if row.printed is None else _printed(row.printed),
+        "ours": "" if row.ours is None else _ours(row.ours),
+        "ours/printed": "" if row.ratio is None else significant(row.ratio),
+        "status": _status(row.status, row.from_rounds, row.insecure),
+        "remark": "; ".join(filter(None, ("agrees" if row.agrees else "", row.explanation))),
+    }
+
+
+def _blocks(exhibit: Exhibit) -> list[Block]:
+    columns = [
+        Column("case", "Case", str, "prose"),
+        Column("quantity", "Quantity", str, "prose"),
+        Column("printed", "Printed", _printed, optional=True),
+        Column("ours", "Ours", _ours, optional=True),
+        Column("ratio", "Ratio", significant, optional=True),
+        Column("standing", "Status", str, "prose"),
+        Column("runs", "Runs", lambda numbers: ", ".join(map(str, numbers)), "words", optional=True),
+        Column("remark", "Remark", str, "prose", optional=True),
+    ]
+    rows = [
+        row.as_dict() | {"standing": cells["status"], "remark": cells["remark"], "highlight": _unexplained(row)}
+        for row, cells in zip(exhibit.rows, map(shown, exhibit.rows), strict=True)
+    ]
+    return [Table(exhibit.name, "The paper's values, and ours.", columns, rows, exhibit.note), *exhibit.figures]
+
+
+def _runs(runs: list[Mapping[str, Any]]) -> Table:
+    columns = [
+        Column("run", "Run"),
+        Column("design", "Design", str, "prose"),
+        *(Column(key, key.capitalize(), str, "words") for key in ("packing", "schedule")),
+        *(Column(key, key) for key in ("m", "bits", "c")),
+        Column("security", "Security", at_least),
+        Column("standing", "Status", str, "prose"),
+        Column("seconds", "Seconds", significant),
+    ]
+    rows = [
+        {key: value for key, value in run.items() if key != "measured"}
+        | {"standing": _status(run["status"], run["from_rounds"], run["insecure"])}
+        for run in runs
+    ]
+    note = "Security is HElib's estimate; the mark goes by the lower of that and the LWE table's."
+    return Table("runs", "The parameters behind each timing.", columns, rows, note)
+
+
+def as_document(reproduction: Reproduction, bench: Bench, command: str) -> Document:
+    data = as_json(reproduction, bench)
+    machine = data["machine"]
+    version = next((run.record["backend_version"] for run in bench.runs if run.record), "")
+    facts = {
+        "the paper's machine": reproduction.machine,
+        "our machine": wording.machine_text(machine),
+        "back end": f"{bench.backend} {version}",
+        "versions": f"fhe-explorer {machine['fhe_explorer']}, Python {machine['python']}",
+    }
+    caution = [Paragraph("This run was interrupted.", warning=True)] if bench.interrupted else []
+    return Document(
+        "A paper's tables, reproduced",
+        reproduction.source,
+        [
+            Section("Summary", [*caution, Paragraph(summary(reproduction)), Bullets(_KEY)]),
+            *(Section(exhibit.title, _blocks(exhibit)) for exhibit in reproduction.exhibits),
+            Section("The runs", [_runs(data["runs"])]),
+            Section("Remaking this report", [Command(command), wording.facts_table("settings", "Machines.", facts)]),
+        ],
+        data,
+    )

@@ -1,0 +1,1 @@
+"""What the papers print, misprints included. Each module is data alone."""
