@@ -12,6 +12,7 @@ import numpy as np
 from fhe_eval.profile import Profile, Work
 from fhe_eval.shapes import Reals, Shape
 
+KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
 _CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform
 _KEY_PRODUCT = 0.15  # one more digit in a product with a key, likewise
 _INTERPRETER_BYTES = 120 << 20
@@ -46,9 +47,11 @@ def seconds(shape: Shape, rates: Reals, profile: Profile, primes: Reals, extra_s
     return float((work * sizes(shape, primes)).sum(axis=0) @ rates)
 
 
-def working_bytes(shape: Shape, profile: Profile, primes: Reals, lanes: int) -> int:
+def working_bytes(shape: Shape, profile: Profile, capacities: Reals, lanes: int, tuned: bool) -> int:
     """All but the evaluation keys."""
-    rows = float(profile.live @ shape.held(primes) + profile.work[:, Work.KEY] @ primes)
+    shrunk = [tuned and stage.products > 0 for stage in profile.stages]
+    key_primes = np.where(shrunk, shape.primes_at(capacities + KEY_SLACK), shape.primes)
+    rows = float(profile.live @ shape.held(shape.primes_at(capacities)) + profile.work[:, Work.KEY] @ key_primes)
     constants = 16 * shape.length * profile.most_constants
     return int(_SLACK * (16 * shape.length * rows + constants + profile.clear_bytes * lanes)) + (
         shape.table_bytes + _INTERPRETER_BYTES

@@ -147,6 +147,7 @@ def _record(
         "predicted_seconds": prediction.seconds * typical.batches,
         "key_bytes": facts.key_bytes,
         "peak_rss_mb": outcome.peak_rss_mb,
+        "predicted_memory_bytes": prediction.memory_bytes,
         "sent_bytes": math.ceil((sent_bits + (design.nonce_bits if design.sampler else 0)) / 8),
         "bgv_bytes": typical.batches * outcome.output_ciphertexts * facts.ciphertext_bytes,
         "encrypted_key_bytes": outcome.key_ciphertexts * facts.ciphertext_bytes,

@@ -54,5 +54,5 @@ def predict(plan: Plan) -> Prediction:
     primes = shape.primes_at(left[:-1])
     seconds = cost.seconds(shape, rates(plan.backend, shape.kind), profile, primes, keys.extra_switches)
     key_bytes = (len(keys.keys) + 1) * shape.key_bytes
-    memory = key_bytes + cost.working_bytes(shape, profile, primes, plan.lanes)
+    memory = key_bytes + cost.working_bytes(shape, profile, left[:-1], plan.lanes, plan.tuned)
     return Prediction(float(left[-1]), seconds, 1000 * seconds / plan.message_bits, key_bytes, memory)

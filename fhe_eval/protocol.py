@@ -26,6 +26,7 @@ from fhe_common.machine import peak_rss_mb
 from fhe_eval.application import Application
 from fhe_eval.backends.interface import Backend, Facts, Setup
 from fhe_eval.backends.registry import open_backend
+from fhe_eval.cost import KEY_SLACK
 from fhe_eval.execution import Executor
 from fhe_eval.lowering import compile_schedule
 from fhe_eval.noise import capacities
@@ -33,8 +34,6 @@ from fhe_eval.packing import plaintext_space
 from fhe_eval.plan import Plan
 from fhe_eval.predict import key_plan, plan_profile
 from fhe_eval.steps import Kind, Known, Step
-
-_KEY_SLACK = 20  # bits that a part of the key keeps above the predicted capacity of what it meets
 
 
 @dataclass
@@ -122,7 +121,7 @@ class Session:
         key = self.design.key
         self.key = key.domain.random(self.rng, (plan.keys, key.length))
         client = Known(clear.evaluate_nodes(schedule.circuit, schedule.client_nodes, self.key), {})
-        needed = capacities(plan, summary, list(summary.key_wear.values())) + _KEY_SLACK
+        needed = capacities(plan, summary, list(summary.key_wear.values())) + KEY_SLACK
         needed_by_register = dict(zip(summary.key_wear, needed.tolist(), strict=True))
         self.encrypted_key: dict[int, Any] = {}
         for step in schedule.steps:
