@@ -22,7 +22,6 @@ PRIME_BITS = 50
 SIGMA = 3.2
 _SHORTFALL_BITS = 4  # Q may be this much below HElib's, if that saves a prime
 _SWITCH_NOISE_BITS = 13.5  # key-switching noise over rounding noise
-_SEARCH_BITS = 7  # a prime that is 1 modulo k has at least this many bits more than k
 _MAX_STEP = 2**35  # beyond this, too few primes below 2^50 are 1 modulo the step
 _BLOCK = 64
 
@@ -62,11 +61,11 @@ def engine_chain(m: int, p: int, r: int, log2_q: float, log2_pq: float) -> Engin
     """The chain for the ring m and the plaintext modulus p^r, given the sizes of HElib's moduli."""
     _check(m, p, r, log2_q)
     order, points = transform_shape(m)
-    least = order.bit_length() - 1 + _SEARCH_BITS
+    least = _least_bits(order)
     count = max(1, math.ceil((log2_q - _SHORTFALL_BITS) / PRIME_BITS))
     total = max(min(math.ceil(log2_q), count * PRIME_BITS), count * least)
     step = math.lcm(order, p**r)
-    unit_least = step.bit_length() - 1 + _SEARCH_BITS
+    unit_least = _least_bits(step)
     unit = step < _MAX_STEP and count * unit_least <= total
     primes = _sizes(total, count, unit_least if unit else least)
     room = math.floor(log2_pq) - total
@@ -88,6 +87,11 @@ def _check(m: int, p: int, r: int, log2_q: float) -> None:
 
 def _round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
+
+
+def _least_bits(step: int) -> int:
+    """A size with enough primes that are 1 modulo `step`. The larger that size, the more primes of a chain have it."""
+    return step.bit_length() + (6 if step < 2**24 else 10)
 
 
 def _sizes(total: int, count: int, least: int) -> tuple[int, ...]:

@@ -74,7 +74,8 @@ std::unique_ptr<Shared> make_engine(size_t m, Word p, Word t, std::vector<unsign
                                     std::vector<unsigned> special_bits, bool unit_primes, size_t threads, Seed seed,
                                     std::string isa) {
   const py::gil_scoped_release released;
-  return std::make_unique<Shared>(Parameters{m, p, t, {prime_bits, digits, special_bits, unit_primes}, threads, seed, isa});
+  const ChainSizes sizes{prime_bits, digits, special_bits, unit_primes};
+  return std::make_unique<Shared>(Parameters{m, p, t, sizes, threads, seed, isa});
 }
 
 std::vector<Ciphertext> plain_products(Shared& self, const py::sequence& inputs,

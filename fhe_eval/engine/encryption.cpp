@@ -18,7 +18,10 @@ Ciphertext Engine::encrypt(Plaintext message) {
   const Constant scaled = prepare(message, product_mod(basis, t_), t_);
   const Word streams = new_streams(3);
   Coefficients small[3];  // two errors and the mask
-  rns_.threads.run(3, [&](size_t i) { small[i] = i < 2 ? sampler(streams + i).error() : sampler(streams + i).ternary(); });
+  rns_.threads.run(3, [&](size_t i) {
+    Sampler source = sampler(streams + i);
+    small[i] = i < 2 ? source.error() : source.ternary();
+  });
   const std::vector<Part> parts = rns_.new_parts(2, basis.size());
   rns_.threads.spread(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
@@ -88,8 +91,8 @@ Coefficients Engine::decrypt(const Ciphertext& a) {
   const double needed = std::log2(ring_.basis_constant() / kDecryptable);
   if (!(a.capacity >= needed)) {
     char message[160];
-    std::snprintf(message, sizeof message, "capacity ran out (%.1f bits are left and decryption needs %.1f): raise bits",
-                  a.capacity, needed);
+    std::snprintf(message, sizeof message,
+                  "capacity ran out (%.1f bits are left and decryption needs %.1f): raise bits", a.capacity, needed);
     throw Exhausted(message);
   }
   Opened opened = open(a);

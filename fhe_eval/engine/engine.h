@@ -87,7 +87,7 @@ class Engine {
     Word t;
     double norm;
   };
-  // The part of a noise that decryption finds.
+  // What the secret key reveals of a ciphertext.
   struct Opened {
     Coefficients plaintext;
     std::vector<double> noise;  // divided by 2^scale

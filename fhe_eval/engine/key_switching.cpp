@@ -85,7 +85,7 @@ void Engine::permute(const Field& field, Word* out, Word* in, const std::vector<
   BGV_UNROLL for (size_t i = 0; i < stride; ++i) out[i] = in[source[i]];
 }
 
-// One result for each key, or their sum. A null key is the identity, and may only be part of a sum.
+// One result for each key, or their sum. A null key is the identity, and may only be a later term of a sum.
 std::vector<Ciphertext> Engine::switch_keys(const Ciphertext& given, const std::vector<const SwitchingKey*>& keys,
                                             bool sum) {
   const SwitchPlan& plan = planner_.plan(given.level(), given.capacity, keys.size());

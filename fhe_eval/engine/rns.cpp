@@ -60,7 +60,9 @@ const Rns::Switch& Rns::plan(const Basis& from, const Basis& to, Word t) {
   for (const Field* field : to) {
     const Word q = field->q();
     std::vector<Word>& factors = plan.factors.emplace_back();
-    for (const Field* d : dropped) factors.push_back(field->factor(mul_mod(negate_mod(t, q), inverse_mod(d->q(), q), q)));
+    for (const Field* d : dropped) {
+      factors.push_back(field->factor(mul_mod(negate_mod(t, q), inverse_mod(d->q(), q), q)));
+    }
     if (plan.dropped.count > dropped.size()) factors.push_back(field->factor(t));
     plan.kept_rows.push_back(position(from, field));
     if (contains(from, field)) {

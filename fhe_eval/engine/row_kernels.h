@@ -152,9 +152,8 @@ struct Rows {
 template <class Policy>
 constexpr Kernels make_kernels(const char* name) {
   using R = Rows<Policy>;
-  return {name,    Policy::kLanes, Policy::kRadixBits, Transform<Policy>::forward, Transform<Policy>::inverse,
-          R::dot,  R::products,    R::packed_products, R::pack,                    R::quotient,
-          R::from_signed, R::to_signed, R::centre,     chacha};
+  return {name, Policy::kLanes, Policy::kRadixBits, Transform<Policy>::forward, Transform<Policy>::inverse, R::dot,
+          R::products, R::packed_products, R::pack, R::quotient, R::from_signed, R::to_signed, R::centre, chacha};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Every operation of the engine, with threads. All instruction sets must give the right plaintext and the same residues.
+// Every operation of the engine, with threads. All instruction sets must give the same, right results.
 #include <random>
 
 #include "dispatch.h"

@@ -111,6 +111,34 @@ def test_every_recorded_context_has_a_chain_inside_helibs_modulus():
         assert sum(chain.digits) == len(chain.prime_bits)
 
 
+@pytest.mark.parametrize(("m", "p"), [(512, 33292289), (191, 33292289), (1024, 1048583), (2048, 65537)])
+def test_sparse_unit_primes_do_not_run_out(m, p):
+    for bits in range(120, 700, 23):
+        backend = engine(m, p, 1, bits, 6)
+        assert backend.chain.log2_q - 2 < backend.facts().log2_q
+
+
+def test_a_ring_with_many_factors_rounds_only_its_basis():
+    """A squaring costs log2(4A), where A = t·U·(1 + S) is HElib's rounding noise on φ(m) coefficients."""
+    backend, n = engine(4095, 2, 1, 300, 3), 1728
+    a = square(backend, backend.encrypt(random_polynomial(4095, 2)))
+    b = square(backend, square(backend, a))
+    rounding = 2 * math.sqrt(n * math.log(n) / 12) * (1 + math.sqrt(n * math.log(n) / 2))
+    assert (backend.capacity(a) - backend.capacity(b)) / 2 == pytest.approx(math.log2(4 * rounding), abs=0.3)
+    assert backend.capacity(b) <= backend.measured_capacity(b)
+
+
+def test_digits_merge_below_the_top_level():
+    backend = engine(4051, 2, 1, 500, 9)
+    a = backend.shrink(backend.encrypt(random_polynomial(4051, 2)), 320)
+    product = backend.multiply([a], [a])
+    before = backend.transforms()
+    result = backend.relinearize(product)
+    assert set(backend.chain.digits) == {1}
+    assert backend.transforms() - before < 0.7 * (product.level + 2) * (product.level + 1)
+    assert backend.capacity(product) - 0.3 < backend.capacity(result) <= backend.measured_capacity(result)
+
+
 def test_transforms_are_truncated():
     points = {m: engine_chain(m, 2, 1, 500, 700).transform_points for m in (30269, 43691, 65537)}
     assert all(2 * m <= count < 2.1 * m for m, count in points.items())
