@@ -34,7 +34,7 @@ _PREAMBLE = r"""\documentclass[a4paper]{article}
 \renewenvironment{figure}[1][]{\inplace{figure}}{\endminipage\par\medskip}
 \makeatother"""
 _PAGE_LINES = 42
-_PROSE_WIDTH = 48  # characters, at most, in a line of a cell
+_WIDTHS = {"prose": 48, "words": 32}  # characters, at most, in a line of a cell
 _HEADING_WIDTH = 10
 
 
@@ -89,11 +89,15 @@ def latex_table(table: Table) -> str:
 
 def _columns(view: View) -> str:
     def column(index: int, kind: str) -> str:
-        if kind == "prose" and any(len(plain(line.cells[index])) > _PROSE_WIDTH for line in view.lines):
-            return f">{{\\raggedright\\arraybackslash}}p{{{_PROSE_WIDTH // 2}em}}"
+        if any(_height(line.cells[index], kind) > 1 for line in view.lines):
+            return f">{{\\raggedright\\arraybackslash}}p{{{_WIDTHS[kind] // 2}em}}"
         return "r" if kind == "number" else "l"
 
     return "".join(column(index, kind) for index, kind in enumerate(view.kinds))
+
+
+def _height(cell: Text, kind: str) -> int:
+    return 1 + len(plain(cell)) // _WIDTHS[kind] if kind in _WIDTHS else 1
 
 
 def _heading(text: Text, kind: str) -> str:
@@ -109,8 +113,7 @@ def _pages(view: View) -> Iterator[list[Line]]:
     page: list[Line] = []
     used = 0
     for line in view.lines:
-        lengths = [len(plain(cell)) for cell, kind in zip(line.cells, view.kinds, strict=True) if kind == "prose"]
-        height = 1 + max(lengths, default=0) // _PROSE_WIDTH
+        height = max(map(_height, line.cells, view.kinds))
         if page and used + height > _PAGE_LINES:
             yield page
             page, used = [], 0

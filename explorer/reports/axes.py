@@ -16,7 +16,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 MARKERS = "osD^vP"
 
 
-def shortened(name: str, most: int = 40) -> str:
+def shortened(name: str, most: int = 64) -> str:
     name = printable(name)
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
 

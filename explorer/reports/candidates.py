@@ -9,7 +9,7 @@ from explorer.reports.numbers import at_least, counted, significant, whole
 
 _MOST_ROWS = 300  # of candidates in the HTML, over all plaintext spaces
 _MEASURED = ("ms_per_bit", "eval_seconds", "capacity_left", "schedule", "threads", "isa", "machine")
-_ROLES = {"recommended": "recommended", "baseline": "baseline", "compared": "library", "pareto": "front"}
+_ROLES = {"baseline": "baseline", "compared": "library", "recommended": "recommended", "pareto": "front"}
 _PREDICTED_TIME = Column("predicted_ms_per_bit", "Predicted (ms/bit)", significant)
 _MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant, optional=True)
 
@@ -21,10 +21,10 @@ def flat_candidate(candidate: Row) -> dict[str, object]:
 
 
 def _row(candidate: Row) -> Row:
-    roles = [word for flag, word in _ROLES.items() if candidate[flag]]
+    roles = [word for flag, word in _ROLES.items() if candidate[flag]][:1]
     roles += ["run failed"] * bool(candidate["error"])
     roles += ["misses a requirement"] * bool(candidate.get("unmet"))
-    highlight = candidate["recommended"] or candidate["baseline"]
+    highlight = candidate["baseline"] or (candidate["recommended"] and not candidate["compared"])
     return flat_candidate(candidate) | {"remarks": roles, "highlight": highlight}
 
 
@@ -56,7 +56,7 @@ def _table(name: str, caption: Text, candidates: Sequence[Row], timing: Sequence
 
 def candidates_table(name: str, space: str, candidates: Sequence[Row], share: float) -> Table:
     """`share` is this plaintext space's part of all the candidates."""
-    caption = f"The candidates over {space}, best first."
+    caption = f"The candidates over {space}, by predicted time per bit."
     latency = [Column("predicted_seconds", "Predicted latency (s)", significant)]
     return _table(name, caption, candidates, latency, max(20, round(_MOST_ROWS * share)))
 
@@ -78,11 +78,11 @@ def ring_blocks(rings: Sequence[Row]) -> list[Block]:
     columns = [
         *(wording.RING, Column("p", symbol("p")), Column("phi", ("φ(", symbol("m"), ")"))),
         *(Column("d", symbol("d")), Column("slots", "Slots"), Column("candidates", "Candidates", whole)),
-        Column("best_ms_per_bit", "Best prediction (ms/bit)", significant),
+        Column("best_ms_per_bit", "Predicted best (ms/bit)", significant),
     ]
     used = sum(bool(ring["candidates"]) for ring in rings)
     text = (
-        f"The search considered {counted(len(rings), 'ring')}, of which {used:,} gave a candidate. Modulo ",
+        f"The candidates lie on {counted(used, 'ring')}. Modulo ",
         *(symbol("p"), ", the ", symbol("m"), "-th cyclotomic polynomial splits into factors of degree ", symbol("d")),
         ", one for each slot.",
     )
@@ -100,13 +100,16 @@ def ring_blocks(rings: Sequence[Row]) -> list[Block]:
 def rejection_blocks(rejected: Sequence[Row]) -> list[Block]:
     if not rejected:
         return []
-    examples = {each["requirement"]: each for each in reversed(rejected)}
+    nearest = sorted(rejected, key=lambda each: (each.get("shortfall") or 1, len(each["reason"])))
+    examples = {each["requirement"]: each for each in reversed(nearest)}
     counts = Counter(each["requirement"] for each in rejected)
     rows = [{"requirement": name, "rejected": count, **examples[name]} for name, count in counts.most_common()]
     columns = [
         Column("requirement", "Requirement", lambda name: name.replace("_", " "), "words"),
         Column("rejected", "Rejected", whole),
-        *(Column("design", "For example", code, "words"), wording.RING, Column("reason", "Because", kind="prose")),
+        Column("design", "For example", code, "prose"),
+        wording.RING,
+        Column("reason", "Because", kind="prose"),
     ]
     return [Table("rejections", f"{counted(len(rejected), 'rejection')}, by the requirement missed.", columns, rows)]
 
@@ -124,4 +127,15 @@ def failure_blocks(candidates: Sequence[Row]) -> list[Block]:
     rows = [{key: each[key] for key in fields} for each in candidates if each["error"]]
     columns = [wording.DESIGN, wording.INSECURE, wording.RING, *wording.CHAIN, Column("error", "Cause", kind="prose")]
     caption = "Runs that gave no verified result. These candidates have predictions only."
-    return [Table("failed-runs", caption, columns, rows, most_rows=50)] if rows else []
+    causes = {each["design"]: each["analysis_error"] for each in candidates if each.get("analysis_error")}
+    unanalysed = [{"design": name, "error": cause} for name, cause in causes.items()]
+    tables = [
+        Table("failed-runs", caption, columns, rows, most_rows=50),
+        Table(
+            "failed-analyses",
+            "Analyses that failed. These margins rest on the round rule alone.",
+            [columns[0], columns[-1]],
+            unanalysed,
+        ),
+    ]
+    return [table for table in tables if table.rows]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from analysis.finding import MODELS
 from explorer.reports import wording
 from explorer.reports.axes import COLOURS, INK, legend_below, shortened, whole_ticks
-from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Table, Text, code
+from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Table, Text, code, strong
 from explorer.reports.numbers import decimals, power_of_two, significant, whole
 
 if TYPE_CHECKING:
@@ -72,8 +72,19 @@ def summary(design: Row) -> Text:
 
 
 def warnings(analyses: Sequence[Row]) -> list[Block]:
-    texts = [(code(each["design"]), f": {warning}.") for each in analyses for warning in each["warnings"]]
-    return [Paragraph(text, warning=True) for text in texts]
+    """One for each design that has any: what its analysis warns of, and the tests that it fails."""
+    blocks: list[Block] = []
+    for analysis in analyses:
+        failed = [each for each in analysis["findings"] if each["value"] is False]
+        texts = [f"it fails {f['check']}: {f['note']}" for f in failed if f["note"] not in analysis["warnings"]]
+        if texts := [
+            f" {text[:1].upper() if text[:1].isascii() else text[:1]}{text[1:]}."
+            for text in (*texts, *analysis["warnings"])
+        ]:
+            blocks.append(
+                Paragraph((strong("On the analysis of "), code(analysis["design"]), ".", texts), warning=True)
+            )
+    return blocks
 
 
 def margin_blocks(analyses: Sequence[Row], drawn: int) -> list[Block]:
@@ -115,7 +126,7 @@ def _figure(rows: Sequence[Row], techniques: Sequence[str]) -> Figure:
         axes.set(xlabel="Rounds: attacked (solid) and specified (pale)", ylim=(len(techniques) - 0.5, -0.5))
         axes.set_xlim(0, 1.14 * max(1, *(row["rounds"] for row in rows)))
         whole_ticks(axes.xaxis)
-        legend_below(axes, handles, [shortened(row["design"], 60) for row in rows])
+        legend_below(axes, handles, [shortened(row["design"]) for row in rows])
 
     height = 0.75 + 0.2 * len(rows) + len(techniques) * (0.1 + 0.17 * len(rows))
     caption = "Rounds attacked against rounds specified, for each technique that gave an attack or a distinguisher."

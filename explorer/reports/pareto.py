@@ -89,7 +89,7 @@ class _Plot:
         )
 
 
-def _draw(axes: "Axes", candidates: Sequence[Row]) -> None:
+def _draw(axes: "Axes", candidates: Sequence[Row], baseline: str) -> None:
     plot, timed = _Plot(axes), [each for each in candidates if each["measured"]]
     groups: dict[tuple[str, str], list[Point]] = {}
     others = []
@@ -114,19 +114,24 @@ def _draw(axes: "Axes", candidates: Sequence[Row]) -> None:
     plot.frame([*map(_predicted, candidates), *map(_measured, timed)])
     for each in candidates:
         if each["baseline"] or each["recommended"]:
-            plot.name(each, "Fasta" if each["baseline"] else "Recommended", above=each["baseline"])
+            plot.name(
+                each,
+                baseline.removeprefix("the ").capitalize() if each["baseline"] else "Recommended",
+                above=each["baseline"],
+            )
     legend_below(axes, list(plot.legend.values()), list(plot.legend), columns=3)
 
 
-def pareto_figure(name: str, space: str, candidates: Sequence[Row], backend: str) -> Figure:
+def pareto_figure(name: str, space: str, candidates: Sequence[Row], baseline: str) -> Figure:
     records = [each["measured"] for each in candidates if each["measured"]]
     caption = (
         f"Time per bit against latency, for {counted(len(candidates), 'candidate')} over {space}; lower and further "
-        f"left is better. Circles are predictions, for one thread of the {backend} back end; crowded ones are thinned. "
+        f"left is better. Circles are predictions, for one thread of the {candidates[0]['backend']} back end; "
+        "crowded ones are thinned. "
         "Large ones are on the Pareto front of time per bit, latency and margin, or are named or measured. ",
         ("A dotted line joins each measurement to its prediction. ", timings.conditions(records))
         if records
         else "Nothing here was measured.",
         wording.lanes_note(candidates),
     )
-    return Figure(name, caption, lambda axes: _draw(axes, candidates), 3.7)
+    return Figure(name, caption, lambda axes: _draw(axes, candidates, baseline), 3.7)

@@ -1,6 +1,6 @@
 """The opening of a study's report: what it recommends, beside the baseline, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from explorer.reports import margins, timings, wording
 from explorer.reports.candidates import flat_candidate
@@ -14,6 +14,7 @@ _UNREVIEWED = Paragraph(
     ),
     warning=True,
 )
+_LWE_TABLE_TOP = 192  # bits: the highest of the figures that the LWE fit rests on
 _BESIDE = (
     Column("role", "", str.capitalize),
     wording.DESIGN,
@@ -39,27 +40,28 @@ _BESIDE = (
 )
 
 
-def recommendation_blocks(spaces: dict[str, list[Row]], settings: Row) -> list[Block]:
-    """The first plaintext space in full, and a sentence for each other."""
+def recommendation_blocks(spaces: dict[str, list[Row]], settings: Row, analyses: Mapping[str, Row]) -> list[Block]:
+    """The first plaintext space in full, and a sentence for each other that was searched."""
     everyone = [each for candidates in spaces.values() for each in candidates]
-    baseline = next((each for each in everyone if each["baseline"]), None)
-    chosen = [each for candidates in spaces.values() for each in candidates if each["recommended"]]
+    baseline, called = next((each for each in everyone if each["baseline"]), None), wording.baseline_name(settings)
+    chosen = [each for each in everyone if each["recommended"]]
+    best = chosen[0] if chosen else None
+    if best and baseline and best["space"] != baseline["space"]:
+        baseline = None
     blocks: list[Block] = []
-    if chosen:
-        best, *others = chosen
-        blocks += [Paragraph(_verdict(best, baseline)), Bullets(_reasons(best, spaces[best["space"]], settings))]
-        blocks += [Paragraph((_verdict(each, None), *_keys(each, " "))) for each in others]
+    if best:
+        blocks.append(Paragraph((_verdict(best), _against(best, baseline, called) if baseline else "")))
+        blocks.append(Bullets(_reasons(best, spaces[best["space"]], settings)))
+        searched = [each for each in chosen[1:] if any(map(wording.found, spaces[each["space"]]))]
+        blocks += [Paragraph((_verdict(each), wording.lanes_note([each]))) for each in searched]
+        blocks += margins.warnings([analyses[best["design"]]] if best["design"] in analyses else [])
     else:
-        best = None
         blocks.append(Paragraph("No candidate meets the requirements, so nothing is recommended."))
-    if any(not (each["baseline"] or each["compared"]) for each in everyone):
-        blocks.append(_UNREVIEWED)
-    blocks += wording.insecure_warning(everyone)
-    comparable = baseline if baseline and (best is None or best["space"] == baseline["space"]) else None
-    return blocks + _side_by_side(best, comparable)
+    blocks += [_UNREVIEWED] * any(map(wording.found, everyone))
+    return [*blocks, *wording.insecure_warning(everyone), *_side_by_side(best, baseline, called)]
 
 
-def _verdict(best: Row, baseline: Row | None) -> Text:
+def _verdict(best: Row) -> Text:
     record = best["measured"]
     if record:
         speed = f"It was measured at {significant(record['ms_per_bit'])} ms per bit"
@@ -67,14 +69,13 @@ def _verdict(best: Row, baseline: Row | None) -> Text:
     else:
         speed = f"It was not measured. It is predicted to take {significant(best['predicted_ms_per_bit'])} ms per bit"
         how = f" ({best['backend']} back end, 1 thread; packing: {best['packing']})."
-    against = _against(best, baseline) if baseline and baseline["space"] == best["space"] else ""
-    return f"Over {best['space']}, this study recommends ", wording.named(best), ". ", speed, how, against
+    return f"Over {best['space']}, this study recommends ", wording.named(best), ". ", speed, how
 
 
-def _against(best: Row, baseline: Row) -> Text:
+def _against(best: Row, baseline: Row, called: str) -> Text:
     """A measurement is compared only with a measurement under the same conditions, else prediction with prediction."""
     if best is baseline:
-        return " That is Fasta as published: no candidate did better."
+        return f" That is {called} itself: no candidate did better."
     ours, theirs = best["measured"], baseline["measured"]
     if ours and theirs and timings.setting(ours) == timings.setting(theirs):
         start, mine, other = " That is ", ours["ms_per_bit"], theirs["ms_per_bit"]
@@ -83,11 +84,22 @@ def _against(best: Row, baseline: Row) -> Text:
         start, mine, other = " By prediction it is ", best["predicted_ms_per_bit"], baseline["predicted_ms_per_bit"]
         end = f" ({significant(mine)} against {significant(other)} ms per bit)."
     ratio = f"{significant(max(other / mine, mine / other))} times as {'fast' if mine <= other else 'slow'}"
-    return start, strong(ratio), " as Fasta", " on insecure parameters" * baseline["insecure"], end
+    return start, strong(ratio), f" as {called}", " on insecure parameters" * baseline["insecure"], end
 
 
-def _keys(candidate: Row, before: str = "") -> list[Text]:
-    return [(before, wording.own_keys(candidate))] if candidate["keys"] > 1 else []
+def _keys(best: Row, candidates: Sequence[Row]) -> Text:
+    single = [each for each in candidates if each["keys"] == 1 and not (each.get("unmet") or each["error"])]
+    if not single:
+        return wording.own_keys(best)
+    other = min(single, key=lambda each: each["predicted_ms_per_bit"])
+    theirs, ours = (significant(each["predicted_ms_per_bit"]) for each in (other, best))
+    time = f": {theirs} ms per bit, against {ours} predicted for this one."
+    return (
+        wording.own_keys(best),
+        " Of this study's candidates with one key, the best prediction is for ",
+        wording.named(other),
+        time,
+    )
 
 
 def _reasons(best: Row, candidates: Sequence[Row], settings: Row) -> list[Text]:
@@ -113,25 +125,26 @@ def _reasons(best: Row, candidates: Sequence[Row], settings: Row) -> list[Text]:
         f"{at_least(best['security'])} bits by HElib's formula and {at_least(best['security_lwe'])} by the LWE fit; "
         f"the study asks for {settings['security']} by {wording.ESTIMATES[settings['estimate']]}."
     )
+    lattice += " Figures this high are extrapolated." * (best["security_lwe"] > _LWE_TABLE_TOP)
     return [
         (strong("Speed. "), speed),
         (strong("Margin. "), margins.summary(best)),
         (strong("Lattice security. "), lattice),
         (strong("Capacity. "), capacity),
-        *((strong("Keys. "), text) for text in _keys(best)),
+        *([(strong("Keys. "), _keys(best, candidates))] if best["keys"] > 1 else []),
     ]
 
 
-def _side_by_side(best: Row | None, baseline: Row | None) -> list[Block]:
-    shown = {"recommended": best, "Fasta": None if baseline is best else baseline}
+def _side_by_side(best: Row | None, baseline: Row | None, called: str) -> list[Block]:
+    shown = {"recommended": best, "baseline": None if baseline is best else baseline}
     rows = [{"role": role} | flat_candidate(each) for role, each in shown.items() if each]
     if not rows:
         return []
     records = [each["measured"] for each in shown.values() if each and each["measured"]]
-    names = {"recommended": "The recommended design", "Fasta": "Fasta as published"}
+    names = {"recommended": "the recommended design", "baseline": called}
     note = (
         (timings.conditions(records), " ") if records else "Nothing here was measured. ",
         f"Predictions are for one thread of the {rows[0]['backend']} back end.",
     )
-    caption = " beside ".join(names[str(row["role"])] for row in rows) + "."
-    return [Table("recommendation", caption, _BESIDE, rows, note, turned=True)]
+    caption = " beside ".join(names[str(row["role"])] for row in rows)
+    return [Table("recommendation", f"Figures for {caption}.", _BESIDE, rows, note, turned=True)]

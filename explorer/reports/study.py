@@ -8,13 +8,16 @@ from explorer.output import cell_text, csv_text
 from explorer.reports import candidates as tables
 from explorer.reports import margins, timings, wording
 from explorer.reports.document import Block, Bullets, Command, Document, Paragraph, Row, Section
-from explorer.reports.numbers import counted
+from explorer.reports.numbers import counted, seconds, size
 from explorer.reports.pareto import pareto_figure
 from explorer.reports.recommendation import recommendation_blocks
 from explorer.reports.writer import Folder, Formats, parse_formats, render, write_files
 from explorer.study_results import Study
 
 _FEATURED = 4  # designs in one figure
+_UNITS = dict.fromkeys(("max_latency", "time_limit", "solver_time"), seconds) | dict.fromkeys(
+    ("max_memory", "max_key_size"), size
+)
 _EMPTY_COLUMNS = ("design", "m", "bits", "c", "security", "rounds", "margin_rounds", "predicted_ms_per_bit", "measured")
 
 
@@ -28,15 +31,19 @@ def write_study_report(study: Study, folder: Folder, formats: Formats = ("html",
 def study_document(study: Study) -> Document:
     settings, spaces = study.settings, _spaces(study.candidates)
     ordered = [each for candidates in spaces.values() for each in candidates]
-    leading = sorted(ordered, key=lambda each: (not _named(each), not each["measured"]))
+    named = [
+        each for each in ordered if each["baseline"] or (each["recommended"] and each["space"] == ordered[0]["space"])
+    ]
+    named.sort(key=lambda each: each["baseline"])
+    leading = named + sorted((each for each in ordered if each not in named), key=lambda each: not each["measured"])
     timed = [each["measured"] for each in leading if each["measured"]]
     plots: list[Block] = []
     listings: list[Block] = []
     comparisons: list[Block] = []
     for index, (space, candidates) in enumerate(spaces.items()):
         suffix = f"-{index + 1}-{re.sub('[^a-z0-9]+', '-', space.lower()).strip('-')}" if index else ""
-        if not index or any(not each["compared"] for each in candidates):
-            plots.append(pareto_figure(f"pareto{suffix}", space, candidates, candidates[0]["backend"]))
+        if not index or any(map(wording.found, candidates)):
+            plots.append(pareto_figure(f"pareto{suffix}", space, candidates, wording.baseline_name(settings)))
             share = len(candidates) / len(ordered)
             listings.append(tables.candidates_table(f"candidates{suffix}", space, candidates, share))
         if any(each["compared"] for each in candidates):
@@ -44,11 +51,11 @@ def study_document(study: Study) -> Document:
     if comparisons and len(spaces) > 1:
         comparisons.insert(0, Paragraph(_SPACES_APART))
     sections = [
-        Section("Recommendation", [*_unfinished(study), *recommendation_blocks(spaces, settings)]),
+        Section("Recommendation", [*_unfinished(study), *recommendation_blocks(spaces, settings, study.analyses)]),
         Section("Pareto front", plots),
         Section("Rings", tables.ring_blocks(study.rings)),
         Section("Candidates", listings),
-        Section("Security margins", _margins(study, leading)),
+        Section("Security margins", _margins(study, leading, named)),
         Section(
             "Measurements", [timings.measurements_table(study.measurements)] if timed else [_UNMEASURED] * bool(ordered)
         ),
@@ -83,10 +90,6 @@ _ASSUMPTIONS = (
 )
 
 
-def _named(candidate: Row) -> bool:
-    return bool(candidate["recommended"] or candidate["baseline"])
-
-
 def _spaces(candidates: Sequence[Row]) -> dict[str, list[Row]]:
     """By plaintext space: first those that the search itself explored, and of those the baseline's."""
     spaces: dict[str, list[Row]] = {}
@@ -94,7 +97,7 @@ def _spaces(candidates: Sequence[Row]) -> dict[str, list[Row]]:
         spaces.setdefault(each["space"], []).append(each)
 
     def place(space: str) -> tuple[bool, bool]:
-        searched = any(not (each["compared"] or each["baseline"]) for each in spaces[space])
+        searched = any(map(wording.found, spaces[space]))
         return not searched, not any(each["baseline"] for each in spaces[space])
 
     return {space: spaces[space] for space in sorted(spaces, key=place)}
@@ -105,13 +108,12 @@ def _unfinished(study: Study) -> list[Block]:
     return [] if study.provenance.get("finished", True) else [Paragraph(text, warning=True)]
 
 
-def _margins(study: Study, leading: Sequence[Row]) -> list[Block]:
+def _margins(study: Study, leading: Sequence[Row], named: Sequence[Row]) -> list[Block]:
     names = [name for name in dict.fromkeys(each["design"] for each in leading) if name in study.analyses]
     if not names:
         return []
-    named = {each["design"] for each in leading if _named(each)}
     analyses = [study.analyses[name] for name in names]
-    drawn = min(_FEATURED, max(1, len(named & set(names))))
+    drawn = max(1, len({each["design"] for each in named} & set(names)))
     return [
         *margins.margin_blocks(analyses, drawn),
         *margins.warnings(analyses[:drawn]),
@@ -124,12 +126,16 @@ def _remaking(study: Study) -> list[Block]:
     facts = {key: value for key, value in study.settings.items() if not isinstance(value, Mapping)}
     facts |= study.settings.get("limits") or {}
     facts = {
-        key.replace("_", " "): value for key, value in facts.items() if key == "seed" or value not in (None, "", [])
+        key.replace("_", " "): _UNITS[key](value) if key in _UNITS else value
+        for key, value in facts.items()
+        if value not in (None, "", [])
     }
+    facts.setdefault("seed", "none: from the operating system")
+    versions = provenance["versions"] | {each["backend"]: each["backend_version"] for each in study.measurements}
     facts |= {
         "machine": wording.machine_text(provenance["machine"]),
-        "versions": ", ".join(f"{name} {version}" for name, version in provenance["versions"].items()),
+        "versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
         "date": provenance["date"],
     }
-    shown = {key: "none" if value is None else cell_text(value, digits=False) for key, value in facts.items()}
+    shown = {key: cell_text(value, digits=False) for key, value in facts.items()}
     return [Command(provenance["command"]), wording.facts_table("settings", "Settings, machine and versions.", shown)]

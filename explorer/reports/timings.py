@@ -109,12 +109,12 @@ def _layers(records: Sequence[Row]) -> list[Block]:
         places, ends = range(len(records)), [0.0] * len(records)
         for kind, colour in zip(_LAYERS, (*COLOURS[:3], COLOURS[-1]), strict=True):
             widths = [100 * each[kind] / sum(each.values()) for each in spent]
-            axes.barh(places, widths, 0.42, ends, color=colour, edgecolor="white", linewidth=0.5)
+            axes.barh(places, widths, 0.36, ends, color=colour, edgecolor="white", linewidth=0.5)
             ends = [end + width for end, width in zip(ends, widths, strict=True)]
         for place, record in zip(places, records, strict=True):
-            label = f"{wording.labelled(record)}: {seconds(record['eval_seconds'])}"
-            axes.text(0, place - 0.27, label, size=9, va="bottom")
-        axes.set(xlabel="Share of the measured time (%)", yticks=[], ylim=(len(records) - 0.6, -0.7), xlim=(0, 100))
+            label = wording.labelled(record, f": {seconds(record['eval_seconds'])}")
+            axes.text(0, place - 0.22, label, size=9, va="bottom")
+        axes.set(xlabel="Share of the measured time (%)", yticks=[], ylim=(len(records) - 0.65, -0.75), xlim=(0, 100))
         axes.spines["left"].set_visible(False)
         legend_below(axes, axes.containers, list(_LAYERS.values()), columns=len(_LAYERS))
 
@@ -127,7 +127,7 @@ def _layers(records: Sequence[Row]) -> list[Block]:
     note = "Public values are those that the server derives from the nonce, in the clear. ", conditions(records)
     caption = "Where the time of one run goes. ", conditions(records)
     return [
-        Figure("time-by-layer", caption, draw, 0.95 + 0.5 * len(records)),
+        Figure("time-by-layer", caption, draw, 0.9 + 0.58 * len(records)),
         Table(
             "layer-times",
             "Measured seconds of one run, by kind of layer.",

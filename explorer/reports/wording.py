@@ -42,16 +42,26 @@ TIMING_MEANING = (
 )
 
 
+def found(candidate: Row) -> bool:
+    """Whether the search itself proposed it."""
+    return not (candidate["baseline"] or candidate["compared"])
+
+
 def named(record: Row) -> Text:
     """A design on its ring."""
     return code(record["design"]), " at ", symbol("m"), f" = {record['m']}", " (insecure)" * bool(record["insecure"])
 
 
-def labelled(record: Row) -> str:
-    """The same, for a figure."""
-    return f"{shortened(record['design'])}, m = {record['m']}, c = {record['c']}" + " (insecure)" * bool(
-        record["insecure"]
-    )
+def labelled(record: Row, after: str = "") -> str:
+    """The same, for a figure: on two lines if one would not hold it."""
+    name = shortened(record["design"])
+    rest = f"m = {record['m']}, c = {record['c']}" + " (insecure)" * bool(record["insecure"]) + after
+    return f"{name},\n{rest}" if len(name + rest) > 70 else f"{name}, {rest}"
+
+
+def baseline_name(settings: Row) -> str:
+    """Fasta, unless the study chose another baseline."""
+    return "the baseline" if settings.get("baseline") or settings.get("baseline_m") else "Fasta"
 
 
 def own_keys(record: Row) -> Text:

@@ -48,6 +48,23 @@ def test_timings_under_different_conditions_are_not_divided(candidate, study_of)
     assert "For `fasta` at *m* = 43691, builtin back end, tuned schedule, 8 threads" in text
 
 
+def test_another_baseline_is_not_called_fasta(candidate, study_of, tmp_path):
+    study = study_of([candidate("a", 1.0, recommended=True), candidate("rasta-351-6", 3.0, baseline=True)])
+    study.settings["baseline"] = "rasta-351-6"
+    write_study_report(study, tmp_path)
+    html = (tmp_path / "report.html").read_text()
+    assert "3.00 times as fast</b> as the baseline" in html
+    assert "Fasta" not in html
+
+
+def test_a_test_that_the_recommended_design_fails_is_in_the_opening(candidate, study_of, analysis):
+    study = study_of([candidate("a", 1.0, recommended=True, pareto=True)])
+    assert "fails" not in opening(study)
+    failed = analysis["findings"][1] | {"check": "periodic-subspaces", "value": False, "note": "period 3"}
+    study.analyses["a"]["findings"] = [failed]
+    assert "It fails periodic-subspaces: period 3." in opening(study)
+
+
 def test_plaintext_spaces_are_kept_apart(study):
     assert [row["design"] for row in table(study, "comparison").rows] == ["<script>", "fasta", "kreyvium"]
     assert [row["design"] for row in table(study, "comparison-2-gf-2-8").rows] == ["yu2x-8"]
