@@ -108,7 +108,7 @@ def test_all_punctuation_survives_markdown_and_html(punctuated):
 @needs_latex
 @needs_pdftotext
 def test_all_punctuation_survives_latex(punctuated):
-    assert pdf_text(compiled(punctuated)).replace("’", "'").count(PUNCTUATION) >= 6
+    assert pdf_text(compiled(punctuated)).replace("’", "'").replace("\n", "").count(PUNCTUATION) == 7
 
 
 @needs_latex
