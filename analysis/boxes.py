@@ -13,6 +13,7 @@ from ciphers.parts import chi
 from ciphers.trace import trace
 
 _PROBES = 64
+_MOST_COMPARED = 2**10
 
 
 class _Support(Rules):
@@ -104,11 +105,17 @@ def boxes(layer: Part) -> list[Box]:
 
 @lru_cache(maxsize=256)
 def sboxes(layer: Part) -> dict[Box, int]:
-    """The different non-linear groups, each with its number of copies. Copies are told by random inputs."""
+    """The different non-linear groups, each with its number of copies.
+
+    Copies are told by their whole tables if they are small, and else by random inputs.
+    """
     nonlinear = output_degrees(layer) > 1
     found = [box for box in boxes(layer) if nonlinear[list(box.outputs)].any()]
     probes = layer.domain.random(np.random.default_rng(0), (_PROBES, layer.width))
-    x = np.zeros_like(probes)
+    widest = max(found, key=lambda box: len(box.inputs), default=None)
+    if widest and widest.size <= _MOST_COMPARED:
+        probes = widest.elements(np.arange(widest.size))
+    x = np.zeros((len(probes), layer.width), layer.domain.dtype)
     for box in found:
         x[:, box.inputs] = probes[:, : len(box.inputs)]
     y = layer(x)

@@ -21,6 +21,7 @@ from analysis import (
 from analysis.finding import Check, Finding, Interrupted, Request, not_applicable
 from analysis.margin import rule_margin
 from analysis.report import Report
+from analysis.solvers import check_solver
 from analysis.structure import NoSuchRoundsError
 from ciphers.design import Design
 from fhe_common.errors import unknown
@@ -70,6 +71,9 @@ def analyze(
     for name in names:
         if name not in CHECKS:
             raise unknown("check", name, CHECKS)
+    check_solver(request.solver)
+    if "rounds" in design.parameters and (request.rounds or 0) > design.rounds:
+        design.variant(rounds=request.rounds or 0)  # so that the family refuses too many at once
     started, rule = time.monotonic(), rule_margin(request)
     findings: list[Finding] = []
     not_run = []

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.boxes import boxes, chi_length, is_affine, sboxes
+from analysis.boxes import boxes, chi_length, is_affine, output_degrees, sboxes
 from analysis.finding import Finding, Request, not_applicable
 from analysis.mixers import mixer_layer, singular_mixer
 from analysis.parts import Part, distinct, layers, linear_stages
@@ -171,16 +171,15 @@ def _repeated(outputs: Values) -> list[int] | None:
 
 
 def _by_search(part: Part) -> Verdict:
-    small, domain = all(box.size <= MOST_TABLE for box in sboxes(part)), part.domain
-    if small and all(len(box.inputs) == len(box.outputs) for box in boxes(part)):
-        for box in sboxes(part):
+    domain, groups, linear = part.domain, boxes(part), output_degrees(part) <= 1
+    square = all(len(box.inputs) == len(box.outputs) and box.size <= MOST_TABLE for box in groups)
+    if square and sum(len(box.inputs) for box in groups) == part.width:
+        for box in (*sboxes(part), *(box for box in groups if linear[list(box.outputs)].all())):
             if places := _repeated(box.table()):
                 pair = np.zeros((2, part.width), domain.dtype)
                 pair[:, box.inputs] = box.elements(np.array(places))
                 return _collision(part, pair, "the table of an S-box repeats a value")
-        rest = [box for box in boxes(part) if len(box.inputs) not in {len(other.inputs) for other in sboxes(part)}]
-        if all(box.size <= MOST_TABLE and not _repeated(box.table()) for box in rest):
-            return Verdict(True, "the tables of its S-boxes are permutations")
+        return Verdict(True, "the tables of its S-boxes are permutations")
     values = sorted({0, 1, domain.size - 1})
     patterns = [pattern for period in (1, 2, 3, 4) for pattern in itertools.product(values, repeat=period)]
     inputs = np.unique(np.array([np.resize(pattern, part.width) for pattern in patterns], domain.dtype), axis=0)

@@ -75,7 +75,11 @@ def rule_margin(
         for part, verdict in verdicts(
             design, structure.sbox_layers + ([] if nonlinear_only else structure.stages)
         ).items():
-            if verdict.invertible is False:
+            if verdict.invertible is None:
+                margin = replace(
+                    margin, notes=(*margin.notes, f"The layer {part.name!r} was not shown to be invertible")
+                )
+            elif not verdict.invertible:
                 flaws.append(f"the layer {part.name!r} is not invertible: {verdict.how}")
                 if design.kind == "block":
                     margin = replace(margin, rounds_attacked=design.rounds)

@@ -44,6 +44,10 @@ class Report:
         return self.margin_rounds is not None and self.margin_rounds <= 0
 
     @property
+    def complete(self) -> bool:
+        return not self.not_run and all(finding.status != "timeout" for finding in self.findings)
+
+    @property
     def recommended_rounds(self) -> int | None:
         by_rule = self.rule.recommended_rounds
         return None if by_rule is None else max(by_rule, (self.rounds_attacked or 0) + 1)
@@ -81,12 +85,14 @@ class Report:
         request, rounds, by = self.request, self.rule.rounds, ", ".join(self.attacked_by)
         keys = f", {request.keys} keys" if request.keys > 1 else ""
         terms = f"{request.attack_model}, 2^{request.log2_blocks:.4g} blocks, {request.security_bits} bits{keys}"
+        at_most = "" if self.complete else "at most "
         if self.margin_rounds is None:
             result = "no check that was run gives an attack, or a number of rounds"
         elif self.attacked:
             result = f"{f'all {rounds} rounds are' if rounds else 'the scheme is'} attacked ({by})"
         else:
-            result = f"{self.rounds_attacked} of {rounds} rounds attacked ({by}), margin {self.margin_rounds}"
+            result = f"{self.rounds_attacked} of {rounds} rounds attacked ({by}), margin {at_most}{self.margin_rounds}"
+        result += "" if self.complete else " (some searches did not finish)"
         advice = f"; {self.recommended_rounds} rounds recommended" if self.recommended_rounds else ""
         return f"{request.design.name} ({terms}): {result}{advice}. This speaks only of the attacks that were tried."
 
@@ -106,7 +112,7 @@ class Report:
             "security": request.security_bits,
             "keys": request.keys,
             "omega": request.omega,
-            "complete": not self.not_run and all(finding.status != "timeout" for finding in self.findings),
+            "complete": self.complete,
             "warnings": self.warnings,
             "summary": self.summary,
         }

@@ -67,7 +67,8 @@ class Structure:
         (word, *others), state = {chi_length(layer) for layer in self.sbox_layers}, self.sbox_layers[0].width
         drawn = [{node.op for node in stage.drawn_operations} for stage in stages]
         in_order = all(a.nodes.start < b.nodes.start for a, b in zip(stages, self.sbox_layers, strict=False))
-        if others or word is None or not all(drawn) or not in_order:
+        truncated = self.circuit.nodes[self.circuit.output].length != state
+        if others or word is None or not all(drawn) or not in_order or truncated:
             return None
         log2_layers = sum(map(math.log2, stages[0].choices.values())) if drawn[0] == {Op.ROTATE} else math.inf
         mixers, *different = {mixer_layer(stage) for stage in stages}

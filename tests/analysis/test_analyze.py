@@ -1,0 +1,162 @@
+import csv
+import io
+import re
+import time
+
+import pytest
+
+from analysis import checks
+from analysis.checks import CHEAP_CHECKS, CHECKS, analyze
+from analysis.finding import Finding, Interrupted
+from ciphers.registry import library_names, load_design
+
+USER_FILE = """
+from ciphers.design import Design
+from ciphers.domain import prime_field
+
+def encrypt(c):
+    key, x = c.key(1), c.data(1)
+    for i in c.rounds(8):
+        x = (x + key + i) ** 3
+    return x + key
+
+mine = Design(prime_field(257), 8, encrypt=encrypt)
+"""
+
+
+def test_fasta(cli):
+    result = cli("analyze", "fasta", "--check", ",".join(CHEAP_CHECKS), "--format", "json").json
+    assert [result[key] for key in ("design", "rounds_attacked", "margin_rounds", "recommended_rounds")] == [
+        "fasta",
+        4,
+        2,
+        6,
+    ]
+    values = {(f["check"], f["rounds"]): f["value"] for f in result["findings"]}
+    assert (values["degree", 6], round(values["monomials", 6], 1), values["invertibility", 6]) == (64, 230.1, True)
+    assert "secure" not in result["summary"]
+
+
+def test_tables_and_csv(cli):
+    table = cli("analyze", "fasta", "--check", "monomials", "--check", "lattice").out
+    assert all(text in table for text in ("230.09", "2^535.2", "no learning problem", "4 of 6 rounds attacked"))
+    (row,) = csv.DictReader(
+        io.StringIO(cli("analyze", "fasta", "--check", "degree", "--rounds", 3, "--format", "csv").out)
+    )
+    assert (row["rounds"], row["value"], row["status"]) == ("3", "8", "bound")
+
+
+def test_the_help_names_every_check(cli):
+    assert set(CHECKS) <= set(re.findall(r"[a-z-]+", cli("analyze", "--help").out))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--check", "degre"), "did you mean degree"),
+        (("--omega", "1.5"), "omega must be from 2 to 3"),
+        (("--omega", "nan"), "omega must be from 2 to 3"),
+        (("--time-limit", "0"), "the time limit"),
+        (("--data-limit", "lots"), "log2 of the blocks"),
+        (("--data-limit", "1e9"), "log2 of the blocks"),
+        (("--rounds", "0"), "--rounds must be at least 1"),
+        (("--rounds", "65"), "rounds must be from 1 to 64"),
+        (("--keys", "0"), "--keys must be at least 1"),
+        (("--solver", "z3", "--check", "degree"), "unknown solver"),
+    ],
+)
+def test_bad_input(cli, arguments, message):
+    outcome = cli("analyze", "fasta", *arguments)
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert message in outcome.err
+
+
+def test_a_users_design_without_marks_or_parameters(cli, tmp_path):
+    (tmp_path / "cipher.py").write_text(USER_FILE)
+    name = f"{tmp_path / 'cipher.py'}:mine"
+    result = cli(
+        "analyze", name, "--check", ",".join([*CHEAP_CHECKS, "zero-sum"]), "--data-limit", "2^9", "--format", "json"
+    ).json
+    assert [f["value"] for f in result["findings"] if f["check"] == "zero-sum"] == [5]  # 3^5 < 256 < 3^6
+    degree, count = cli("analyze", name, "--check", "degree,monomials", "--rounds", 3, "--format", "json").json[
+        "findings"
+    ]
+    assert (degree["value"], count["status"]) == (27, "not-applicable")
+
+
+def fake(monkeypatch, **functions):
+    monkeypatch.setattr(checks, "SOLVER_CHECKS", functions)
+    monkeypatch.setattr(checks, "CHECKS", CHEAP_CHECKS | functions)
+
+
+def reaching(rounds, status="bound", **limits):
+    return Finding("fake", rounds, "encrypt", rounds, status, reach=rounds, **limits)
+
+
+@pytest.mark.parametrize(
+    ("options", "attacked"),
+    [
+        ({}, 7),
+        ({"model": "chosen-plaintext"}, 5),
+        ({"model": "known-plaintext"}, 2),
+        ({"data_limit": 30}, 2),
+        ({"keys": 8}, 9),
+    ],
+)
+def test_the_margin_counts_what_the_model_allows(monkeypatch, options, attacked):
+    found = [
+        reaching(2, log2_data=10, model="known-plaintext"),
+        reaching(5, log2_data=40, model="chosen-plaintext"),
+        reaching(7, log2_data=60, model="chosen-ciphertext"),
+        reaching(9, log2_data=10, log2_time=82, model="known-plaintext"),
+        reaching(11, log2_data=65, model="known-plaintext"),
+    ]
+    fake(monkeypatch, fake=lambda request: found)
+    report = analyze(load_design("present-80"), ["fake"], **options)
+    assert (report.rounds_attacked, report.margin_rounds, report.attacked_by) == (attacked, 31 - attacked, ["fake"])
+
+
+def test_a_timeout_is_never_no_attack(monkeypatch):
+    fake(monkeypatch, fake=lambda request: [reaching(3, "timeout")])
+    result = analyze(load_design("present-80"), ["fake"]).as_dict()
+    assert (result["rounds_attacked"], result["complete"]) == (3, False)
+    assert "time ran out in fake" in result["warnings"][0]
+    assert "at most" in result["summary"]
+    assert analyze(load_design("present-80"), ["invertibility"]).margin_rounds is None
+
+
+def test_ctrl_c_keeps_the_findings(monkeypatch, cli):
+    def interrupted(request):
+        raise Interrupted([reaching(3, "timeout")])
+
+    fake(monkeypatch, fake=interrupted)
+    outcome = cli("analyze", "present-80", "--check", "invertibility,fake,degree", "--format", "json")
+    assert outcome.status == 130
+    assert [f["check"] for f in outcome.json["findings"]] == ["invertibility", "fake"]
+    assert "interrupted; not completed: fake, degree" in outcome.err
+
+
+def test_solver_checks_share_a_budget(monkeypatch):
+    clock, limits = [0.0], []
+
+    def slow(request):
+        limits.append(request.time_limit)
+        clock[0] += 5
+        return []
+
+    fake(monkeypatch, first=slow, second=slow, third=slow)
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    report = analyze(load_design("fasta"), ["first", "degree", "second", "third"], time_budget=9)
+    assert (limits, report.not_run) == ([3, 2], ["third"])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", library_names())
+def test_the_default_analysis_of_every_library_design(cli, name):
+    outcome = cli("analyze", name, "--format", "json")
+    result = outcome.json
+    assert outcome.status == 0
+    assert {f["check"] for f in result["findings"]} == set(CHECKS)
+    assert all(f["note"] for f in result["findings"] if f["status"] in ("not-applicable", "timeout"))
+    broken = name.startswith(("agrasta", "seljuk", "chaghri-original"))
+    assert result["attacked"] == broken or load_design(name).learning_problem

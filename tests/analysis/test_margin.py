@@ -1,0 +1,128 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from analysis.margin import quick_margin
+from analysis.structure import Structure
+from ciphers.design import Design
+from ciphers.domain import GF2
+from ciphers.parts import chi
+from ciphers.registry import load_design
+from ciphers.trace import concat
+
+
+def margin_of(name, security=None, keys=1):
+    design = load_design(name)
+    return quick_margin(design, security or design.security, keys)
+
+
+def test_fasta():
+    margin = margin_of("fasta")
+    assert (margin.rounds_attacked, margin.margin_rounds, margin.recommended_rounds, margin.passes) == (4, 2, 6, True)
+    assert margin.log2_layers == pytest.approx(62.78, abs=0.005)
+    assert json.loads(json.dumps(margin.as_dict(), allow_nan=False))["reasons"] == []
+    assert all(any(word in note for note in margin.notes) for word in ("heuristic", "reconstructed"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("rasta-351-6", "rasta-525-5", "rasta-1877-4", "rasta-219-6", "rasta-327-4", "rasta-3545-5"),
+        *("lowmc-256-128-63-14", "lowmc-256-80-49-12", "pasta-3", "pasta-4", "masta-4", "masta-5", "hera-5"),
+        *("vision-8x16", "vision-16x8", "vision-32x4", "vision-64x2", "yupx-65537"),
+    ],
+)
+def test_the_rules_give_the_designers_rounds_whatever_the_name(name):
+    design = replace(load_design(name), name="mine", family="")
+    margin = quick_margin(design, design.security)
+    assert (margin.recommended_rounds, margin.passes) == (design.rounds, True)
+    assert not quick_margin(design.variant(rounds=design.rounds - 1), design.security).passes
+
+
+def test_hera_at_each_level():
+    assert [margin_of("hera-5", level).recommended_rounds for level in (80, 128, 192, 256)] == [4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("name", ["aes-128", "trivium", "chaghri-original", "lwr-sym", "simon-32-64", "flip-530"])
+def test_without_a_rule_nothing_passes(name):
+    margin = margin_of(name)
+    assert (margin.rule, margin.rounds_attacked, margin.passes) == (None, None, False)
+    assert "no round rule" in margin.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "reason"),
+    [
+        ("agrasta-129-4", 1, "4 of its 4 rounds are attacked"),
+        ("fasta:rounds=4", 1, "4 of its 4 rounds are attacked"),
+        ("fasta:rounds=5", 1, "monomial test"),
+        ("fasta:s=1285,b=9,rounds=4", 1, "first layer can be made to repeat"),
+        ("fasta:s=75,b=9,rounds=6,extra_mixers=1", 1, "75-bit key"),
+        ("fasta:s=75,b=5,key_words=5,rounds=6,extra_mixers=1", 1, "2^59.8 linear layers"),
+        ("fasta:s=75,b=9,key_words=9,rounds=6", 1, "with 3 mixers"),
+        ("fasta:s=23,b=20,key_words=20,rounds=6,extra_mixers=6", 1, "masks of weight 46"),
+        ("fasta:s=75,b=9,key_words=9,rounds=5,extra_mixers=1", 24, "period 25 with 2 bits"),
+        ("fasta:s=75,b=25,key_words=9,rounds=7,extra_mixers=2", 24, "period 75 with 2 bits"),
+        ("fasta:s=75,b=5,key_words=5,rounds=6,extra_mixers=2", 24, "quotient test"),
+        ("rasta-1877-4", 2, "monomial test"),
+        ("yu2x-8", 2, "128-bit key"),
+        ("yupx-65537-9", 1, "asks for 14 rounds"),
+        ("seljuk-16x8", 1, "not invertible"),
+    ],
+)
+def test_weak_designs_fail_with_the_reason(name, keys, reason):
+    margin = margin_of(name, keys=keys)
+    assert not margin.passes
+    assert any(reason in given for given in margin.reasons), margin.reasons
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("fasta:s=1285,b=9,rounds=4", 1),
+        ("fasta:s=75,b=9,key_words=9,rounds=4,extra_mixers=1", 24),
+        ("fasta:b=6,rounds=3", 1),
+    ],
+)
+def test_the_recommended_rounds_are_the_fewest_that_pass(name, keys):
+    design = load_design(name)
+    rounds = quick_margin(design, 128, keys).recommended_rounds
+    assert [quick_margin(design.variant(rounds=r), 128, keys).passes for r in (rounds - 1, rounds)] == [False, True]
+
+
+def rasta_like(load=lambda key: key, key_bits=351, feed_forward=True):
+    def keystream(c):
+        key = c.key(key_bits)
+        x = start = load(key)
+        for j in c.rounds(6):
+            with c.linear():
+                x = c.drawn_matrix(f"m{j}", 351, 351) @ x
+            with c.sbox():
+                x = chi(x)
+        with c.linear():
+            x = c.drawn_matrix("last", 351, 351) @ x
+        return x + start if feed_forward else x
+
+    return Design(GF2, 128, keystream, data_limit=55.5)
+
+
+@pytest.mark.parametrize(
+    ("load", "key_bits", "rank"),
+    [
+        (lambda key: key[:351], 400, 351),
+        (lambda key: concat([key[:117]] * 3), 351, 117),
+        (lambda key: key + key.rot(117), 351, 234),
+    ],
+)
+def test_only_the_key_bits_that_enter_are_counted(load, key_bits, rank):
+    design = rasta_like(load, key_bits)
+    assert Structure(design).chi_cipher.shape.key_bits == rank
+    assert quick_margin(design, 128).passes == (rank == 351)
+
+
+def test_a_permutation_of_the_key_is_no_stream_cipher():
+    margin = quick_margin(rasta_like(feed_forward=False), 128)
+    assert margin.margin_rounds <= 0
+    assert margin.recommended_rounds is None
+    assert any("not added at the end" in reason for reason in margin.reasons)
