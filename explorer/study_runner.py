@@ -26,6 +26,7 @@ FilePath = str | os.PathLike[str]
 
 DEFAULT_FOLDER = Path("out", "explore")
 _ANALYSIS_PACKAGES = ("ciphers", "analysis")
+_BEST_SHARE = 4  # of the solvers' time, for a design that is timed against one that is only on the front
 
 
 def study_settings(file: FilePath | None, given: dict[str, object]) -> Settings:
@@ -99,39 +100,45 @@ class _Run:
         self.machine = describe_machine()
 
     def complete(self) -> Study:
-        solver_seconds = None
-        while designs := self._unanalysed():
-            solver_seconds = self.settings.solver_time / len(designs) if solver_seconds is None else solver_seconds
-            self._analyse(designs, solver_seconds)
+        budget: float = self.settings.solver_seconds
+        while tasks := self._unanalysed(budget):
+            self._analyse(tasks)
+            budget /= 2  # an analysis refuted a leading design, so others have moved up
         self._measure()
         return self._save(finished=True)
 
-    def _unanalysed(self) -> dict[str, int]:
-        """The designs that matter now and have not been analysed, each with the most keys that it runs under."""
+    def _unanalysed(self, budget: float) -> list[Analysis]:
+        """The leading designs that have not been analysed, each with the most keys that it runs under."""
         self.candidates = ranked(self.candidates)
         if all(each["baseline"] for each in self.candidates):
             if not self.store.parts():
                 self._save(finished=True)
             raise self.search.nothing_fits(self.rejected)
-        leading = [each for each in self.candidates if each["pareto"]]
-        designs: dict[str, int] = {}
-        for each in to_measure(self.candidates, max(self.settings.measure, Settings.measure)) + leading:
+        settings = self.settings
+        best = to_measure(self.candidates, settings.measure or Settings.measure)
+        keys: dict[str, int] = {}
+        for each in best + [each for each in self.candidates if each["pareto"]]:
             if each["design"] not in self.asked:
-                designs[each["design"]] = max(each["keys"], designs.get(each["design"], 1))
-        return designs
+                keys[each["design"]] = max(each["keys"], keys.get(each["design"], 1))
+        shares = dict.fromkeys(keys, 1) | {each["design"]: _BEST_SHARE for each in best if each["design"] in keys}
+        seconds = {name: budget * share / sum(shares.values()) for name, share in shares.items()}
+        self.asked.update(keys)
+        return [
+            Analysis(self.search.design(name), settings.security, keys[name], settings.seed or 0, seconds[name])
+            for name in keys
+        ]
 
-    def _analyse(self, designs: dict[str, int], solver_seconds: float) -> None:
-        settings, missing = self.settings, []
-        for name, keys in designs.items():
-            task = Analysis(self.search.design(name), settings.security, keys, settings.seed or 0, solver_seconds)
-            key = {"design": name, "fingerprint": fingerprint(task.design), "security": task.security, "keys": keys}
-            key |= {"seed": task.seed, "source": source_digest(_ANALYSIS_PACKAGES)}
+    def _analyse(self, tasks: list[Analysis]) -> None:
+        allowed, missing = self.settings.solver_seconds, []
+        for task in tasks:
+            name = task.design.name
+            key = {"design": name, "fingerprint": fingerprint(task.design), "security": task.security}
+            key |= {"keys": task.keys, "seed": task.seed, "source": source_digest(_ANALYSIS_PACKAGES)}
             stored = self.store.result("analysis", key)
-            if stored and (stored["analysis"]["complete"] or stored["solver_time"] >= settings.solver_time):
+            if stored and (stored["analysis"]["complete"] or stored["solver_time"] >= allowed):
                 self._take_analysis(name, stored["analysis"])
             else:
                 missing.append((task, key))
-        self.asked.update(designs)
         if not missing:
             return
         self._save(finished=False)
@@ -140,7 +147,7 @@ class _Run:
         with contextlib.closing(self.workers.analyse([task for task, _ in missing])) as outcomes:
             for done, (position, (record, error)) in enumerate(outcomes, 1):
                 task, key = missing[position]
-                self.store.put_result("analysis", key, {"solver_time": settings.solver_time, "analysis": record}, error)
+                self.store.put_result("analysis", key, {"solver_time": allowed, "analysis": record}, error)
                 if record:
                     self._take_analysis(task.design.name, record)
                 else:

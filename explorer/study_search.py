@@ -28,7 +28,7 @@ _ADVICE = {
     "latency": "raise --max-latency",
     "memory": "raise --max-memory",
     "key_size": "raise --max-key-size",
-    "margin": "lower --margin or --log2-layers, or try other values or another --family",
+    "margin": "try other values or another --family, or lower --margin or --log2-layers",
     "ring": "raise --m-max, or try another --family or --backend",
     "parameters": "list other values to try",
 }

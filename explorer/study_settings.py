@@ -37,7 +37,7 @@ class Settings:
     baseline_m: int | None = None
     m_max: int = 140_000
     candidates: int = 10_000
-    solver_time: int = 20
+    solver_time: int | None = None
     measure: int = 3
     backend: str | None = None  # None: the default back end
     threads: int = 1
@@ -60,12 +60,17 @@ class Settings:
 
     @property
     def memory_limit(self) -> int:
-        return self.max_memory or int(4 * 2**30 * max(1, self.security / 128))
+        return self.max_memory or max(int(4 * 2**30 * max(1, self.security / 128)), 2 * (self.max_key_size or 0))
+
+    @property
+    def solver_seconds(self) -> int:
+        return (60 if self.measure else 10) if self.solver_time is None else self.solver_time
 
     def as_dict(self) -> dict[str, Any]:
         plain = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
         limits = dict(zip(_LIMITS, (self.latency_limit, self.memory_limit, self.max_key_size), strict=True))
-        return {key: value for key, value in plain.items() if key not in _LIMITS} | {"limits": limits}
+        filled = {"solver_time": self.solver_seconds, "limits": limits}
+        return {key: value for key, value in plain.items() if key not in _LIMITS} | filled
 
     def command(self) -> str:
         """The command line that makes the same study. An absolute path is cut to its last part."""

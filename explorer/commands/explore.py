@@ -46,7 +46,9 @@ def _setting(flag: str, metavar: str, text: str, default: str = "", **more: Any)
 @_setting("--baseline-m", "M", "The baseline's ring.", "its best fit")
 @_setting("--m-max", "M", "The largest m to try.", "140000")
 @_setting("--candidates", "N", "How many to rank; more also buys more designs.", "10000")
-@_setting("--solver-time", "SECONDS", "Shared among the solver checks of the leading designs.", "20")
+@_setting(
+    "--solver-time", "SECONDS", "Shared among the solver checks of the leading designs.", "60, or 10 with --measure 0"
+)
 @_setting("--measure", "N", "Time the best N, and the baseline. 0 times nothing.", "3")
 @options.backend_option
 @_setting("--threads", "N", "For each timing.", "1")
@@ -140,6 +142,8 @@ def _warnings(study: "Study") -> list[str]:
         warnings.append(f"{level} bits is a toy level; real studies use {_LEAST_REAL_LEVEL} to 256")
     if insecure := sum(each["insecure"] and not each["unmet"] for each in study.candidates):
         warnings.append(f"{insecure:,} candidates are below {level} bits of lattice security, and are marked insecure")
+    if cut := sum(not each["complete"] for each in study.analyses.values()):
+        warnings.append(f"solver checks were cut short for {cut} of {len(study.analyses)} designs; see --solver-time")
     for each in study.candidates:
         if each["unmet"]:
             warnings.append(f"{each['design']} at m = {each['m']} misses a requirement: {each['unmet']}")

@@ -19,18 +19,18 @@ import explorer
 TOY = Path(__file__).parents[2] / "examples" / "toy.toml"
 SMALL = (TOY, "--family", "fasta:s=15/31,b=5,rounds=4,extra_mixers=1", "--candidates", 10, "--seed", 1)
 OWN_FAMILY = """
-import os, pathlib, time
+import os, pathlib, sys, time
 from dataclasses import replace
 from explorer import family, load_design, search_values
 
 @family
-@search_values(n=[41, 7], rounds=[5])
-def mine(n=41, rounds=5):
-    design = load_design(f"rasta:n={n},rounds={rounds},security=16")
+@search_values(n=[31, 7], rounds=[4])
+def mine(n=31, rounds=4):
+    design = load_design(f"fasta:s={n},b=4,key_words=2,extra_mixers=1,rounds={rounds},security=16")
 
     def sampler(blocks):
         fault = pathlib.Path(__file__).with_name("fault")
-        if fault.exists() and len(blocks) and "fhe_eval.backends.builtin" in os.sys.modules and os.getcwd() != HOME:
+        if fault.exists() and "fhe_eval.backends.builtin" in sys.modules and os.getcwd() != HOME:  # in a timing
             if fault.read_text() == "hang":
                 fault.with_name("hanging").write_text(str(os.getpid()))
                 time.sleep(600)
