@@ -12,6 +12,7 @@ from ciphers.domain import Domain, Values
 from ciphers.parts import chi
 from ciphers.trace import trace
 
+MOST_WIDTH = 2**14  # finding the groups takes memory that grows with its square
 _PROBES = 64
 _MOST_COMPARED = 2**10
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.boxes import boxes, chi_length, is_affine, output_degrees, sboxes
+from analysis.boxes import MOST_WIDTH, boxes, chi_length, is_affine, output_degrees, sboxes
 from analysis.finding import Finding, Request, not_applicable
 from analysis.mixers import mixer_layer, singular_mixer
 from analysis.parts import Part, distinct, layers, linear_stages
@@ -171,7 +171,7 @@ def _repeated(outputs: Values) -> list[int] | None:
 
 
 def _by_search(part: Part) -> Verdict:
-    domain, groups, linear = part.domain, boxes(part), output_degrees(part) <= 1
+    domain, groups, linear = part.domain, boxes(part) if part.width <= MOST_WIDTH else [], output_degrees(part) <= 1
     square = all(len(box.inputs) == len(box.outputs) and box.size <= MOST_TABLE for box in groups)
     if square and sum(len(box.inputs) for box in groups) == part.width:
         for box in (*sboxes(part), *(box for box in groups if linear[list(box.outputs)].all())):

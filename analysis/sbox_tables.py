@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.boxes import Box, is_affine, sboxes
+from analysis.boxes import MOST_WIDTH, Box, is_affine, sboxes
 from analysis.finding import Finding, Request, Status, not_applicable
 from analysis.invertibility import MOST_TABLE, verdicts
 from analysis.parts import distinct, layers
@@ -77,7 +77,7 @@ def _exponent(box: Box, design: Design) -> int | None:
 
 def different_sboxes(design: Design) -> list[Box]:
     fixed = [layer for layer in distinct(layers(design.core, "sbox")) if not layer.drawn_operations]
-    return [box for layer in fixed if design.domain.r == 1 for box in sboxes(layer)]
+    return [box for layer in fixed if design.domain.r == 1 and layer.width <= MOST_WIDTH for box in sboxes(layer)]
 
 
 def is_small(box: Box) -> bool:
@@ -102,7 +102,11 @@ def _worst(check: str, request: Request, measure: Callable[[Values, int, int | N
             )
     if not values:
         reason = f"its S-boxes have more than {MOST_INPUTS} inputs; try a smaller member of the family"
-        return [not_applicable(check, reason if found else "the design marks no S-box layer over a field")]
+        return [
+            not_applicable(
+                check, reason if found else f"no S-box layer over a field has {MOST_WIDTH} elements or fewer"
+            )
+        ]
     worst = max(values, key=lambda box: values[box] / box.size)
     listed = [{"layer": box.layer.name, "inputs": box.size, "value": value} for box, value in values.items()]
     note = f"out of {worst.size} inputs, for the S-box of the layer {worst.layer.name!r}"
