@@ -113,7 +113,7 @@ def _layer_failures(shape: Shape, layer: MixerLayer | None, rounds: int, setting
 
 
 @lru_cache(maxsize=65536)
-def _chi_margin(cipher: ChiCipher, rounds: int, setting: Setting) -> Margin:
+def chi_margin(cipher: ChiCipher, rounds: int, setting: Setting) -> Margin:
     shape, layer, counted = cipher.shape, cipher.mixers, math.isfinite(cipher.shape.log2_layers)
     by_trail = periodic.rounds_with_paired_trail(layer, setting) if layer else 0
     attacked = max(round_rule.rounds_attacked(shape, setting), by_trail)
@@ -147,7 +147,7 @@ def _chi_margin(cipher: ChiCipher, rounds: int, setting: Setting) -> Margin:
 
 def _chi_rule(structure: Structure, request: Request) -> Margin | None:
     cipher = structure.chi_cipher
-    return _chi_margin(cipher, structure.circuit.rounds, cipher.setting(request)) if cipher else None
+    return chi_margin(cipher, structure.circuit.rounds, cipher.setting(request)) if cipher else None
 
 
 def _needs(rule: str, rounds: int, attacked: int, recommended: int | None, *notes: str) -> Margin:

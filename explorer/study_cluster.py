@@ -124,7 +124,7 @@ class ClusterWorkers:
             if running:
                 with contextlib.suppress(Exception):
                     self._client.cancel([future for _, future in running.values()])
-                    self._client.run(stop_children, on_error="ignore")
+                    self._client.run(stop_children, workers=[busy for busy, _ in running.values()], on_error="ignore")
 
     def _submit(self, task: Task, address: str) -> Any:
         with self._connected():

@@ -110,7 +110,7 @@ class _Run:
     def _unanalysed(self, budget: float) -> list[Analysis]:
         """The leading designs that have not been analysed, each with the most keys that it runs under."""
         self.candidates = ranked(self.candidates)
-        if all(each["baseline"] for each in self.candidates):
+        if all(each["baseline"] or each["unmet"] for each in self.candidates):
             if not self.store.parts():
                 self._save(finished=True)
             raise self.search.nothing_fits(self.rejected)

@@ -21,6 +21,8 @@ from search.exploration import search_family, why_not
 from search.policy import Policy
 from search.requirements import Requirements
 
+NO_CANDIDATE = "no candidate of"  # how the rejection of a whole family begins
+_NO_BASELINE = "there is no baseline:"
 _NOT_THE_SEARCH = ("name", "solver_time", "measure", "threads", "seed", "time_limit")
 _ADVICE = {
     "security": "allow a larger m (--m-max), or ask for less --security or fewer --spare-bits",
@@ -43,8 +45,10 @@ class StudySearch:
     """Making one checks every name in the settings, and fills in the defaults that depend on other packages."""
 
     def __init__(self, settings: Settings) -> None:
+        self._compared = [load_design(name) for name in settings.compare]
         self.settings = settings = replace(
             settings,
+            compare=tuple(design.name for design in self._compared),
             backend=settings.backend or registry.default_backend(),
             families=settings.families or (DEFAULT_FAMILY,),
         )
@@ -52,7 +56,6 @@ class StudySearch:
         self._families = [split_family(each) for each in settings.families]
         for name, listed in self._families:
             check_values(name, listed)
-        self._compared = [load_design(name) for name in settings.compare]
         self._baseline = load_design(settings.baseline or BASELINE)
         self._designs: dict[str, Design] = {}
         wanted = Requirements(
@@ -92,15 +95,18 @@ class StudySearch:
         except InputError as error:
             if settings.baseline or settings.baseline_m:
                 raise
-            tally.reject(self._baseline.name, BASELINE_M, "ring", f"there is no baseline: {error}")
+            tally.reject(self._baseline.name, BASELINE_M, "ring", f"{_NO_BASELINE} {error}")
 
     def _search(self, tally: Tally, progress: Progress) -> None:
         settings = self.settings
-        for name, listed in self._families:
+        for typed, (name, listed) in zip(settings.families, self._families, strict=True):
+            before, rejections = tally.kept, len(tally.rejected)
             text = f"searching {name}"
             progress(text, 0.0)
             share = -(-settings.candidates // len(self._families))
             search_family(tally, name, listed, share, partial(progress, text))
+            if tally.kept == before:
+                tally.reject(typed, None, *self._nearest_miss(name, tally.rejected[rejections:]))
         asked = replace(self.goal.wanted, max_latency=settings.max_latency, max_memory=settings.max_memory)
         for done, design in enumerate(self._compared):
             progress(f"fitting {design.name}", done / len(self._compared))
@@ -123,17 +129,23 @@ class StudySearch:
         return why_not(Tally(self.goal), load_design(name))
 
     def nothing_fits(self, rejected: list[Record]) -> NoFitError:
+        misses = [each for each in rejected if not each["reason"].startswith((NO_CANDIDATE, _NO_BASELINE))]
+        families = ", ".join(name for name, _ in self._families)
+        return NoFitError(self._nearest_miss(families, misses)[1])
+
+    def _nearest_miss(self, family: str, rejected: list[Record]) -> tuple[str, str]:
+        """The requirement that binds, and the whole story in one line."""
+
         def distance(each: Record) -> tuple[Any, ...]:
             return each["shortfall"] is None, each["shortfall"] or 0, each["m"] is None, each["reason"].count(";")
 
-        misses = [each for each in rejected if "there is no baseline" not in each["reason"]]
-        if not misses:
-            return NoFitError(f"no candidate: the search found nothing to try; {_ADVICE['ring']}")
-        miss = min(misses, key=distance)
+        start = f"{NO_CANDIDATE} {family} meets the requirements"
+        if not rejected:
+            return "ring", f"{start}: the search found nothing to try; {_ADVICE['ring']}"
+        miss = min(rejected, key=distance)
         bound, where = miss["requirement"], f" at m = {miss['m']}" if miss["m"] else ""
         default = bound in ("latency", "memory") and getattr(self.settings, f"max_{bound}") is None
-        return NoFitError(
-            f"no candidate meets the requirements; the one that binds is {bound.replace('_', ' ')}"
-            f"{' (the default limit)' if default else ''}. The nearest miss is {miss['design']}{where}: "
-            f"{miss['reason']}; {_ADVICE[bound]}"
+        return bound, (
+            f"{start}; the one that binds is {bound.replace('_', ' ')}{' (the default limit)' if default else ''}. "
+            f"The nearest miss is {miss['design']}{where}: {miss['reason']}; {_ADVICE[bound]}"
         )

@@ -44,6 +44,7 @@ class Tally:
     goal: Goal
     candidates: dict[tuple[object, ...], Record] = field(default_factory=dict)
     rejected: list[Record] = field(default_factory=list)
+    kept: int = 0  # fits that passed, counting those that were candidates already
     _margins: dict[Design, Margins] = field(default_factory=dict)
 
     @property
@@ -72,6 +73,7 @@ class Tally:
             self.reject_margin(plan.design, plan.params.m, margin)
             return []
         kept = [fit, *self._other_chains(fit)]
+        self.kept += len(kept)
         for each in kept:
             self.add(each, margin)
         return kept

@@ -208,8 +208,12 @@ class _LaneSearch:
     def _take(self, lane: Lane, option: Option, design: Design) -> None:
         taken = _Taken(lane, option, design)
         self.taken.append(taken)
-        for objective, count in enumerate(_FIRST_RINGS):
-            self._fit(taken, lane.ring_order(option, objective), count)
+        try:
+            for objective, count in enumerate(_FIRST_RINGS):
+                self._fit(taken, lane.ring_order(option, objective), count)
+        except InputError as error:  # such as a schedule above the limit on its size
+            taken.kept.clear()
+            return self.tally.reject(design.name, None, "parameters", str(error))
         if not self.priced:
             self.priced = True
             unit = min(lane.seconds_a_unit(option, position, fit) for position, fit in taken.fits.items())

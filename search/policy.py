@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from analysis.margin import LEAST_LOG2_LAYERS, LEAST_MARGIN, Margin, _chi_margin, quick_margin
+from analysis.margin import LEAST_LOG2_LAYERS, LEAST_MARGIN, Margin, chi_margin, quick_margin
 from analysis.mixers import MixerLayer
 from analysis.round_rule import MOST_ROUNDS, Setting, Shape, recommended_rounds
 from analysis.structure import ChiCipher
@@ -47,7 +47,7 @@ class Policy:
         least = recommended_rounds(shape.key_bits, shape.word, shape.words, shape.log2_layers, self.security, keys)
         if least is None or least > hoped:
             return least
-        return self.rounds_wanted(_chi_margin(ChiCipher(shape, layer, dense=False, feeds_forward=True), 1, setting))
+        return self.rounds_wanted(chi_margin(ChiCipher(shape, layer, dense=False, feeds_forward=True), 1, setting))
 
 
 class Margins:

@@ -137,6 +137,8 @@ def _row(candidate: "Record") -> "Record":
 
 
 def _warnings(study: "Study") -> list[str]:
+    from explorer.study_search import NO_CANDIDATE
+
     warnings = []
     if (level := study.settings["security"]) < _LEAST_REAL_LEVEL:
         warnings.append(f"{level} bits is a toy level; real studies use {_LEAST_REAL_LEVEL} to 256")
@@ -153,6 +155,8 @@ def _warnings(study: "Study") -> list[str]:
             warnings.append(f"an analysis failed, and a rerun will try it again: {each['analysis_error']}")
     found = {each["design"] for each in study.candidates}
     for each in study.rejected:
-        if each["design"] not in found and each["design"] in study.settings["compare"]:
+        if each["reason"].startswith(NO_CANDIDATE):
+            warnings.append(each["reason"])
+        elif each["design"] not in found and each["design"] in study.settings["compare"]:
             warnings.append(f"{each['design']} is left out: {each['reason']}")
     return list(dict.fromkeys(warnings))

@@ -5,6 +5,7 @@ import csv
 import json
 import random
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -257,3 +258,12 @@ def test_on_dask_with_a_worker_killed_midway_the_study_is_the_same(finished, tmp
             busy[0].kill()
             assert process.wait() == 0, process.stderr.read()
     assert without_times(explorer.load_study(tmp_path / "out")) == without_times(finished[1])
+
+
+def test_a_scheduler_that_does_not_answer(cli, tmp_path, monkeypatch):
+    pytest.importorskip("distributed", reason="needs the dask extra")
+    monkeypatch.setattr("explorer.study_cluster.CONNECT_SECONDS", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        result = cli("explore", TOY, "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "--out", tmp_path)
+    assert result.status == 2 and "no Dask scheduler at" in result.err and not list(tmp_path.iterdir())
