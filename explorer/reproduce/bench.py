@@ -196,15 +196,15 @@ class Bench:
         return ""
 
     def _extrapolate(self, run: Run, allowed: float) -> None:
-        """From a half of the rounds, or a quarter, and so on: the most that fit."""
+        """From a half of the rounds, a quarter, and so on: the most that fit `allowed`, else one if time is left."""
         rounds = run.job.design.rounds
-        while (rounds := rounds // 2) and allowed > _START_SECONDS:
+        while (rounds := rounds // 2) and self.seconds_left > _START_SECONDS:
             try:
                 plan = replace(run.plan, design=run.job.design.variant(rounds=rounds))
                 prediction = predict(plan)
             except ExplorerError:
                 return
-            if not self._obstacle(prediction, allowed):
+            if not self._obstacle(prediction, allowed if rounds > 1 else self.seconds_left):
                 self._measure(run, plan, prediction)
                 if run.record:
                     run.status, run.shortened = "extrapolated", plan.design

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from explorer.reports import wording
-from explorer.reports.document import Block, Bullets, Column, Command, Document, Paragraph, Section, Table
+from explorer.reports.document import Block, Bullets, Column, Command, Document, Paragraph, Section, Table, code
 from explorer.reports.numbers import at_least, counted, significant
 from explorer.reproduce.bench import SECURE, Bench
 from explorer.reproduce.rows import NOT_EXPLAINED, Exhibit, Reproduction, Row
 from explorer.reproduce.timed import ALIKE
 from fhe_common.machine import describe_machine
 
-INSECURE = f"* rests on BGV parameters below {SECURE} bits of lattice security."
+INSECURE = f"Insecure: the value rests on BGV parameters below {SECURE} bits of lattice security."
 _KEY = (
     "Measured: run in full on one thread, then decrypted and checked. Computed: counted or solved, with no timing.",
     "Extrapolated: run with fewer rounds, and scaled by the cost model. Predicted: from the cost model alone.",
@@ -43,7 +43,7 @@ def summary(reproduction: Reproduction) -> str:
     verdicts = Counter(row.agrees for row in rows)
     return (
         f"{counted(len(rows), 'value')}: {statuses}. Of those that can be judged, {verdicts[True]} agree and "
-        f"{verdicts[False]} differ; {sum(map(_unexplained, rows))} of these are not explained."
+        f"{verdicts[False]} differ; not explained: {sum(map(_unexplained, rows))}."
     )
 
 
@@ -52,7 +52,7 @@ def _unexplained(row: Row) -> bool:
 
 
 def _status(status: str, from_rounds: int | None, insecure: bool) -> str:
-    return status + (f" from {counted(from_rounds, 'round')}" if from_rounds else "") + " *" * insecure
+    return status + (f" from {counted(from_rounds, 'round')}" if from_rounds else "") + ", insecure" * insecure
 
 
 def _printed(value: float) -> str:
@@ -77,14 +77,19 @@ def shown(row: Row) -> dict[str, str]:
     }
 
 
+def _heading(exhibit: Exhibit) -> str:
+    """The document numbers its own tables and figures, so the paper's numbers are marked as theirs."""
+    return "Their " * exhibit.title.startswith(("Table", "Figure", "Section")) + exhibit.title
+
+
 def _blocks(exhibit: Exhibit) -> list[Block]:
     columns = [
-        Column("case", "Case", str, "prose"),
-        Column("quantity", "Quantity", str, "prose"),
+        Column("case", "Case", str, "words"),
+        Column("quantity", "Quantity", str, "words"),
         Column("printed", "Printed", _printed, optional=True),
         Column("ours", "Ours", _ours, optional=True),
         Column("ratio", "Ratio", significant, optional=True),
-        Column("standing", "Status", str, "prose"),
+        Column("standing", "Status", str, "words"),
         Column("runs", "Runs", lambda numbers: ", ".join(map(str, numbers)), "words", optional=True),
         Column("remark", "Remark", str, "prose", optional=True),
     ]
@@ -98,11 +103,11 @@ def _blocks(exhibit: Exhibit) -> list[Block]:
 def _runs(runs: list[Mapping[str, Any]]) -> Table:
     columns = [
         Column("run", "Run"),
-        Column("design", "Design", str, "prose"),
+        Column("design", "Design", str, "words"),
         *(Column(key, key.capitalize(), str, "words") for key in ("packing", "schedule")),
         *(Column(key, key) for key in ("m", "bits", "c")),
         Column("security", "Security", at_least),
-        Column("standing", "Status", str, "prose"),
+        Column("standing", "Status", str, "words"),
         Column("seconds", "Seconds", significant),
     ]
     rows = [
@@ -126,11 +131,11 @@ def as_document(reproduction: Reproduction, bench: Bench, command: str) -> Docum
     }
     caution = [Paragraph("This run was interrupted.", warning=True)] if bench.interrupted else []
     return Document(
-        "A paper's tables, reproduced",
+        ["Reproduction: ", code(reproduction.paper)],
         reproduction.source,
         [
             Section("Summary", [*caution, Paragraph(summary(reproduction)), Bullets(_KEY)]),
-            *(Section(exhibit.title, _blocks(exhibit)) for exhibit in reproduction.exhibits),
+            *(Section(_heading(exhibit), _blocks(exhibit)) for exhibit in reproduction.exhibits),
             Section("The runs", [_runs(data["runs"])]),
             Section("Remaking this report", [Command(command), wording.facts_table("settings", "Machines.", facts)]),
         ],

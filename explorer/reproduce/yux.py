@@ -73,7 +73,8 @@ def exhibits(bench: Bench) -> list[Exhibit]:
             "Table V: operations and depth",
             list(_table_v()),
             "Ours are the calls in our tuned schedule, in the packing of Table VI. An automorphism that both rotates "
-            "and applies a Frobenius map counts as a rotation. Our depth counts products of ciphertexts alone.",
+            "and applies a Frobenius map counts as a rotation. Our depth counts products of ciphertexts alone. The "
+            "paper counts the designers' circuit for AES, and ours is our own.",
         ),
         Exhibit(
             "table-vi-security",
