@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from explorer.commands.report import report_option, write_report
 from explorer.options import Integer, choice, format_option
 from explorer.output import print_rows
 from fhe_common.errors import InputError
@@ -45,8 +46,11 @@ def _log2_blocks(ctx: click.Context, param: click.Parameter, text: str | None) -
 @click.option("--keys", type=Integer(1, 2**64), default=1, help="Independent keys under the same public values.")
 @click.option("--export", type=click.Path(file_okay=False, path_type=Path), help="A folder for the solver models.")
 @click.option("--seed", type=Integer(0, 2**64), default=0, help="For keys, nonces and sampled layers.")
+@report_option
 @format_option
-def command(design: str, checks: tuple[str, ...], output_format: str, **options: Any) -> int:
+def command(
+    design: str, checks: tuple[str, ...], report_folder: Path | None, output_format: str, **options: Any
+) -> int:
     """Compute a design's security margins.
 
     A margin speaks of the attacks that were tried; it never says that a design is secure.
@@ -87,4 +91,5 @@ def command(design: str, checks: tuple[str, ...], output_format: str, **options:
         print_rows(flat, output_format, document=report.as_dict())
     for warning in report.warnings:
         click.echo(f"warning: {warning}", err=output_format != "table")
+    write_report(report_folder, analysis=report.as_dict())
     return 130 if report.interrupted else 0

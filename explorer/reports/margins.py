@@ -63,10 +63,13 @@ def summary(design: Row) -> Text:
     """The margin of an analysis or a candidate, in words."""
     if design["rounds_attacked"] is None:
         return "No check gave a number of rounds attacked, so the margin is unknown."
+    if not design["rounds"]:
+        return "The scheme has no rounds, and an attack that was tried covers all of it."
     advised, margin = design["recommended_rounds"], design["margin_rounds"]
+    at_most = "" if design.get("complete", True) else "at most "
     return (
         f"The attacks tried reach {min(design['rounds_attacked'], design['rounds'])} of its {design['rounds']} rounds, "
-        f"which leaves {f'a margin of {margin}' if margin > 0 else 'no margin'}.",
+        f"which leaves {f'a margin of {at_most}{margin}' if margin > 0 else 'no margin'}.",
         f" By the round rule, which is partly heuristic, {advised} rounds are advised." if advised else "",
     )
 

@@ -75,7 +75,7 @@ def _verdict(best: Row) -> Text:
 def _against(best: Row, baseline: Row, called: str) -> Text:
     """A measurement is compared only with a measurement under the same conditions, else prediction with prediction."""
     if best is baseline:
-        return f" That is {called} itself: no candidate did better."
+        return f" That is {called} itself: no {'measured ' * bool(best['measured'])}candidate did better."
     ours, theirs = best["measured"], baseline["measured"]
     if ours and theirs and timings.setting(ours) == timings.setting(theirs):
         start, mine, other = " That is ", ours["ms_per_bit"], theirs["ms_per_bit"]

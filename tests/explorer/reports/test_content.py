@@ -165,3 +165,12 @@ def test_evaluate_writes_a_report_whose_command_remakes_it(cli, tmp_path, monkey
     again = cli(*shlex.split(report["command"])[1:])
     assert all(again.json[key] == first.json[key] for key in ("bits", "c", "seed", "capacity_left"))
     assert (tmp_path / "b/report.html").exists()
+
+
+def test_analyze_writes_a_report(cli, tmp_path):
+    arguments = ["analyze", "fasta", "--check", "round-rule", "--check", "monomials", "--format", "json"]
+    outcome = cli(*arguments, "--report", tmp_path / "margins")
+    report = json.loads((tmp_path / "margins/report.json").read_text())
+    assert report["analysis"] == outcome.json
+    assert report["command"] == shlex.join(["fhe-explorer", *arguments[:6], "--report", "margins", *arguments[6:]])
+    assert "| monomials | 6 | 230.09 | exact |" in (tmp_path / "margins/report.md").read_text()

@@ -90,7 +90,7 @@ def test_latex_compiles_and_names_stay_text(written, odd_names):
 
 @pytest.fixture
 def punctuated(tmp_path):
-    columns = [Column("a", PUNCTUATION, str, "words"), Column("b", "B", code, "words")]
+    columns = [Column("a", PUNCTUATION, str), Column("b", "B", code)]
     table = Table("marks", PUNCTUATION, columns, [{"a": PUNCTUATION, "b": PUNCTUATION}] * 2)
     blocks = [Paragraph("1. one\n# two\x07"), Bullets([PUNCTUATION]), Command("a ``` b"), table]
     write_document(Document("Title", "", [Section("Marks", blocks)]), tmp_path, "all")
@@ -108,7 +108,7 @@ def test_all_punctuation_survives_markdown_and_html(punctuated):
 @needs_latex
 @needs_pdftotext
 def test_all_punctuation_survives_latex(punctuated):
-    assert pdf_text(compiled(punctuated)).replace("’", "'").replace("\n", "").count(PUNCTUATION) == 7
+    assert pdf_text(compiled(punctuated)).replace("’", "'").count(PUNCTUATION) == 7
 
 
 @needs_latex
