@@ -21,13 +21,12 @@ _SLACK = 1.15  # temporaries, and memory that is freed but not returned
 
 def sizes(shape: Shape, primes: Reals) -> Reals:
     """(len(primes), Work): the size of one piece of each work on ciphertexts with that many primes."""
-    digits, width = np.ceil(primes / shape.digit_primes), np.minimum(primes, shape.digit_primes)
-    special = np.full_like(primes, shape.special_primes)
-    if not shape.keeps_special:  # then only as many are used as the digits need
-        special = np.minimum(special, np.ceil(width) + 1)
+    up, down = _key_switch(shape, primes, 1)
+    for merged in range(2, 5 if shape.merges_digits and shape.primes > 2 * shape.digit_primes else 2):
+        wider_up, wider_down = _key_switch(shape, primes, merged)
+        better = (wider_up + wider_down < up + down) & (primes + (merged - 1) * shape.digit_primes <= shape.primes)
+        up, down = np.where(better, wider_up, up), np.where(better, wider_down, down)
     transform, held = shape.points * math.log2(shape.points), shape.held(primes)
-    up = digits * (primes + special) * (1 + _CONVERSION * width)
-    down = 2 * (primes + special) * (1 + _KEY_PRODUCT * digits + _CONVERSION * special)
     size = np.zeros((len(primes), len(Work)))
     size[:, Work.DECOMPOSITION] = up * transform
     size[:, Work.ROTATION] = down * transform
@@ -37,6 +36,16 @@ def sizes(shape: Shape, primes: Reals) -> Reals:
     size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * shape.length
     size[:, Work.ENCODING] = shape.length
     return size
+
+
+def _key_switch(shape: Shape, primes: Reals, merged: int) -> tuple[Reals, Reals]:
+    """Transforms up and down. Merging digits takes room, which is made by raising the ciphertext to more primes."""
+    digits = np.ceil(primes / (merged * shape.digit_primes))
+    width = np.minimum(primes, merged * shape.digit_primes)
+    special = shape.special_primes + (merged - 1) * shape.digit_primes
+    used = np.minimum(special, width + 1) if shape.merges_digits else np.full_like(primes, special)
+    up = digits * (primes + used) * (1 + _CONVERSION * width)
+    return up, 2 * (primes + used) * (1 + _KEY_PRODUCT * merged * digits + _CONVERSION * used)
 
 
 def seconds(shape: Shape, rates: Reals, profile: Profile, primes: Reals, extra_switches: float) -> float:

@@ -12,7 +12,7 @@ from fhe_eval.shapes import Reals, shape_of
 _SAFETY_BITS = 2.0  # real capacities vary with the keys and the constants
 # What a product costs above the rule of thumb. The engine picks its modulus more finely than HElib can.
 _PRODUCT_EXCESS = {"builtin": 0.0, "helib": 0.15, "seal": -1.0}
-_ENGINE_SWITCH_BITS = 13  # the engine's key-switching noise, above the rounding noise
+_ENGINE_SWITCH_BITS = 13.5  # the engine's key-switching noise, above the rounding noise
 # HElib has no modulus between one prime and two small ones. A product that wants one loses up to this much more.
 _HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 12
 

@@ -34,6 +34,7 @@ class Shape:
     length: int  # of a stored polynomial
     key_bytes: int
     table_bytes: int
+    merges_digits: bool = False  # whether a key switch takes only the special primes and digits that it needs
 
     def primes_at(self, capacities: Reals) -> Reals:
         return np.clip(np.ceil((capacities + self.resting_noise) / self.prime_bits), 1, self.primes)
@@ -55,6 +56,7 @@ def shape_of(backend: str, params: BgvParameters) -> Shape:
         return Shape(
             *(kind, chain.log2_q, primes, PRIME_BITS, max(chain.digits), special, rounding + 5, False),
             *(points, polynomial_length(m), chain.key_bytes, tables),
+            merges_digits=True,
         )
     if backend == "helib":
         primes, special = params.ctxt_primes, params.special_primes

@@ -8,7 +8,7 @@ import click
 
 from explorer.commands.report import report_option, write_report
 from explorer.options import Integer, choice, format_option
-from explorer.output import print_rows
+from explorer.output import cell_text, print_rows, print_table
 from fhe_common.errors import InputError
 
 COLUMNS = ("check", "rounds", "direction", "value", "status", "solver", "note")
@@ -21,6 +21,14 @@ def _log2_blocks(ctx: click.Context, param: click.Parameter, text: str | None) -
         return float(text.strip().removeprefix("2^").removeprefix("2**"))
     except ValueError:
         raise InputError(f"--data-limit is log2 of the blocks, such as 64 or 2^64, not {text[:40]!r}") from None
+
+
+def _print_trail(finding: dict[str, Any]) -> None:
+    """Round by round. A word is shown by its active positions."""
+    if trail := finding.get("details", {}).get("trail"):
+        click.echo(f"\n{finding['check']}: the trail over {finding['rounds']} rounds")
+        words = ({"state": " | ".join(cell_text(word) or "-" for word in step.get("state", ()))} for step in trail)
+        print_table([step | state if "state" in step else step for step, state in zip(trail, words, strict=True)])
 
 
 @click.command()
@@ -83,6 +91,8 @@ def command(
     if output_format == "table":
         skipped = [row for row in rows if row["status"] == "not-applicable" and not names]
         print_rows([row for row in rows if row not in skipped], output_format, columns=COLUMNS)
+        for row in rows if names else ():
+            _print_trail(row)
         if skipped:
             click.echo(f"\nNot applicable (--check NAME says why): {', '.join(row['check'] for row in skipped)}")
         click.echo(f"\n{report.summary}")

@@ -160,3 +160,10 @@ def test_the_default_analysis_of_every_library_design(cli, name):
     assert all(f["note"] for f in result["findings"] if f["status"] in ("not-applicable", "timeout"))
     broken = name.startswith(("agrasta", "seljuk", "chaghri-original"))
     assert result["attacked"] == broken or load_design(name).learning_problem
+
+
+def test_a_named_check_prints_its_trail_round_by_round(cli):
+    printed = cli("analyze", "simon-32-64", "--check", "differential", "--rounds", 4).out
+    rounds = [line.split() for line in printed.split("the trail over 4 rounds")[1].splitlines() if "|" in line]
+    assert [int(line[0]) for line in rounds] == [1, 2, 3, 4]
+    assert sum(int(line[-1]) for line in rounds) == 6
