@@ -104,7 +104,7 @@ def _layer_failures(shape: Shape, layer: MixerLayer | None, rounds: int, setting
             f"has masks of weight {layer.known_branch} or less, so W is at most {weight}, not {1.5 * level:.0f}"
         )
     for period in periodic.periods(shape.word)[:-1]:
-        light = 2 * rounds * shape.word // period <= level  # else one bit a round already takes too many samples
+        light = periodic.is_light(shape.word, period, rounds, level)
         if light and (chance := periodic.quotient_test(shape.word, shape.words, period, rounds, level)) > -level:
             reasons.append(
                 f"quotient test (heuristic): light masks of period {period} have chance up to 2^{chance:.1f}"

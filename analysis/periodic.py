@@ -50,6 +50,11 @@ def quotient_test(word: int, words: int, period: int, rounds: int, level: float)
     return min(0.0, count - masks // 2 * bits)
 
 
+def is_light(word: int, period: int, rounds: int, level: float) -> bool:
+    """Whether the quotient test binds. Otherwise one bit of the quotient a round already takes over 2^level samples."""
+    return 2 * rounds * word // period <= level
+
+
 @dataclass(frozen=True)
 class PairedTrail:
     period: int

@@ -40,8 +40,14 @@ def periodic_subspaces(request: Request) -> list[Finding]:
         period: periodic.quotient_test(shape.word, shape.words, period, rounds, setting.level)
         for period in periodic.periods(shape.word)[:-1]
     }
-    failed = [f"period {p} reaches only 2^{chance:.1f}" for p, chance in chances.items() if chance > -setting.level]
-    note = "quotient test (heuristic): " + ("; ".join(failed) or f"periods {', '.join(map(str, chances))} pass")
+    short = {p: chance for p, chance in chances.items() if chance > -setting.level}
+    failed = [p for p in short if periodic.is_light(shape.word, p, rounds, setting.level)]
+    remarks = [
+        f"period {p} reaches only 2^{chance:.1f}"
+        + ("" if p in failed else f", but any such trail takes 2^{2 * rounds * shape.word // p} samples")
+        for p, chance in short.items()
+    ]
+    note = "quotient test (heuristic): " + ("; ".join(remarks) or f"periods {', '.join(map(str, chances))} pass")
     details = {
         "periods": [
             {"period": p, "weight_step": shape.word // p, "log2_chance": chance if math.isfinite(chance) else None}

@@ -167,3 +167,16 @@ def test_a_named_check_prints_its_trail_round_by_round(cli):
     rounds = [line.split() for line in printed.split("the trail over 4 rounds")[1].splitlines() if "|" in line]
     assert [int(line[0]) for line in rounds] == [1, 2, 3, 4]
     assert sum(int(line[-1]) for line in rounds) == 6
+
+
+@pytest.mark.parametrize(
+    ("design", "passes"),
+    [("fasta:s=75,b=9,key_words=4,extra_mixers=1", True), ("fasta:s=75,b=5,key_words=5,extra_mixers=2", False)],
+)
+def test_the_periodic_check_and_the_round_rule_agree(cli, design, passes):
+    found = cli("analyze", design, "--keys", 24, "--check", "periodic-subspaces,round-rule", "--format", "json").json
+    periodic, rule = (
+        next(f for f in found["findings"] if f["check"] == n) for n in ("periodic-subspaces", "round-rule")
+    )
+    assert periodic["value"] is passes is ("quotient" not in str(rule))
+    assert "period 3 reaches only" in periodic["note"]
