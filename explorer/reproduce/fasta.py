@@ -98,7 +98,7 @@ def _table_1(runs: dict[str, Run], tuned: dict[str, Run]) -> Iterator[Row]:
 def _ratios(runs: dict[str, Run], tuned: Run) -> Iterator[Row]:
     for case, note in ((_RASTA_329, ""), (_RASTA, "the ring is ours"), (_SLICED, "the ring is ours")):
         theirs = printed.TABLE_1[case].total / printed.TABLE_1[_FASTA].total
-        yield ratio(case, "time a bit over Fasta's", theirs, runs[case], runs[_FASTA], _per_bit, note)
+        yield ratio(case, "time per bit over Fasta's", theirs, runs[case], runs[_FASTA], _per_bit, note)
     yield ratio(_FASTA, "plain time over tuned", None, runs[_FASTA], tuned)
 
 

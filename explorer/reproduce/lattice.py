@@ -48,7 +48,7 @@ def exhibits(bench: Bench) -> list[Exhibit]:
             "Table 3: running times",
             list(_timings(printed.TABLE_3, runs)),
             "The paper leaves parts of each scheme open and gives no code. Ours have two layers of F, with "
-            "rotations for its random indices; `show` lists the other choices.",
+            "rotations for its random indices; the show command lists the other choices.",
         ),
         Exhibit(
             "table-3-bits",
@@ -90,10 +90,10 @@ def _timings(table: Mapping[str, printed.Time], runs: dict[str, Run]) -> Iterato
     for case, time in table.items():
         if case in runs:
             yield timing(case, "total, s", time.seconds, runs[case])
-            yield timing(case, "ms a bit", time.ms_per_bit, runs[case], seconds_per_bit, unit=1000)
+            yield timing(case, "ms per bit", time.ms_per_bit, runs[case], seconds_per_bit, unit=1000)
         else:
             yield not_run(case, "total, s", time.seconds, _NO_FULL_PACKING)
-            yield not_run(case, "ms a bit", time.ms_per_bit, _NO_FULL_PACKING)
+            yield not_run(case, "ms per bit", time.ms_per_bit, _NO_FULL_PACKING)
 
 
 def _implied_bits(time: printed.Time) -> int:
@@ -133,4 +133,4 @@ def _ratios(runs: dict[str, Run]) -> Iterator[Row]:
         yield ratio(case, "total over AES decryption", time.seconds / aes.seconds, runs[case], runs[base])
         note = "the bits in one run differ" if case in printed.TABLE_3 and not _same_bits(case, runs[case]) else ""
         theirs = time.ms_per_bit / aes.ms_per_bit
-        yield ratio(case, "time a bit over AES decryption", theirs, runs[case], runs[base], seconds_per_bit, note)
+        yield ratio(case, "time per bit over AES decryption", theirs, runs[case], runs[base], seconds_per_bit, note)

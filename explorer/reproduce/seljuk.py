@@ -44,7 +44,7 @@ def exhibits(bench: Bench) -> list[Exhibit]:
             "rounds",
             "Seconds a round, by kind of layer",
             list(_rounds(runs)),
-            "From the runs of whole ciphers, each on its own ring and chain. The paper gives these only as plots.",
+            "From the runs of whole ciphers, each on its own ring and chain. The paper prints no such values.",
         ),
         seljuk_layers.exhibit({key: done[job] for key, job in layers.items()}),
     ]

@@ -48,7 +48,7 @@ def test_fasta():
     assert ours(rows, "counts", "log2 monomials") == pytest.approx(sums)
     assert "329^64" in rows["counts", "all rounds", "log2 monomials"]["explanation"]
     assert rows["table-1", "BFV, Rasta, bit-sliced", "total"]["status"] == "not run"
-    assert rows["table-1-ratios", "BGV, Rasta*, packed", "time a bit over Fasta's"]["ours"] > 2
+    assert rows["table-1-ratios", "BGV, Rasta*, packed", "time per bit over Fasta's"]["ours"] > 2
 
 
 def test_a_cause_goes_when_its_check_fails(monkeypatch):
@@ -109,7 +109,7 @@ def test_lattice():
     differing = [key[1] for key, row in rows.items() if key[0] == "table-3-bits" and not row["agrees"]]
     assert differing == ["LPN-C", "MLPN-C"]
     for case in ("AES-128 encryption", "AES-128 decryption", "LowMC"):  # as many bits in a run as the paper implies
-        total, each = (rows["table-5", case, quantity]["ratio"] for quantity in ("total, s", "ms a bit"))
+        total, each = (rows["table-5", case, quantity]["ratio"] for quantity in ("total, s", "ms per bit"))
         assert total == pytest.approx(each, rel=0.02)
     assert rows["table-3", "LWR-SYM", "total, s"]["insecure"]
 
