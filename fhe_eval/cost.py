@@ -34,7 +34,7 @@ def sizes(shape: Shape, primes: Reals) -> Reals:
     size[:, Work.TENSOR] = (held + 1) * transform
     size[:, Work.PLAIN_END] = size[:, Work.PLAIN_TERM] = primes * transform
     size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * shape.length
-    size[:, Work.ENCODING] = shape.length
+    size[:, Work.ENCODING] = shape.encoding
     return size
 
 
@@ -60,7 +60,7 @@ def working_bytes(shape: Shape, profile: Profile, capacities: Reals, lanes: int,
     """All but the evaluation keys."""
     shrunk = [tuned and stage.products > 0 for stage in profile.stages]
     key_primes = np.where(shrunk, shape.primes_at(capacities + KEY_SLACK), shape.primes)
-    rows = float(profile.live @ shape.held(shape.primes_at(capacities)) + profile.work[:, Work.KEY] @ key_primes)
+    rows = float(max(profile.live @ shape.held(shape.primes_at(capacities))) + profile.work[:, Work.KEY] @ key_primes)
     constants = 16 * shape.length * profile.most_constants
     return int(_SLACK * (16 * shape.length * rows + constants + profile.clear_bytes * lanes)) + (
         shape.table_bytes + _INTERPRETER_BYTES

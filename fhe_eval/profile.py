@@ -65,7 +65,7 @@ class Profile:
     output: Wear
     key_wear: dict[int, Wear]  # for each register of the key, the least wear of anything that it meets
     nominal: tuple[float, float]  # the costs of a product and a constant that `Wear.bits` assumes
-    live: NDArray[np.float64]  # for each stage, its ciphertexts alive when memory peaks, the key aside
+    live: NDArray[np.float64]  # (moments, stages): the ciphertexts alive, the key aside, when each stage has the most
     most_constants: int  # encoded at one time
     clear_bytes: int  # of one block's drawn values, which both parties hold
     demand: Demand
@@ -109,7 +109,8 @@ class _Walk:
         key_wear: dict[int, Wear] = {}
         keys = {step.outputs[0] for step in schedule.steps if step.kind is Kind.ENCRYPT}
         live: dict[int, float] = defaultdict(float)
-        peak, alive, most = dict(live), 0.0, 0.0
+        peaks: dict[int, tuple[int, dict[int, float]]] = {0: (0, {})}
+        alive = 0
         for step, dead in zip(schedule.steps, schedule.last_uses(), strict=True):
             inputs = [wear[register] for register in step.inputs]
             wear.update(zip(step.outputs, self._outputs(step, inputs), strict=True))
@@ -122,9 +123,9 @@ class _Walk:
                 live[self._stage(wear[register])] += 1
             alive += len(step.outputs)
             tables = TABLES_AT_ONCE << table_bits(len(step.outputs)) if step.kind is Kind.BIT_MATRIX else 0
-            if alive + tables > most:
-                most, peak = alive + tables, dict(live)
-                peak[self._stage(wear[step.outputs[0]])] += tables
+            now = self._stage(wear[step.outputs[0]])
+            if now not in peaks or alive + tables > peaks[now][0]:
+                peaks[now] = alive + tables, live | {now: live[now] + tables}
             for register in set(dead) - keys:
                 live[self._stage(wear[register])] -= 1
                 alive -= 1
@@ -139,7 +140,7 @@ class _Walk:
             max(wear[register] for register in results),
             key_wear,
             (self.product, self.constant),
-            np.array([peak.get(stage, 0.0) for stage in self.stages]),
+            np.array([[peak.get(stage, 0.0) for stage in self.stages] for _, peak in peaks.values()]),
             self.most_constants,
             _clear_bytes(schedule),
             demand(schedule),

@@ -12,10 +12,12 @@ from fhe_eval.backends.engine_chain import PRIME_BITS, engine_chain
 from fhe_eval.backends.helib import context_bytes
 from fhe_eval.backends.interface import polynomial_length
 from fhe_eval.params import BgvParameters
+from fhe_eval.ring import ring
 from fhe_eval.security import is_power_of_two
 
 Reals = NDArray[np.float64]
 
+_ENCODING_OVERHEAD = 150_000  # of a call, in matrix entries
 _SEAL_PRIME_BITS = 60
 _HELIB_CACHED_OPERANDS = 24
 
@@ -32,6 +34,7 @@ class Shape:
     keeps_special: bool  # whether a ciphertext keeps the special primes after a key switch
     points: int  # of one transform
     length: int  # of a stored polynomial
+    encoding: float  # the size of encoding one constant
     key_bytes: int
     table_bytes: int
     merges_digits: bool = False  # whether a key switch takes only the special primes and digits that it needs
@@ -44,18 +47,26 @@ class Shape:
         return primes + self.special_primes * self.keeps_special
 
 
+def _encoding_size(params: BgvParameters) -> float:
+    """A transform where m is a power of two. Otherwise a product with a square matrix, whose bits are packed."""
+    if is_power_of_two(params.m):
+        return params.phi
+    slots = ring(params.m, params.p).slots
+    return params.m + (slots**2 + _ENCODING_OVERHEAD) / (16 if params.p**params.r == 2 else 1)
+
+
 @lru_cache(maxsize=4096)
 def shape_of(backend: str, params: BgvParameters) -> Shape:
     m, phi = params.m, params.phi
     kind = "power-of-two" if is_power_of_two(m) else "prime" if phi == m - 1 else "composite"
-    rounding = helib_noise.rounding_noise(params)
+    rounding, encoding = helib_noise.rounding_noise(params), _encoding_size(params)
     if backend == "builtin":
         chain = engine_chain(m, params.p, params.r, params.log2_q, params.log2_pq)
         primes, special, points = len(chain.prime_bits), len(chain.special_bits), chain.transform_points
         tables = (3 * primes + 2 * special + 60) * 16 * points  # the auxiliary primes have tables too
         return Shape(
             *(kind, chain.log2_q, primes, PRIME_BITS, max(chain.digits), special, rounding + 5, False),
-            *(points, polynomial_length(m), chain.key_bytes, tables),
+            *(points, polynomial_length(m), encoding, chain.key_bytes, tables),
             merges_digits=True,
         )
     if backend == "helib":
@@ -64,10 +75,10 @@ def shape_of(backend: str, params: BgvParameters) -> Shape:
         tables = context_bytes(m, params.p, params.r, primes + special + 6) + 2 * _HELIB_CACHED_OPERANDS * polynomial
         return Shape(
             *(kind, params.log2_q, primes, params.log2_q / primes, primes / params.digits, special, 2 * rounding, True),
-            *(phi if is_power_of_two(m) else 2 * m, phi, params.digits * polynomial, tables),
+            *(phi if is_power_of_two(m) else 2 * m, phi, encoding, params.digits * polynomial, tables),
         )
     primes = math.ceil(params.log2_q / _SEAL_PRIME_BITS)
     return Shape(
         *(kind, params.log2_q, primes, params.log2_q / primes, 1, 1, rounding + 8, False),
-        *(phi, phi, 16 * phi * primes * (primes + 1), 96 * phi * primes * (primes + 3)),
+        *(phi, phi, encoding, 16 * phi * primes * (primes + 1), 96 * phi * primes * (primes + 3)),
     )
