@@ -25,6 +25,8 @@ def read_study_file(path: Path) -> dict[str, Any]:
         raise InputError(_syntax_message(path, text, str(error))) from None
     except (ValueError, RecursionError):
         raise InputError(f"{path} holds a number or a nesting that is too large for a study file") from None
+    if not document:
+        raise InputError(f"{path} has no settings; write some, such as security = 128, or leave the file out")
 
     @contextmanager
     def at(*keys: str) -> Iterator[None]:
@@ -86,7 +88,7 @@ def _decoded(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
-    return re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _syntax_message(path: Path, text: str, cause: str) -> str:

@@ -8,13 +8,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from ciphers.spaces import DEFAULT_FAMILY
 from fhe_common.errors import InputError, unknown
 from fhe_common.numbers import parse_integer, parse_size
 
 MAX_LISTED = 100  # families, or designs to compare
 _MAX_RANGE = 10_000
-_SLOW_BACKEND = 10  # the default limit on latency is this many times longer, except on the built-in engine
+_SLOWER = 10  # what another back end than the built-in one, or another family, does to the default limit on latency
 _FAMILY = re.compile(r"(.+?\.py(?:\s*:[^:=]*(?=:|$))?|[^:]*)(?::(.*))?", re.IGNORECASE | re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _LIMITS = ("max_latency", "max_memory", "max_key_size")
 
 
@@ -55,8 +57,9 @@ class Settings:
     @property
     def latency_limit(self) -> float:
         """The defaults keep a study to minutes, and grow with the rings that higher levels need."""
-        slower = 1 if self.backend == "builtin" else _SLOW_BACKEND
-        return self.max_latency or 30.0 * slower * max(1, self.security / 128) ** 2
+        other_families = any(split_family(each)[0].lower() != DEFAULT_FAMILY for each in self.families)
+        slower = _SLOWER ** ((self.backend != "builtin") + other_families)
+        return self.max_latency or float(30 * slower * max(1, self.security / 128) ** 2)
 
     @property
     def memory_limit(self) -> int:
@@ -149,7 +152,7 @@ def _size(value: object, what: str) -> int:
 
 
 def _text(value: object, what: str) -> str:
-    if not isinstance(value, str) or not value.strip().isprintable() or not 0 < len(value.strip()) <= 2000:
+    if not isinstance(value, str) or len(value) > 2000 or _CONTROL.search(value.strip()):
         raise InputError(f"{what} must be one line of text in quotes, not {str(value)[:40]!r}")
     return value.strip()
 

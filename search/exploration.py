@@ -30,12 +30,12 @@ _WAVES = 4  # of further designs, each half as many, while candidates are lackin
 _OBJECTIVES = (0, 0, 0, 1)  # see `Lane`
 _FIRST_RINGS = (4, 2)  # for each objective
 _MISSES_A_DESIGN = 12
-_LONGER_CHAINS = 10
+_LONGER_CHAINS = 30
 _LONG_SHOTS = 6  # designs tried against the bounds, to show a nearest miss
 _MORE_ROUNDS = (1, 2)
 _MORE_ROUNDS_FOR = (2, 1)  # how many of the best designs, for each objective
 _REJECTIONS_A_DESIGN = 400  # of outlines, by the round rule on bare numbers
-_REASONS_KEPT = 30  # of those, since a reason takes the real circuit
+_REASONS_KEPT = 10  # of those, since a reason takes the real circuit
 
 
 def search_family(tally: Tally, name: str, listed: Values, target: int, progress: Progress) -> None:
@@ -49,24 +49,27 @@ def search_family(tally: Tally, name: str, listed: Values, target: int, progress
     space = outlines(name, listed, goal.policy.security, bit_lanes)
     if not space:
         tally.reject(name, None, "ring", f"no ring up to m = {goal.wanted.m_max} has a lane for a word of this family")
-    anywhere = [outline for outline in space if outline.lane is None]
-    for done, outline in enumerate(anywhere):
-        progress(done / len(anywhere))
-        _on_any_ring(tally, outline)
+    _on_any_ring(tally, [outline for outline in space if outline.lane is None], progress)
     if in_lanes := [outline for outline in space if outline.lane is not None]:
         _LaneSearch(tally, in_lanes, rings).run(target, progress)
 
 
-def _on_any_ring(tally: Tally, outline: Outline) -> None:
-    def fitted(design: Design) -> list[Fit]:
-        return [kept for fit in tally.fits_on_any_ring(design) for kept in tally.consider(fit)]
+def _on_any_ring(tally: Tally, space: list[Outline], progress: Progress) -> None:
+    """Each design as `fit` would fit it, and the best two with one round more."""
 
-    for variant in outline.variants:
-        if design := _passing(tally, outline, variant, outline.least_rounds, keys=1):
-            if fitted(design) and outline.least_rounds is not None:
-                for longer in _longer(outline, variant, design, _MORE_ROUNDS[:1]):
-                    fitted(longer)
-            return
+    def times(design: Design) -> list[float]:
+        return [kept.prediction.ms_per_bit for fit in tally.fits_on_any_ring(design) for kept in tally.consider(fit)]
+
+    longer: list[tuple[float, Design]] = []
+    for done, outline in enumerate(space):
+        progress(done / len(space))
+        for variant in outline.variants:
+            if design := _passing(tally, outline, variant, outline.least_rounds, keys=1):
+                if (found := times(design)) and outline.least_rounds is not None:
+                    longer += [(min(found), each) for each in _longer(outline, variant, design, _MORE_ROUNDS[:1])]
+                break
+    for _, design in sorted(longer, key=lambda each: each[0])[: _MORE_ROUNDS_FOR[0]]:
+        times(design)
 
 
 def _passing(tally: Tally, outline: Outline, variant: Parameters, rounds: int | None, keys: int) -> Design | None:

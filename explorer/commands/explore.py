@@ -31,7 +31,7 @@ def _setting(flag: str, metavar: str, text: str, default: str = "", **more: Any)
 @_setting("--spare-depth", "N", "Or: multiplications in a row to leave room for.")
 @_setting("--margin", "ROUNDS", "Rounds to keep beyond the best attack tried.", "1")
 @_setting("--log2-layers", "N", "Drawn rotations must give 2^N linear layers or more.", "62")
-@_setting("--max-latency", "SECONDS", "For one run, as predicted.", "30 on builtin, else 300; more above 128 bits")
+@_setting("--max-latency", "SECONDS", "For one run, as predicted.", "30; more on other back ends, families, levels")
 @_setting("--max-memory", "SIZE", "Such as 8GB, as predicted.", "4GB; more above 128 bits")
 @_setting("--max-key-size", "SIZE", "Memory for evaluation keys.", "2GB, or half of --max-memory if less")
 @_setting(

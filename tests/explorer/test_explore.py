@@ -99,7 +99,7 @@ def test_a_study_measures_the_best_distinct_designs_beside_the_baseline(finished
     (baseline,) = (each for each in study.candidates if each["baseline"])
     measured = [each for each in study.candidates if each["measured"] and not each["baseline"]]
     assert baseline["measured"]["verified"] and len({each["design"] for each in measured}) == 2
-    assert measured[0] is study.candidates[0]
+    assert measured[0] is next(each for each in study.candidates if not each["baseline"])
     for each in measured:
         assert all(each[key] == each["measured"][key] for key in ("design", "m", "bits", "c", "keys", "insecure"))
         assert each["measured_speedup"] == baseline["measured"]["ms_per_bit"] / each["measured"]["ms_per_bit"]

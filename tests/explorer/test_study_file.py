@@ -102,6 +102,12 @@ def test_a_mistake_is_named_with_its_line(saved, text, message):
     assert message in str(caught.value)
 
 
+def test_a_name_is_any_one_line_and_an_empty_file_is_refused(saved):
+    assert read_study_file(saved('name =\xa0"Zoë 👩\u200d🎨"')) == {"name": "Zoë 👩\u200d🎨"}
+    with pytest.raises(InputError, match="has no settings"):
+        read_study_file(saved("# nothing"))
+
+
 def test_flags_override_the_file(saved):
     read = study_settings(
         saved('security = 80\nmargin = 2\nfamily = "rasta"'), {"security": "2^7", "family": ["pasta"]}
