@@ -116,14 +116,7 @@ def _record(
     sent = design.encryption.nodes[design.encryption.output]
     sent_bits = typical.batches * plan.lanes * sent.length * (sent.domain.size - 1).bit_length()
     return {
-        "design": design.name,
-        "backend": plan.backend,
-        "m": params.m,
-        "p": params.p,
-        "r": params.r,
-        "bits": params.bits,
-        "c": params.c,
-        "packing": plan.packing.name,
+        **plan.as_dict(),
         "schedule": "tuned" if plan.tuned else "plain",
         "threads": options.threads,
         "isa": facts.isa,

@@ -42,6 +42,11 @@ class Plan:
         plaintext = self.design.plaintext
         return self.lanes * plaintext.length * plaintext.domain.bits
 
+    def as_dict(self) -> dict[str, str | int]:
+        """The fields with which every fit and every timing begins."""
+        chain = {name: getattr(self.params, name) for name in ("m", "p", "r", "bits", "c")}
+        return {"design": self.design.name, "backend": self.backend, **chain, "packing": self.packing.name}
+
     def too_little_capacity(self, capacity: float, verb: str, wanted: float = 10) -> str:
         more = max(20, 10 * math.ceil((wanted - max(capacity, -5000)) / 10))
         return (

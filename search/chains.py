@@ -31,14 +31,7 @@ class Fit:
     def as_dict(self) -> dict[str, Any]:
         plan, params, prediction = self.plan, self.plan.params, self.prediction
         return {
-            "design": plan.design.name,
-            "backend": plan.backend,
-            "m": params.m,
-            "p": params.p,
-            "r": params.r,
-            "bits": params.bits,
-            "c": params.c,
-            "packing": plan.packing.name,
+            **plan.as_dict(),
             "slots": plan.ring.slots,
             "blocks": plan.lanes,
             "keys": plan.keys,

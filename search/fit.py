@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -58,22 +59,13 @@ def _trial_plan(design: Design, packing: Packing, on: Ring, wanted: Requirements
 
 
 def fit(
-    design: Design,
-    wanted: Requirements,
-    backend: str,
-    objective: Objective = "throughput",
-    *,
-    packing: str | None = None,
-    m: int | None = None,
-    bits: int | None = None,
-    c: int | None = None,
-    tuned: bool = True,
+    design: Design, wanted: Requirements, backend: str, objective: Objective = "throughput", **given: Any
 ) -> list[Fit]:
-    """Parameters that meet the requirements, best first. Whatever of packing, m, bits and c is given stays.
+    """Parameters that meet the requirements, best first; `given` is as for `fits_and_misses`.
 
     Raises NoFitError, with the nearest miss, when there are none.
     """
-    tried = fits_and_misses(design, wanted, backend, objective, packing=packing, m=m, bits=bits, c=c, tuned=tuned)
+    tried = fits_and_misses(design, wanted, backend, objective, **given)
     if not tried or tried[0].unmet:
         raise no_fit(design, wanted, tried)
     return [each for each in tried if not each.unmet]
@@ -110,7 +102,7 @@ def fits_and_misses(
     c: int | None = None,
     tuned: bool = True,
 ) -> list[Fit]:
-    """Everything that `fit` tries: the fits, best first, and then the misses, nearest first."""
+    """The fits, best first, and then the misses, nearest first. Whatever of packing, m, bits and c is given stays."""
     space = plaintext_space(design)
     tried: list[Fit] = []
     refusals: list[InputError] = []
