@@ -160,7 +160,10 @@ class _Run:
                 each.update(fields)
 
     def _take_analysis(self, name: str, analysis: Record) -> None:
-        """An attack that the round rule does not know lowers the design's margin on every ring."""
+        """An attack that the round rule does not know lowers the design's margin on every ring.
+
+        Without a rule the margin stays unknown, unless the whole cipher falls.
+        """
         self.analyses[name] = analysis
         attacked, by = analysis["rounds_attacked"], analysis["attacked_by"]
         if attacked is None or "round-rule" in by:
@@ -168,7 +171,8 @@ class _Run:
         margin, kept = max(0, analysis["margin_rounds"]), []
         reason = f"{', '.join(by)} reaches {attacked} rounds, which leaves a margin of {margin}"
         for each in self.candidates:
-            if each["design"] == name and attacked > (each["rounds_attacked"] or 0):
+            by_rule = each["rounds"] - 1 if each["rounds_attacked"] is None else each["rounds_attacked"]
+            if each["design"] == name and attacked > by_rule:
                 each.update(rounds_attacked=attacked, margin_rounds=margin)
                 each.update(recommended_rounds=analysis["recommended_rounds"])
                 if margin < self.settings.margin:

@@ -267,3 +267,18 @@ def test_a_scheduler_that_does_not_answer(cli, tmp_path, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         result = cli("explore", TOY, "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "--out", tmp_path)
     assert result.status == 2 and "no Dask scheduler at" in result.err and not list(tmp_path.iterdir())
+
+
+def test_an_attack_found_by_analysis_rejects_a_design_and_no_rule_gives_no_margin(tmp_path, monkeypatch):
+    def run(task, progress):
+        reach = task.design.rounds if "s=15" in task.design.name else 1
+        found = {"rounds_attacked": reach, "margin_rounds": task.design.rounds - reach, "attacked_by": ["integral"]}
+        return found | {"recommended_rounds": reach + 1, "complete": True}
+
+    monkeypatch.setattr("explorer.study_tasks.Analysis.run", run)
+    monkeypatch.setattr("explorer.reports.write_study_report", lambda study, folder: None)
+    study = explorer.explore(TOY, out=tmp_path, family=SMALL[2], compare="simon-32-64:rounds=3", measure=0)
+    assert not [each for each in study.candidates if "s=15" in each["design"]]
+    assert any("s=15" in each["design"] and "integral reaches 4" in each["reason"] for each in study.rejected)
+    (compared,) = (each for each in study.candidates if each["compared"])
+    assert compared["margin_rounds"] is None and compared["unmet"] and not compared["pareto"]
