@@ -34,18 +34,19 @@ def groups(best: dict[str, object] | None) -> dict[str, dict[str, dict[str, obje
             "helib, plain": FASTA | PLAIN,
             "helib, tuned": FASTA | {"backend": "helib"},
             "builtin": FASTA | BUILTIN,
-            "builtin, 2 threads": FASTA | BUILTIN | {"threads": 2},
             **others,
             **found,
         },
-        "yu2x-8": {
-            "helib, plain": YU2X | PLAIN,
-            "builtin": YU2X | BUILTIN,
-            "builtin, 2 threads": YU2X | BUILTIN | {"threads": 2},
-        },
+        "yu2x-8": {"helib, plain": YU2X | PLAIN, "builtin": YU2X | BUILTIN},
         "aes-128": {"helib, plain": AES | PLAIN, "builtin": AES | BUILTIN},
         "yupx-65537-9": {"seal": YUPX | {"backend": "seal"}, "builtin": YUPX | BUILTIN},
         "pasta-4": {"seal": PASTA | {"backend": "seal"}, "builtin": PASTA | BUILTIN},
+        **{
+            f"threads-{request['design']}": {
+                f"{n} threads": request | BUILTIN | {"threads": n, "repeat": 3} for n in (1, 2)
+            }
+            for request in (FASTA, YU2X)
+        },
     }
 
 
@@ -105,7 +106,8 @@ def main() -> None:
     if arguments.study:
         chosen = next(each for each in explorer.load_study(arguments.study).candidates if each["recommended"])
         best = {key: chosen[key] for key in ("design", "m", "bits", "c", "packing")}
-    print(key_switch(), flush=True)
+    if "fasta" in arguments.group or not arguments.group:
+        print(key_switch(), flush=True)
     for group, sides in groups(best).items():
         if group in arguments.group or not arguments.group:
             print_table(compare(group, sides, arguments.turns))

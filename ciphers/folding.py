@@ -53,7 +53,8 @@ def _status(node: Node, operands: list[Folded]) -> NDArray[np.uint8]:
     if node.op is Op.MATRIX:
         return np.full(node.length, first.max(), dtype=np.uint8)
     if node.op in (Op.ROTATE, Op.GATHER):
-        return np.take(first, clear.indices(node, len(first), {})[0].astype(np.intp))
+        where: NDArray[np.intp] = clear.indices(node, len(first), {})[0]
+        return first[where]
     if node.op is Op.CONCAT:
         return np.concatenate([operand.status for operand in operands])
     if len(operands) == 1:

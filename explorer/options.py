@@ -39,10 +39,13 @@ class Seconds(click.ParamType[float]):
     name = "seconds"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        seconds = click.FLOAT.convert(str(value), param, ctx)
+        try:
+            seconds = float(str(value))
+        except ValueError:
+            seconds = math.nan
         if not (seconds > 0 and math.isfinite(seconds)):
             raise InputError(f"{param.opts[0] if param else 'the value'} must be a time above 0, in seconds")
-        return float(seconds)
+        return seconds
 
 
 def choice(*names: str) -> click.Choice[str]:

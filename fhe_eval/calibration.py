@@ -22,7 +22,7 @@ from fhe_eval.slots import SlotEncoder
 
 # (m, p, the modulus of the slots' field, bits, c)
 RINGS = ((26317, 2, 0, 520, 3), (21845, 2, 0x11B, 460, 3), (32768, 65537, 0, 560, 4))
-_KEYS, _TERMS, _REPEATS = 6, 8, 3
+_KEYS, _TERMS, _REPEATS = 6, 8, 5
 
 
 def measure_rates(backend: str, rings: tuple[tuple[int, int, int, int, int], ...] = RINGS) -> Rates:

@@ -5,7 +5,7 @@
 namespace bgv {
 namespace {
 
-constexpr std::chrono::microseconds kPatience{300};  // operations follow each other faster than a sleeper wakes
+constexpr std::chrono::microseconds kPatience{3000};  // operations follow each other faster than a sleeper wakes
 thread_local bool inside_task = false;
 
 }  // namespace

@@ -1,0 +1,72 @@
+"""The package as users get it: from a wheel, an sdist and a git URL, each in a new environment outside the checkout."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fhe_eval.backends import registry
+
+pytestmark = pytest.mark.long
+ROOT = Path(__file__).parents[2]
+TOY = ("fasta:s=9,b=3,rounds=2", "--m", "127", "--insecure", "--format", "json")
+
+
+def run(*command, **options):
+    result = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    """What is committed. The wheel is built from the sdist."""
+    folder = tmp_path_factory.mktemp("sources")
+    run("git", "clone", ROOT, folder / "clone")
+    run(sys.executable, "-m", "build", "--outdir", folder / "dist", folder / "clone")
+    (wheel,), (sdist,) = (folder / "dist").glob("*.whl"), (folder / "dist").glob("*.tar.gz")
+    return {"wheel": wheel, "sdist": sdist, "git": f"git+{(folder / 'clone').as_uri()}"}
+
+
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+def test_installed_outside_the_checkout(sources, source, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    programs = tmp_path / "env" / "bin"
+    run(programs / "pip", "install", "--no-compile", sources[source])
+    work = tmp_path / "work"
+    work.mkdir()
+    for name in ("search.py", "analysis.py"):
+        (work / name).write_text("raise SystemExit('the user\\'s own file was imported')\n")
+    options = {"cwd": work, "env": os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": ""}}
+
+    study = (ROOT / "examples" / "toy.toml", "--backend", "builtin", "--out", "study", "--format", "json")
+    candidates = json.loads(run(programs / "fhe-explorer", "explore", *study, **options))["candidates"]
+    assert any(each["measured"] and each["measured"]["verified"] for each in candidates)
+    assert (work / "study" / "report.html").exists()
+    if not registry.unavailable("helib"):
+        assert json.loads(run(programs / "fhe-explorer", "evaluate", *TOY, "--backend", "helib", **options))["verified"]
+        assert list((tmp_path / "cache").rglob("helib-*.so"))
+    assert not list(work.rglob("helib.log"))
+
+    emulator = shutil.which("qemu-x86_64")
+    if source == "wheel" and emulator and platform.machine() == "x86_64":
+        printed = run(emulator, "-cpu", "Nehalem", programs / "python", "-I", "-c", WITHOUT_AVX, **options)
+        assert printed.split() == ["portable", "portable"]
+
+
+WITHOUT_AVX = """
+from explorer import load_design
+from fhe_eval.backends.builtin import instruction_sets
+from fhe_eval.packing import packings
+from fhe_eval.plan import make_plan
+from fhe_eval.protocol import transcipher
+
+design = load_design("fasta:s=9,b=3,rounds=2")
+outcome = transcipher(make_plan(design, packings(design)[0], 127, 150, 2, "builtin"), 1, None, 1, None, None)
+print(*instruction_sets(), outcome.facts.isa)
+"""
