@@ -1,7 +1,6 @@
 """Measuring the rates of the cost model: single operations on one ring of each kind, at two levels."""
 
 import itertools
-import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -63,7 +62,7 @@ def _seconds(operation: Callable[..., object], *arguments: object) -> float:
         started = time.process_time()
         operation(*arguments)
         times.append(time.process_time() - started)
-    return statistics.median(times)
+    return min(times)  # other work on the machine only ever adds
 
 
 def _operation_times(
