@@ -15,6 +15,7 @@ from ciphers.domain import Domain
 from fhe_common.errors import InputError, unknown
 from fhe_eval.ring import Ring
 
+_LONGEST_SLICED_KEY = 4096
 _SHAPING = (Op.MULTIPLY, Op.POWER, Op.FROBENIUS, Op.ROTATE, Op.MATRIX, Op.TOP_BITS)
 
 
@@ -63,8 +64,10 @@ def packings(design: Design) -> tuple[Packing, ...]:
 
 
 def default_packings(design: Design) -> tuple[Packing, ...]:
-    """Those that a fit chooses among. A slicing that needs a separate key in every slot is used only on request."""
-    usual = tuple(packing for packing in packings(design) if packing.width > 1 or not packing.shared_nonce)
+    """Those that a fit chooses among. Slicing is used only on request if it needs a separate key in every slot, or
+    takes very many ciphertexts for the key."""
+    small_key = design.key.length <= _LONGEST_SLICED_KEY
+    usual = tuple(each for each in packings(design) if each.width > 1 or (small_key and not each.shared_nonce))
     return usual or packings(design)
 
 
