@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from fhe_common.errors import InputError, RunError
 from fhe_eval import _engine
 from fhe_eval._engine import Ciphertext
+from fhe_eval.backends.checks import MAX_THREADS
 from fhe_eval.backends.engine_chain import engine_chain
 from fhe_eval.backends.interface import Facts, Polynomial, Setup
 
 VERSION = "1"  # raised when a change to the engine makes earlier timings or capacities incomparable
 ISA_VARIABLE = "FHE_EXPLORER_ISA"
-MAX_THREADS = 1024
 
 
 def instruction_sets() -> list[str]:
