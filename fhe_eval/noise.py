@@ -1,10 +1,12 @@
 """Predicted capacity: what each back end charges for the wear that a profile records."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from fhe_eval import helib_noise
+from fhe_eval.backends.interface import polynomial_length
 from fhe_eval.plan import Plan
 from fhe_eval.profile import Profile, Wear
 from fhe_eval.shapes import Reals, shape_of
@@ -12,6 +14,7 @@ from fhe_eval.shapes import Reals, shape_of
 _SAFETY_BITS = 2.0  # real capacities vary with the keys and the constants
 # What a product costs above the rule of thumb. The engine picks its modulus more finely than HElib can.
 _PRODUCT_EXCESS = {"builtin": 0.0, "helib": 0.15, "seal": -1.0}
+_MOST_SURPLUS = math.log2(1.35)  # beyond this the engine reduces modulo Φ_m first
 _ENGINE_SWITCH_BITS = 13.5  # the engine's key-switching noise, above the rounding noise
 # HElib has no modulus between one prime and two small ones. A product that wants one loses up to this much more.
 _HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 12
@@ -20,6 +23,10 @@ _HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 12
 def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> Reals:
     params = plan.params
     product = helib_noise.product_cost(params) + _PRODUCT_EXCESS[plan.backend]
+    constant = helib_noise.constant_norm(params)
+    if plan.backend == "builtin":  # it holds more coefficients than φ(m), and each one adds noise
+        surplus = min(math.log2(polynomial_length(params.m) / params.phi), _MOST_SURPLUS)
+        product, constant = product + surplus / 4, constant + surplus / 2
     if plan.backend == "helib":
         switch = helib_noise.key_switch_noise(params)
     else:
@@ -29,7 +36,7 @@ def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> Reals:
         np.logaddexp2(helib_noise.fresh_noise(params), switch - before_switch)
         + bits
         + products * (product - profile.nominal[0])
-        + constants * (helib_noise.constant_norm(params) - profile.nominal[1])
+        + constants * (constant - profile.nominal[1])
     )
     left: Reals = shape_of(plan.backend, params).log2_q - worn - _SAFETY_BITS
     if plan.backend == "helib":
