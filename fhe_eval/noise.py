@@ -17,7 +17,7 @@ _PRODUCT_EXCESS = {"builtin": 0.0, "helib": 0.15, "seal": -1.0}
 _MOST_SURPLUS = math.log2(1.35)  # beyond this the engine reduces modulo Φ_m first
 _ENGINE_SWITCH_BITS = 13.5  # the engine's key-switching noise, above the rounding noise
 # HElib has no modulus between one prime and two small ones. A product that wants one loses up to this much more.
-_HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 12
+_HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 10
 
 
 def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> Reals:
@@ -27,13 +27,15 @@ def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> Reals:
     if plan.backend == "builtin":  # it holds more coefficients than φ(m), and each one adds noise
         surplus = min(math.log2(polynomial_length(params.m) / params.phi), _MOST_SURPLUS)
         product, constant = product + surplus / 4, constant + surplus / 2
+    fresh = helib_noise.fresh_noise(params)
     if plan.backend == "helib":
         switch = helib_noise.key_switch_noise(params)
+        fresh = helib_noise.rounding_noise(params) + 1 if plan.tuned else fresh  # see WidePublicKey in the adapter
     else:
         switch = helib_noise.rounding_noise(params) + _ENGINE_SWITCH_BITS
     bits, products, constants, before_switch = np.array([wear[:4] for wear in wears], dtype=float).reshape(-1, 4).T
     worn = (
-        np.logaddexp2(helib_noise.fresh_noise(params), switch - before_switch)
+        np.logaddexp2(fresh, switch - before_switch)
         + bits
         + products * (product - profile.nominal[0])
         + constants * (constant - profile.nominal[1])

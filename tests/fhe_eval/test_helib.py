@@ -46,22 +46,26 @@ def test_chains_are_those_of_helibs_full_contexts(small):
         assert (facts.log2_q, facts.log2_pq) == pytest.approx((float(row["log2_q"]), float(row["log2_pq"])), abs=1e-4)
 
 
-def test_capacities_are_those_of_a_hand_written_program_with_a_real_public_key():
+@pytest.mark.parametrize("plain", [True, False])
+def test_capacities_beside_those_of_a_hand_written_program_with_a_real_public_key(plain):
     rows = [row for row in rows_of("noise.csv") if (row["m"], row["encryption"]) == ("4051", "public")]
     rows = [row for row in rows if all(row[key] == rows[0][key] for key in REQUEST)]
     expected = {(row["op"], int(row["step"])): float(row["capacity"]) for row in rows}
     backend, draw = HElibBackend(setup_for(*(int(rows[0][key]) for key in REQUEST))), sampler(4051, 2)
     (generator,) = ring(4051, 2).gens
-    backend.make_keys([generator, generator**2])
+    backend.make_usual_keys() if plain else backend.make_keys([generator, generator**2])
     a = backend.encrypt(draw())
-    assert backend.capacity(a) == pytest.approx(expected["fresh", 0], abs=0.01)
+    gain = backend.capacity(a) - expected["fresh", 0]
+    assert gain == (pytest.approx(0, abs=0.01) if plain else pytest.approx(10.5, abs=1))
+    assert backend.measured_capacity(a) > backend.capacity(a) - 0.5
     for elements in ([generator], [generator, generator**2]):
-        assert backend.capacity(backend.automorphisms(a, elements)[0]) == pytest.approx(expected["rotate", 1], abs=0.5)
+        rotated = backend.capacity(backend.automorphisms(a, elements)[0])
+        assert -0.5 < rotated - expected["rotate", 1] < (0.5 if plain else 2)
     (product,) = backend.plain_products([a], [[(0, draw())]])
-    assert backend.capacity(product) == pytest.approx(expected["const_mul", 1], abs=0.5)
+    assert backend.capacity(product) == pytest.approx(expected["const_mul", 1] + gain, abs=0.5)
     for step in range(1, 7):
         a = backend.relinearize(backend.multiply([a], [a]))
-        assert backend.capacity(a) == pytest.approx(expected["square", step], abs=2)
+        assert backend.capacity(a) == pytest.approx(expected["square", step] + gain, abs=2 if plain else 4)
 
 
 def test_a_sum_costs_no_more_than_its_weights_need():

@@ -16,30 +16,32 @@ using helib::Ctxt;
 using helib::DoubleCRT;
 using helib::IndexSet;
 
-// Hoisting and long sums need private members of Ctxt. An explicit instantiation may name them, so this is standard
-// C++, and an HElib whose members differ fails to compile instead of misbehaving.
+// Hoisting, long sums and the wide public key need private members. An explicit instantiation may name them, so this
+// is standard C++, and an HElib whose members differ fails to compile instead of misbehaving.
 //
 // A ciphertext over the primes with product q holds the plaintext (Σ part_i·s^i mod q) / (factor·q) mod t.
 std::vector<helib::CtxtPart>& parts(Ctxt&);
 IndexSet& primes(Ctxt&);
 NTL::xdouble& noise(Ctxt&);
 long& factor(Ctxt&);
+const DoubleCRT& secret(const helib::SecKey&);
 void tensor_product(Ctxt& out, const Ctxt&, const Ctxt&);
 void add_switched_digits(Ctxt& out, const helib::KeySwitch&, std::vector<DoubleCRT>& digits);  // spoils the digits
 
-template <auto Parts, auto Primes, auto Noise, auto Factor, auto Tensor, auto Switch>
+template <auto Parts, auto Primes, auto Noise, auto Factor, auto Tensor, auto Switch, auto Secrets>
 struct Access {
   friend std::vector<helib::CtxtPart>& parts(Ctxt& a) { return a.*Parts; }
   friend IndexSet& primes(Ctxt& a) { return a.*Primes; }
   friend NTL::xdouble& noise(Ctxt& a) { return a.*Noise; }
   friend long& factor(Ctxt& a) { return a.*Factor; }
+  friend const DoubleCRT& secret(const helib::SecKey& key) { return (key.*Secrets)[0]; }
   friend void tensor_product(Ctxt& out, const Ctxt& a, const Ctxt& b) { (out.*Tensor)(a, b); }
   friend void add_switched_digits(Ctxt& out, const helib::KeySwitch& key, std::vector<DoubleCRT>& digits) {
     (out.*Switch)(key, digits);
   }
 };
 template struct Access<&Ctxt::parts, &Ctxt::primeSet, &Ctxt::noiseBound, &Ctxt::intFactor, &Ctxt::tensorProduct,
-                       &Ctxt::keySwitchDigits>;
+                       &Ctxt::keySwitchDigits, &helib::SecKey::sKeys>;
 
 // A context for (m, p, r, bits, c) without slot tables.
 //

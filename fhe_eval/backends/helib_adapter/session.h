@@ -60,6 +60,43 @@ class Hoisted {
   NTL::xdouble digits_size_, special_;
 };
 
+// A public key modulo Q and one special prime: an RLWE sample like those in the switching keys. Dropping that prime
+// after encrypting leaves only rounding noise, about 11 bits less than HElib's own encryption has.
+class WidePublicKey {
+ public:
+  explicit WidePublicKey(const helib::SecKey& key)
+      : key_(key),
+        primes_(key.getContext().getCtxtPrimes() | IndexSet(key.getContext().getSpecialPrimes().first())),
+        sample_(2, DoubleCRT(key.getContext(), primes_)) {
+    bound_ = helib::RLWE(sample_[0], sample_[1], secret(key), key.getContext().getPPowR());
+  }
+
+  Ctxt encrypt_zero() const {
+    const Context& context = key_.getContext();
+    const long t = context.getPPowR();
+    const double widening = context.getZMStar().getPow2() ? 1 : std::sqrt(context.getM());
+    DoubleCRT mask(context, primes_), error(context, primes_);
+    Ctxt zero(key_, t);
+    primes(zero) = primes_;
+    noise(zero) = bound_ * mask.sampleSmallBounded();
+    for (long power : {0, 1}) {
+      const double size = error.sampleGaussianBounded(NTL::to_double(context.getStdev()) * widening);
+      noise(zero) += size * t * (power ? key_.getSKeyBound() : 1);
+      helib::CtxtPart& part = parts(zero).emplace_back(sample_[power], helib::SKHandle(power, 1, 0));
+      part *= mask;
+      part += error *= t;
+    }
+    zero.modDownToSet(context.getCtxtPrimes());
+    return zero;
+  }
+
+ private:
+  const helib::SecKey& key_;
+  const IndexSet primes_;
+  std::vector<DoubleCRT> sample_;
+  double bound_;
+};
+
 class Session {
  public:
   Session(long m, long p, long r, long bits, long c)
@@ -82,7 +119,12 @@ class Session {
     plain_ = true;
   }
 
-  Owned encrypt(const int64_t* message) const {
+  Owned encrypt(const int64_t* message) {
+    if (!plain_) {
+      if (!wide_key_) wide_key_.emplace(key);
+      Ctxt zero = wide_key_->encrypt_zero();
+      return add_plain(encoder, zero, message);
+    }
     const long t = context->getPPowR();
     auto result = std::make_unique<Ctxt>(key);
     // The overload with four arguments is not virtual. The others would use the secret key.
@@ -213,7 +255,21 @@ class Session {
     const Ctxt &a = noisiest(left), &b = noisiest(right);
     const double high = std::min(a.naturalSize(), b.naturalSize());
     const double low = high - 4 * std::log(2.0);
-    return context->getModSizeTable().getSet4Size(low, high, a.getPrimeSet(), b.getPrimeSet(), false);
+    const auto nearest = [&](bool above) {
+      return context->getModSizeTable().getSet4Size(low, high, a.getPrimeSet(), b.getPrimeSet(), above);
+    };
+    // Where the chain has no modulus of that size, HElib takes the next one below. The next above may keep more.
+    const auto kept = [&](const IndexSet& target) {
+      const double log_q = context->logOfProduct(target);
+      const auto lowered_noise = [&](const Ctxt& x) {
+        return NTL::log(x.getNoiseBound() * NTL::xexp(log_q - x.logOfPrimeSet()) + x.modSwitchAddedNoiseBound());
+      };
+      return log_q - lowered_noise(a) - lowered_noise(b);
+    };
+    const IndexSet below = nearest(false);
+    if (context->logOfProduct(below) >= low || high >= context->logOfProduct(context->getCtxtPrimes())) return below;
+    const IndexSet above = nearest(true);
+    return kept(above) > kept(below) ? above : below;
   }
 
   // Switching an operand down is most of a product's time, and S-boxes use an operand several times in a row.
@@ -234,6 +290,7 @@ class Session {
   }
 
   bool plain_ = false;
+  std::optional<WidePublicKey> wide_key_;
   std::list<Lowered> recent_;
 };
 
