@@ -304,7 +304,7 @@ def test_extreme_setups_give_right_answers(name, request_):
 @every_backend
 def test_a_modulus_too_small_for_a_fresh_ciphertext(name):
     with pytest.raises((InputError, RunError), match=r"capacity|bits"):
-        bench = Bench(name, setup_for(64, 2**47 - 115, bits=1))
+        bench = Bench(name, setup_for(512, 2**47 - 115, bits=1))
         bench.check(*bench.fresh())
 
 

@@ -70,6 +70,7 @@ def test_capacities_beside_those_of_a_hand_written_program_with_a_real_public_ke
 
 def test_a_sum_costs_no_more_than_its_weights_need():
     backend, draw = HElibBackend(setup_for(256, 65537, 1, 300, 3)), sampler(256, 65537)
+    backend.make_usual_keys()  # HElib's own encryption gives every fresh ciphertext the same noise bound
     a, b, c = (backend.encrypt(draw()) for _ in range(3))
 
     def cost(terms, weights):
