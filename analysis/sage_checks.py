@@ -77,7 +77,7 @@ def _forms(request: Request, direction: Direction) -> Iterator[Design]:
 def _objection(is_small: Callable[[Request], object], limit: str) -> Callable[[Request], str | None]:
     def objection(request: Request) -> str | None:
         if not is_installed():
-            return "Sage is not installed; install the extra fhe-explorer[sage]"
+            return 'Sage is not installed; run pip install ".[sage]" in the project'
         if request.design.kind == "randomised" or request.design.domain.r > 1:
             return "the output is noisy or rounded, and no polynomial"
         return None if is_small(request) else f"it takes {limit}; try a smaller member of the family"

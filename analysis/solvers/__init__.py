@@ -20,7 +20,7 @@ def check_solver(name: str | None) -> None:
     if name is not None and name not in SOLVERS:
         raise unknown("solver", name, SOLVERS)
     if name == Gurobi.name and importlib.util.find_spec("gurobipy") is None:
-        raise InputError("Gurobi is not installed; install the extra fhe-explorer[gurobi], or choose the solver highs")
+        raise InputError('Gurobi is not installed; run pip install ".[gurobi]" in the project, or use the solver highs')
 
 
 def open_solver(model: Model, name: str | None = None, prefer_milp: bool = False) -> Solver:

@@ -114,4 +114,4 @@ def test_without_sage_the_checks_say_so(monkeypatch):
     monkeypatch.setattr(sage_checks, "is_installed", lambda: False)
     found = finding("rasta:n=7,rounds=2", "anf")
     assert found.status == "not-applicable"
-    assert "fhe-explorer[sage]" in found.note
+    assert '".[sage]"' in found.note
