@@ -41,17 +41,18 @@ def command(folder: Path, formats: tuple[str, ...], output_format: str) -> None:
     print_rows([{"file": str(file), "bytes": file.stat().st_size} for file in files], output_format)
 
 
-def _usable(ctx: click.Context, param: click.Parameter, folder: Path | None) -> Path | None:
+def usable_folder(ctx: click.Context, param: click.Parameter, folder: Path | None) -> Path | None:
     """Refuse a folder before the work starts, not after."""
     from explorer.study_store import FILE_NAME
 
     if folder is None:
         return None
+    flag = param.opts[0]
     existing = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(f"--report needs a folder to write in, and {existing} is not one; name another")
+        raise InputError(f"{flag} needs a folder to write in, and {existing} is not one; name another")
     if (folder / FILE_NAME).exists():
-        raise InputError(f"{folder} holds a study, whose report --report would replace; name another folder")
+        raise InputError(f"{folder} holds a study, whose report {flag} would replace; name another folder")
     return folder
 
 
@@ -59,7 +60,7 @@ report_option = click.option(
     "--report",
     "report_folder",
     type=click.Path(path_type=Path),
-    callback=_usable,
+    callback=usable_folder,
     metavar="DIR",
     help="Also write a report there, in every format.",
 )

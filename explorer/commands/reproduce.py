@@ -1,5 +1,4 @@
 import math
-import os
 import shlex
 import textwrap
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from explorer import options
+from explorer.commands.report import usable_folder
 from explorer.output import print_rows, print_table
 from explorer.progress import progress_bar
 from fhe_common.errors import InputError
@@ -33,6 +33,7 @@ _NOTE_WIDTH = 110
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
+    callback=usable_folder,
     metavar="DIR",
     help="Also write a report with the figures, in every format.",
 )
@@ -56,8 +57,6 @@ def command(
 
     if full and time_limit:
         raise InputError("--full has no time limit; give either --full or --time-limit")
-    if out:
-        _check_folder(out)
     backend = backend or registry.default_backend()
     registry.prepare(backend)
     with progress_bar() as progress:
@@ -78,14 +77,6 @@ def command(
     if bench.interrupted:
         click.echo("interrupted: the runs that were left are predicted", err=True)
     return 130 if bench.interrupted else 0
-
-
-def _check_folder(out: Path) -> None:
-    from explorer.study_store import FILE_NAME
-
-    parent = next(each for each in (out, *out.absolute().parents) if os.path.lexists(each))
-    if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)) or (out / FILE_NAME).exists():
-        raise InputError(f"--out needs a folder that can be written and holds no study; {out} is not one")
 
 
 def _print_tables(reproduction: "Reproduction") -> None:
