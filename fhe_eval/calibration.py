@@ -1,6 +1,7 @@
 """Measuring the rates of the cost model: single operations on one ring of each kind, at two levels."""
 
 import itertools
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -62,7 +63,7 @@ def _seconds(operation: Callable[..., object], *arguments: object) -> float:
         started = time.process_time()
         operation(*arguments)
         times.append(time.process_time() - started)
-    return min(times)  # other work on the machine only ever adds
+    return statistics.median(times)  # not the least: the runs to be predicted are disturbed as often as these
 
 
 def _operation_times(

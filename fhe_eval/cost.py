@@ -15,6 +15,7 @@ from fhe_eval.shapes import Reals, Shape
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
 _CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform
 _KEY_PRODUCT = 0.15  # one more digit in a product with a key, likewise
+_HELIB_ROUND_TRIP = 3  # a polynomial's way through big integers, and its norm, in transforms
 _INTERPRETER_BYTES = 120 << 20
 _SLACK = 1.15  # temporaries, and memory that is freed but not returned
 
@@ -35,7 +36,21 @@ def sizes(shape: Shape, primes: Reals) -> Reals:
     size[:, Work.PLAIN_END] = size[:, Work.PLAIN_TERM] = primes * transform
     size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * shape.length
     size[:, Work.ENCODING] = shape.encoding
+    if shape.keeps_special:
+        _as_in_helib(size, np.ceil(primes / shape.digit_primes), held, transform, shape.length)
     return size
+
+
+def _as_in_helib(size: Reals, digits: Reals, held: Reals, transform: float, length: int) -> None:
+    """HElib holds ciphertexts transformed, and divides by the special primes only when the next operation begins.
+
+    So a decomposition first converts both parts and then the digits, and a rotation takes no transform at all.
+    """
+    conversion = (held + _HELIB_ROUND_TRIP) * transform
+    size[:, Work.DECOMPOSITION] = size[:, Work.RELINEARIZATION] = (digits + 2) * conversion
+    size[:, Work.ROTATION] = digits * held * length
+    size[:, Work.TENSOR] = conversion
+    size[:, Work.PLAIN_TERM] = held * transform
 
 
 def _key_switch(shape: Shape, primes: Reals, merged: int) -> tuple[Reals, Reals]:

@@ -191,7 +191,7 @@ class _Walk:
                 for plain in plains:
                     self._encode(worst, plain)
                 sums = (_sum([inputs[index] for index, _ in row]) for row in step.detail)
-                return [each.plus(self.constant - each.divisions, constants=1) for each in sums]
+                return [each.plus(self.constant - each.divisions, constants=1)._replace(factor=0) for each in sums]
             case Kind.DIVIDE:
                 self._count(worst, Work.SUM_TERM, 2)
                 return [worst.plus(-1)._replace(divisions=worst.divisions + 1)]

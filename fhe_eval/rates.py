@@ -13,7 +13,7 @@ from fhe_common.machine import cache_folder, describe_machine
 from fhe_eval.profile import Work
 from fhe_eval.shapes import Reals
 
-MODEL_VERSION = 1  # rates from another version of the model are ignored
+MODEL_VERSION = 2  # rates from another version of the model are ignored
 SHIPPED = Path(__file__).with_name("rates.json")
 
 Rates = dict[str, dict[str, float]]  # kind of ring, then the name of a Work

@@ -231,8 +231,8 @@ inline void drop_special_primes_if_cheaper(Ctxt& a, long products) {
   if (products * special > 3 * a.getPrimeSet().card()) a.cleanUp();
 }
 
-// Works constant by constant, so that each is transformed once and only one is held at a time. Differences between
-// the inputs' factors are folded into the constants, where they cost no noise.
+// Works constant by constant, so that each is transformed once and only one is held at a time. The inputs' factors
+// are folded into the constants, where they cost no noise. Every result has the factor 1, so they add up for free.
 inline std::vector<Owned> plain_products(const Encoder& encoder, const std::vector<Ctxt*>& inputs,
                                          const int64_t* const* constants, const std::vector<Entry>& entries,
                                          long rows) {
@@ -248,8 +248,7 @@ inline std::vector<Owned> plain_products(const Encoder& encoder, const std::vect
   std::vector<Sum> sums;
   for (std::vector<Ctxt*>& row : terms) {
     if (row.empty()) row.push_back(inputs[0]);
-    const long t = smallest_plaintext_modulus(row);
-    sums.emplace_back(t, factor(noisiest(row)) % t);
+    sums.emplace_back(smallest_plaintext_modulus(row), 1);
   }
   std::map<std::tuple<int64_t, long, long>, std::vector<Entry>> uses;
   for (const Entry& entry : entries)
