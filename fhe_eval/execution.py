@@ -1,7 +1,8 @@
 """Running a schedule's steps on a back end."""
 
+import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Generic
 
 import numpy as np
@@ -33,6 +34,8 @@ class Executor(Generic[C]):
         self.encoder = SlotEncoder(ring, space.r, space.modulus, self._cycle, schedule.order)
         self.lanes = ring.slots // schedule.order
         self._constants: OrderedDict[Hashable, Polynomial] = OrderedDict()
+        self._encoding = threading.Lock()
+        self.side_by_side = getattr(backend, "side_by_side", None)
 
     def element(self, shift: int, frobenius: int) -> int:
         """The k of the automorphism X -> X^k that makes a move."""
@@ -46,15 +49,31 @@ class Executor(Generic[C]):
         self._constants.clear()
 
     def encode(self, plain: Plain, known: Known) -> Polynomial:
-        if plain.identity in self._constants:
-            self._constants.move_to_end(plain.identity)
-            return self._constants[plain.identity]
-        polynomial = self.encoder.encode(np.broadcast_to(plain.values(known), (self.lanes, self.schedule.order)))
-        if plain.identity is not None:
-            self._constants[plain.identity] = polynomial
-            if len(self._constants) > CACHED_CONSTANTS:
-                self._constants.popitem(last=False)
-        return polynomial
+        with self._encoding:
+            if plain.identity in self._constants:
+                self._constants.move_to_end(plain.identity)
+                return self._constants[plain.identity]
+            polynomial = self.encoder.encode(np.broadcast_to(plain.values(known), (self.lanes, self.schedule.order)))
+            if plain.identity is not None:
+                self._constants[plain.identity] = polynomial
+                if len(self._constants) > CACHED_CONSTANTS:
+                    self._constants.popitem(last=False)
+            return polynomial
+
+    def run_wave(self, steps: Sequence[Step], registers: Mapping[int, C], known: Known) -> dict[int, C]:
+        """The outputs of independent steps, by register."""
+        outputs: dict[int, C] = {}
+
+        def task(i: int) -> None:
+            inputs = [registers[register] for register in steps[i].inputs]
+            outputs.update(zip(steps[i].outputs, self.run(steps[i], inputs, known), strict=True))
+
+        if self.side_by_side and len(steps) > 1:
+            self.side_by_side(len(steps), task)
+        else:
+            for i in range(len(steps)):
+                task(i)
+        return outputs
 
     def run(self, step: Step, inputs: list[C], known: Known) -> list[C]:
         """The step's outputs."""

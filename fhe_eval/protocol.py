@@ -34,6 +34,7 @@ from fhe_eval.packing import plaintext_space
 from fhe_eval.plan import Plan
 from fhe_eval.predict import key_plan, plan_profile
 from fhe_eval.steps import Kind, Known, Step
+from fhe_eval.waves import Wave, waves_of
 
 
 @dataclass
@@ -131,7 +132,7 @@ class Session:
                 self.encrypted_key[register] = (
                     self.backend.shrink(fresh, needed_by_register[register]) if shrinks else fresh
                 )
-        self.dead = schedule.last_uses()
+        self.waves = waves_of(schedule, threads if plan.tuned and self.executor.side_by_side else 1)
         self.last_of_round = {schedule.circuit.nodes[step.node].round: step for step in schedule.steps}
 
     def exchange(self, message: Values) -> tuple[Pass, Values]:
@@ -172,23 +173,24 @@ class Session:
         timing.public += finished - started
 
         registers = dict(self.encrypted_key)
-        for step, dead in self._steps(part):
+        for steps, dead in self._waves(part):
             started = time.perf_counter()
-            outputs = self.executor.run(step, [registers[register] for register in step.inputs], known)
-            registers.update(zip(step.outputs, outputs, strict=True))
+            outputs = self.executor.run_wave(steps, registers, known)
+            registers.update(outputs)
             for register in dead:
                 del registers[register]
-            self._book(step, time.perf_counter() - started, outputs[0], timing)
+            share = (time.perf_counter() - started) / len(steps)
+            for step in steps:
+                self._book(step, share, outputs[step.outputs[0]], timing)
         return registers
 
-    def _steps(self, part: tuple[int, int]) -> Iterator[tuple[Step, list[int]]]:
-        steps, reported = self.schedule.steps, 0.0
-        for at, (step, dead) in enumerate(zip(steps, self.dead, strict=True)):
+    def _waves(self, part: tuple[int, int]) -> Iterator[Wave]:
+        reported = 0.0
+        for at, wave in enumerate(self.waves):
             if time.monotonic() > reported + 0.5:
                 reported = time.monotonic()
-                report_progress(("transciphering", (part[0] + at / len(steps)) / part[1]))
-            if step.kind is not Kind.ENCRYPT:
-                yield step, dead
+                report_progress(("transciphering", (part[0] + at / len(self.waves)) / part[1]))
+            yield wave
 
     def _book(self, step: Step, seconds: float, output: object, timing: Pass) -> None:
         circuit = self.schedule.circuit

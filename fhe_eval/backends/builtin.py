@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fhe_common.errors import InputError, RunError
 from fhe_eval import _engine
@@ -107,6 +107,10 @@ class BuiltinBackend:
     def shrink(self, a: Ciphertext, capacity: float) -> Ciphertext:
         shrunk = self.engine.shrink(a, capacity)
         return shrunk if shrunk.level < a.level else a
+
+    def side_by_side(self, count: int, task: Callable[[int], object]) -> None:
+        """Calls `task(i)` for each i < count, on the engine's threads. Tasks may neither encrypt nor make keys."""
+        self.engine.side_by_side(count, task)
 
     def transforms(self) -> int:
         """How many transforms, of one prime each, have run so far. The difference over an operation is its count."""

@@ -3,6 +3,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <utility>
+
 #include "dispatch.h"
 #include "probe.h"
 
@@ -20,8 +22,29 @@ struct Shared {
   template <class Work>
   auto locked(Work work) {
     const py::gil_scoped_release released;
-    const std::lock_guard lock(mutex);
+    std::unique_lock lock(mutex, std::defer_lock);
+    if (task_of != this) lock.lock();
     return work();
+  }
+
+  // For work that draws randomness, whose order must not depend on the threads.
+  template <class Work>
+  auto alone(Work work) {
+    if (task_of == this) throw std::invalid_argument("keys and encryptions cannot be made side by side");
+    return locked(work);
+  }
+
+  void side_by_side(size_t count, const py::function& task) {
+    alone([&] {
+      engine.side_by_side(count, [&](size_t i) {
+        const py::gil_scoped_acquire acquired;
+        struct Restore {
+          const Shared* outer;
+          ~Restore() { task_of = outer; }
+        } const restore{std::exchange(task_of, this)};
+        task(i);
+      });
+    });
   }
 
   Plaintext plaintext(const Array& array) const {
@@ -35,6 +58,7 @@ struct Shared {
   Engine engine;
   Probe probe{engine};
   std::mutex mutex;
+  static inline thread_local const Shared* task_of = nullptr;  // whose lock is held on this thread's behalf
 };
 
 // Ciphertexts out of a sequence, kept alive whatever another thread does to it.
@@ -103,11 +127,11 @@ PYBIND11_MODULE(_engine, module) {
   py::class_<Shared>(module, "Engine")
       .def(py::init(&make_engine))
       .def("make_keys",
-           [](Shared& self, const Elements& elements) { self.locked([&] { self.engine.make_keys(elements); }); })
+           [](Shared& self, const Elements& elements) { self.alone([&] { self.engine.make_keys(elements); }); })
       .def("encrypt",
            [](Shared& self, const Array& message) {
              const Plaintext plaintext = self.plaintext(message);
-             return self.locked([&] { return self.engine.encrypt(plaintext); });
+             return self.alone([&] { return self.engine.encrypt(plaintext); });
            })
       .def("add_plain",
            [](Shared& self, const Ciphertext& a, const Array& constant) {
@@ -124,6 +148,7 @@ PYBIND11_MODULE(_engine, module) {
              const Held a(left), b(right);
              return self.locked([&] { return self.engine.multiply(a.pointers, b.pointers); });
            })
+      .def("side_by_side", &Shared::side_by_side)
       .def("plain_products", &plain_products)
       .def("decrypt", method(&Engine::decrypt))
       .def("measured_capacity", method(&Engine::measured_capacity))

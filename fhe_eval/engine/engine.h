@@ -1,4 +1,4 @@
-// BGV on any cyclotomic ring. One call runs at a time; each call uses all the threads.
+// BGV on any cyclotomic ring. One call runs at a time and uses all the threads, except within `side_by_side`.
 //
 // A ciphertext (c0, c1) or (c0, c1, c2) modulo Q has c(s) = c0 + c1·s + c2·s² ≡ factor·Q·plaintext (mod t). A modulus
 // switch keeps that form and the factor. When all primes are 1 modulo t, the factor is always 1.
@@ -48,6 +48,12 @@ class Engine {
 
   const Ring& ring() const { return ring_; }
   const Chain& chain() const { return chain_; }
+
+  // task(i) for each i < count, a thread to each. A task may call anything but `make_keys` and `encrypt`.
+  template <class Task>
+  void side_by_side(size_t count, const Task& task) {
+    rns_.threads.spread(count, task);
+  }
 
   // keys.cpp
   void make_keys(const std::vector<size_t>& elements);

@@ -52,6 +52,7 @@ std::vector<Part> Rns::new_parts(size_t count, size_t primes) {
 // With E the product of the new primes and D that of the dropped ones, x becomes (E·x - t·[E·x/t mod D])/D.
 const Rns::Switch& Rns::plan(const Basis& from, const Basis& to, Word t) {
   const auto key = std::make_tuple(from, to, t);
+  const std::lock_guard lock(switches_mutex_);
   if (const auto known = switches_.find(key); known != switches_.end()) return known->second;
   const Basis dropped = without(from, to), added = without(to, from);
   const auto multiplier = [&](Word q) { return mul_mod(product_mod(added, q), inverse_mod(t, q), q); };

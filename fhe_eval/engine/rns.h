@@ -77,6 +77,7 @@ class Rns {
   const Kernels& kernels_;
   const size_t stride_;
   std::map<std::tuple<Basis, Basis, Word>, Switch> switches_;
+  std::mutex switches_mutex_;
 };
 
 }  // namespace bgv

@@ -51,7 +51,7 @@ std::vector<SwitchPlan> SwitchPlanner::choices(size_t from) const {
 }
 
 const SwitchPlan& SwitchPlanner::plan(size_t level, double capacity, size_t keys) {
-  if (choices_[level].empty()) choices_[level] = choices(level);
+  if (const std::lock_guard lock(choices_mutex_); choices_[level].empty()) choices_[level] = choices(level);
   const SwitchPlan* best = nullptr;
   double best_worth = 0;
   for (const SwitchPlan& plan : choices_[level]) {

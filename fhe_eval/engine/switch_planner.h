@@ -34,6 +34,7 @@ class SwitchPlanner {
   const Chain& chain_;
   const double row_cost_;  // of one term of a dot product
   std::vector<std::vector<SwitchPlan>> choices_;  // by level, made on first use
+  std::mutex choices_mutex_;
 };
 
 }  // namespace bgv

@@ -60,6 +60,12 @@ std::vector<Coefficients> run_circuit(const Parameters& parameters) {
 
   engine.make_keys({11, m - 1});
   const Ciphertext a = engine.encrypt(x.data()), b = engine.encrypt(y.data());
+  std::vector<Ciphertext> apart(7);  // first, so that the tasks meet while the engine's tables are being made
+  engine.side_by_side(apart.size(), [&](size_t i) {
+    apart[i] = engine.automorphism_sum(engine.relinearize(engine.multiply({&a}, {i % 2 ? &a : &b})), {11});
+  });
+  check(apart[0], clear.sum(Coefficients(clear.length), clear.product(x, y), 1, 11));
+  check(apart[1], clear.sum(Coefficients(clear.length), clear.product(x, x), 1, 11));
   const Ciphertext product = engine.multiply({&a, &a}, {&b, &a});
   const Coefficients z = check(product, clear.product(x, clear.sum(x, y)));
   const Ciphertext c = engine.relinearize(product);

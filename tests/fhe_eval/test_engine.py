@@ -1,6 +1,7 @@
 """The built-in engine's operations, against FLINT's polynomial arithmetic modulo (Φ_m, t)."""
 
 import math
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -255,6 +256,18 @@ def test_hoisting_shares_the_forward_transforms():
     backend.automorphism_sum(a, [1, 3, 5, 7])
     assert backend.transforms() - before == (digits + 2 * 3) * primes
     assert backend.transform_seconds(3) > 0
+
+
+def test_tasks_run_side_by_side_and_their_errors_come_back():
+    backend = BuiltinBackend(setup_for(31, threads=2))
+    ones = np.ones(31, np.int64)
+    a, both = backend.encrypt(ones), threading.Barrier(2, timeout=60)
+    backend.side_by_side(2, lambda _: both.wait())
+    with pytest.raises(ValueError, match="no key"):
+        backend.side_by_side(4, lambda _: backend.automorphisms(a, [2]))
+    with pytest.raises(ValueError, match="side by side"):
+        backend.side_by_side(4, lambda _: backend.encrypt(ones))
+    assert backend.capacity(backend.encrypt(ones)) == backend.capacity(a)
 
 
 def test_a_ciphertext_outlives_its_engine():

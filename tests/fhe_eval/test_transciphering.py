@@ -20,6 +20,7 @@ from fhe_eval.plan import make_plan
 from fhe_eval.predict import predicted_capacity
 from fhe_eval.protocol import Session, transcipher
 from fhe_eval.steps import Kind
+from fhe_eval.waves import waves_of
 from search.fit import fit_ring, usable_rings
 from search.requirements import Requirements
 
@@ -61,6 +62,23 @@ def test_toy_design_in_each_packing(name, backend):
     design = load_design(name)
     for packing in packings(design):
         check(toy_plan(design, packing, backend))
+
+
+@pytest.mark.parametrize("name", ["fasta", "rasta-351-6", "aes-128", "yu2x-8", "pasta-4", "flip-530", "mlpn-c"])
+def test_threads_change_nothing_but_the_time(name):
+    design = load_design(TOYS[name])
+    for packing in packings(design):
+        plan = toy_plan(design, packing, "builtin")
+        (one,), (three,) = (transcipher(plan, threads, None, 1, 7, None).passes for threads in (1, 3))
+        assert (three.measured_capacity, three.capacity_by_round) == (one.measured_capacity, one.capacity_by_round)
+        assert three.layers.keys() == one.layers.keys()
+
+
+def test_independent_s_boxes_share_a_wave():
+    design = load_design(TOYS["yu2x-8"])
+    schedule = compile_schedule(design, find_packing(design, "sliced"), 1, True)
+    assert {len(wave.steps) for wave in waves_of(schedule, 1)} == {1}
+    assert min(len(wave.steps) for wave in waves_of(schedule, 2) if wave.steps[0].kind is Kind.PRODUCT) >= 4
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
