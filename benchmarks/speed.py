@@ -20,7 +20,7 @@ FASTA = {"design": "fasta", "m": 30269, "bits": 500, "c": 2}
 YU2X = {"design": "yu2x-8", "m": 28679, "bits": 530, "c": 9, "packing": "sliced"}
 AES = {"design": "aes-128", "m": 53261, "bits": 900, "c": 4, "packing": "packed"}
 YUPX = {"design": "yupx-65537-9", "m": 65536, "bits": 720, "c": 7, "packing": "sliced"}
-PASTA = {"design": "pasta-4", "m": 65536, "bits": 470, "c": 2, "packing": "packed"}
+PASTA = {"design": "pasta-4", "m": 65536, "bits": 470, "c": 9, "packing": "packed"}
 PLAIN = {"backend": "helib", "schedule": "plain"}
 BUILTIN = {"backend": "builtin"}
 

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import os
 import platform
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -27,6 +28,7 @@ FilePath = str | os.PathLike[str]
 DEFAULT_FOLDER = Path("out", "explore")
 _ANALYSIS_PACKAGES = ("ciphers", "analysis")
 _BEST_SHARE = 4  # of the solvers' time, for a design that is timed against one that is only on the front
+_SHORT_SECONDS, _REPEATS = 12, 3
 
 
 def study_settings(file: FilePath | None, given: dict[str, object]) -> Settings:
@@ -205,7 +207,7 @@ class _Run:
             seed=settings.seed,
             time_limit=settings.time_limit,
         )
-        tasks = [Timing(self.search.plan(each), options) for each in missing]
+        tasks = [Timing(self.search.plan(each), replace(options, repeat=_repeats(each))) for each in missing]
         with contextlib.closing(self.workers.time(tasks, self.progress)) as outcomes:
             for position, (record, error) in outcomes:
                 key = self._timing_key(missing[position], record["machine"] if record else self.machine)
@@ -219,6 +221,7 @@ class _Run:
             "key_budget": key_budget(self.search.goal.wanted),
             "method": METHOD_VERSION,
             "threads": self.settings.threads,
+            "repeat": _repeats(candidate),
             "seed": self.settings.seed,
             "machine": machine,
         }
@@ -238,3 +241,8 @@ class _Run:
         study = Study(self.settings.as_dict(), provenance, self.candidates, self.rejected, rings, analyses)
         self.store.put_parts(study.as_dict())
         return study
+
+
+def _repeats(candidate: Record) -> int:
+    """A short run is easily disturbed, and cheap to repeat for a median."""
+    return _REPEATS if candidate["predicted_seconds"] < _SHORT_SECONDS else 1

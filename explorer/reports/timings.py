@@ -52,6 +52,7 @@ def measurements_table(records: Sequence[Row]) -> Table:
         *(wording.DESIGN, wording.INSECURE),
         Column("ms_per_bit", "Time per bit (ms)", significant),
         Column("eval_seconds", "Latency (s)", significant),
+        Column("repeat", "Median of", whole),
         Column("message_bits", "Message (bits)", whole),
         Column("capacity_left", "Capacity left (bits)", at_least),
         *(wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
