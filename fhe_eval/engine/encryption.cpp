@@ -23,7 +23,7 @@ Ciphertext Engine::encrypt(Plaintext message) {
     small[i] = i < 2 ? source.error() : source.ternary();
   });
   const std::vector<Part> parts = rns_.new_parts(2, basis.size());
-  rns_.threads.spread(basis.size(), [&](size_t i) {
+  rns_.threads.run(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
     const Buffer mask = spectrum_of(field, small[2]);
     rns_.threads.run(2, [&](size_t part) {

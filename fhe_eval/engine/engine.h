@@ -52,7 +52,7 @@ class Engine {
   // task(i) for each i < count, a thread to each. A task may call anything but `make_keys` and `encrypt`.
   template <class Task>
   void side_by_side(size_t count, const Task& task) {
-    rns_.threads.spread(count, task);
+    rns_.threads.run(count, task);
   }
 
   // keys.cpp

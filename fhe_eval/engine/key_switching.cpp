@@ -98,7 +98,7 @@ std::vector<Ciphertext> Engine::switch_keys(const Ciphertext& given, const std::
   std::vector<Ciphertext> results(sum ? 1 : keys.size(), {rns_.rows, {}, a.t, a.factor, capacity});
   for (Ciphertext& result : results) result.parts = rns_.new_parts(2, basis.size());
   const Digits digits(*this, *a.parts.back(), plan);
-  rns_.threads.spread(basis.size(), [&](size_t i) {
+  rns_.threads.run(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
     const size_t key_prime = i < level ? i : i - level + chain_.levels();
     const Word raise = product_mod(extension, field.q());

@@ -72,7 +72,7 @@ Engine::SwitchingKey Engine::make_switching_key(size_t element) {
   const Word error_streams = new_streams(digits.size()), streams = new_streams(basis.size() * digits.size());
   rns_.threads.run(digits.size(), [&](size_t j) { errors[j] = sampler(error_streams + j).error(); });
 
-  rns_.threads.spread(basis.size(), [&](size_t i) {
+  rns_.threads.run(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
     const Buffer source = rns_.rows->take(), target_spectrum = spectrum_of(field, target);
     if (element) {

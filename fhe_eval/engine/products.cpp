@@ -107,7 +107,7 @@ Ciphertext Engine::multiply(const Ciphertexts& left, const Ciphertexts& right) {
   }
   Ciphertext product{rns_.rows, rns_.new_parts(3, basis.size()), t, mul_mod(factor, product_mod(basis, t), t),
                      product_capacity(left, right, t, basis)};
-  rns_.threads.spread(basis.size(), [&](size_t i) {
+  rns_.threads.run(basis.size(), [&](size_t i) {
     const std::vector<Buffer> spectra = transform(rns_, *basis[i], switched, i);
     rns_.threads.run(3, [&](size_t part) {
       const Buffer sum = rns_.spectra.take();
@@ -178,10 +178,10 @@ std::vector<Ciphertext> Engine::plain_products(const Ciphertexts& inputs,
   }
   for (Ciphertext& result : results) result.parts = rns_.new_parts(2, level);
 
-  rns_.threads.spread(level, [&](size_t i) {
+  rns_.threads.run(level, [&](size_t i) {
     const Field& field = *basis[i];
     const std::vector<Buffer> spectra = transform(rns_, field, switched, i);
-    rns_.threads.spread(rows.size(), [&](size_t r) {
+    rns_.threads.run(rows.size(), [&](size_t r) {
       const size_t terms = rows[r].size();
       const std::vector<Buffer> sums = rns_.spectra.take(2), tile = rns_.spectra.take(std::min(kSumTerms, terms));
       for (size_t first = 0; first < terms; first += kSumTerms) {

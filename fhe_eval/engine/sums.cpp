@@ -69,7 +69,7 @@ Ciphertext Engine::combine(const Ciphertexts& given, const std::vector<Signed>& 
   const Basis& basis = chain_.prefix(level);
   std::vector<const Word*> rows(parts * level * terms.size());
   std::vector<Word> factors(rows.size());
-  rns_.threads.spread(parts * level, [&](size_t task) {
+  rns_.threads.run(parts * level, [&](size_t task) {
     const size_t part = task / level, i = task % level, first = task * terms.size();
     const Field& field = *basis[i];
     size_t count = 0;

@@ -15,19 +15,10 @@ class ThreadPool {
   explicit ThreadPool(std::size_t threads);
   ~ThreadPool();
 
-  // task(i) for each i < count. Inside another task this is a plain loop.
+  // task(i) for each i < count. Tasks may call `run` themselves: a loop is shared only once some thread is idle.
   template <class Task>
   void run(std::size_t count, const Task& task) {
     dispatch(count, &task, [](const void* erased, std::size_t i) { (*static_cast<const Task*>(erased))(i); });
-  }
-
-  // The same for equal tasks that call `run` themselves. Those that would leave threads idle share their inner loops.
-  template <class Task>
-  void spread(std::size_t count, const Task& task) {
-    const std::size_t threads = workers_.size() + 1, rest = count % threads;
-    const std::size_t whole = 2 * rest > threads ? count : count - rest;
-    run(whole, task);
-    for (std::size_t i = whole; i < count; ++i) task(i);
   }
 
  private:
@@ -36,20 +27,23 @@ class ThreadPool {
     std::size_t count;
     const void* task;
     Call call;
-    std::atomic<std::size_t> next{0};
+    std::atomic<std::size_t> next, helpers{0};
+    std::size_t number = 0;
     std::exception_ptr failure{};
   };
 
   void dispatch(std::size_t count, const void* task, Call call);
+  void share(Job& job);
   void work(Job& job);
+  void help(std::size_t after, std::size_t& seen);
   void serve();
   void stop();
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  Job* job_ = nullptr;
-  bool stopping_ = false;
-  std::atomic<std::size_t> generation_{0}, busy_{0};
+  std::vector<Job*> jobs_;  // the oldest, and so the coarsest, first
+  std::atomic<bool> stopping_{false};
+  std::atomic<std::size_t> generation_{0}, idle_{0};
   std::vector<std::thread> workers_;
 };
 

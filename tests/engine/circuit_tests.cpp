@@ -110,7 +110,7 @@ void test_thread_pool() {
   ThreadPool pool(3);
   for (size_t count = 0; count < 200; ++count) {
     std::vector<int> visits(count % 9 * 5);
-    pool.spread(count % 9, [&](size_t i) { pool.run(5, [&](size_t j) { ++visits[5 * i + j]; }); });
+    pool.run(count % 9, [&](size_t i) { pool.run(5, [&](size_t j) { ++visits[5 * i + j]; }); });
     EXPECT(visits == std::vector<int>(visits.size(), 1));
     EXPECT(throws<std::bad_alloc>([&] {
       pool.run(8, [&](size_t i) {
