@@ -28,8 +28,9 @@ test-long: .venv/installed-dev
 sanitize:
 	$(MAKE) -C tests/engine sanitize
 
-bench: .venv/installed-dev
-	$(BIN)/python benchmarks/speed.py
+bench: .venv/installed-dev explore
+	$(BIN)/python benchmarks/speed.py --study out/explore
+	$(BIN)/python benchmarks/predictions.py
 	$(BIN)/python benchmarks/trails.py
 
 clean:

@@ -1,6 +1,7 @@
 """The speed ratios of docs/performance.md, from one run on an idle machine.
 
-The sides of a comparison take turns, at equal (m, bits, c). Each turn is a whole verified `evaluate` in a new process.
+The sides of a comparison take turns, at equal (m, bits, c) unless one is fitted. Each turn is a whole verified
+`evaluate` in a new process.
 """
 
 import argparse
@@ -41,6 +42,14 @@ def groups(best: dict[str, object] | None) -> dict[str, dict[str, dict[str, obje
         "aes-128": {"helib, plain": AES | PLAIN, "builtin": AES | BUILTIN},
         "yupx-65537-9": {"seal": YUPX | {"backend": "seal"}, "builtin": YUPX | BUILTIN},
         "pasta-4": {"seal": PASTA | {"backend": "seal"}, "builtin": PASTA | BUILTIN},
+        "fit-fasta": {
+            "designers'": FASTA | BUILTIN,
+            **{f"fit, {n} spare bits": {"design": "fasta", "spare_bits": n} | BUILTIN for n in (233, 225)},
+        },
+        "fit-yu2x-8": {
+            "designers'": YU2X | BUILTIN | {"bits": 500},
+            **{f"fit, security {n}": {"design": "yu2x-8", "security": n} | BUILTIN for n in (139, 128)},
+        },
         **{
             f"threads-{request['design']}": {
                 f"{n} threads": request | BUILTIN | {"threads": n, "repeat": 3} for n in (1, 2)
@@ -51,7 +60,10 @@ def groups(best: dict[str, object] | None) -> dict[str, dict[str, dict[str, obje
 
 
 def compare(group: str, sides: dict[str, dict[str, object]], turns: int) -> list[dict[str, object]]:
-    sides = {name: request for name, request in sides.items() if not registry.unavailable(str(request["backend"]))}
+    for name, request in list(sides.items()):
+        if why := registry.unavailable(str(request["backend"])):
+            print(f"{group}: {name} is left out, since {why}")
+            del sides[name]
     runs = {name: [] for name in sides}
     for _ in range(turns):
         for name, request in sides.items():
