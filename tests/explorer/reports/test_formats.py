@@ -108,6 +108,8 @@ def test_all_punctuation_survives_markdown_and_html(punctuated):
 @needs_latex
 @needs_pdftotext
 def test_all_punctuation_survives_latex(punctuated):
+    if subprocess.run(["kpsewhich", "lmodern.sty"], capture_output=True).returncode:
+        pytest.skip("LaTeX lacks lmodern, and its bitmap fonts cannot be read back as text")
     assert pdf_text(compiled(punctuated)).replace("’", "'").count(PUNCTUATION) == 7
 
 
