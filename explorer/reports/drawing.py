@@ -37,7 +37,6 @@ _STYLE: dict[str, Any] = {
     "legend.columnspacing": 1.2,
     "legend.handletextpad": 0.5,
     "lines.linewidth": 1.2,
-    "svg.fonttype": "none",
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 _METADATA: dict[str, dict[str, Any]] = {
@@ -46,9 +45,10 @@ _METADATA: dict[str, dict[str, Any]] = {
 }
 
 
-def draw(figure: Figure, formats: Collection[str]) -> dict[str, bytes]:
-    images = {}
-    with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": figure.name}]), warnings.catch_warnings():
+def draw(figure: Figure, formats: Collection[str], outlines: bool = False) -> dict[str, bytes]:
+    """With `outlines`, an SVG's labels cannot be edited, but they fit whatever fonts the reader has."""
+    images, own = {}, {"svg.hashsalt": figure.name, "svg.fonttype": "path" if outlines else "none"}
+    with matplotlib.style.context(["default", _STYLE | own]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         for kind in formats:  # on a new canvas each, since saving moves the layout
             canvas = matplotlib.figure.Figure(figsize=(WIDTH, figure.height), layout="constrained")

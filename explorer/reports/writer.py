@@ -35,11 +35,12 @@ def render(document: Document, wanted: set[str]) -> dict[str, str | bytes]:
 
     exhibits = document.exhibits()
     saved = [kind for kind, user in (("svg", "md"), ("pdf", "tex")) if wanted & {kind, user}]
-    drawn = {*saved, "svg"} if "html" in wanted else saved
-    images = {each.name: drawing.draw(each, drawn) for each in exhibits if isinstance(each, Figure)}
+    figures = [each for each in exhibits if isinstance(each, Figure)]
+    images = {each.name: drawing.draw(each, saved) for each in figures}
     files: dict[str, str | bytes] = {}
     if "html" in wanted:
-        files["report.html"] = as_html.html(document, {name: image["svg"] for name, image in images.items()})
+        inline = {each.name: drawing.draw(each, ["svg"], outlines=True)["svg"] for each in figures}
+        files["report.html"] = as_html.html(document, inline)
     if "md" in wanted:
         files["report.md"] = as_markdown.markdown(document)
     if "tex" in wanted:
