@@ -22,35 +22,35 @@ _SLACK = 1.15  # temporaries, and memory that is freed but not returned
 
 def sizes(shape: Shape, primes: Reals) -> Reals:
     """(len(primes), Work): the size of one piece of each work on ciphertexts with that many primes."""
+    transform, held = shape.points * math.log2(shape.points), shape.held(primes)
+    size = np.zeros((len(primes), len(Work)))
+    if shape.keeps_special:
+        # HElib holds ciphertexts transformed, and divides by the special primes only when the next operation begins.
+        # So a decomposition first converts both parts and then the digits, and a rotation takes no transform at all.
+        digits, conversion = np.ceil(primes / shape.digit_primes), (held + _HELIB_ROUND_TRIP) * transform
+        size[:, Work.DECOMPOSITION] = size[:, Work.RELINEARIZATION] = (digits + 2) * conversion
+        size[:, Work.ROTATION] = digits * held * shape.length
+        size[:, Work.TENSOR] = conversion
+    else:
+        up, down = _cheapest_key_switch(shape, primes)
+        size[:, Work.DECOMPOSITION] = up * transform
+        size[:, Work.ROTATION] = down * transform
+        size[:, Work.RELINEARIZATION] = (up + down) * transform
+        size[:, Work.TENSOR] = (held + 1) * transform
+    size[:, Work.PLAIN_END] = primes * transform
+    size[:, Work.PLAIN_TERM] = held * transform
+    size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * shape.length
+    size[:, Work.ENCODING] = shape.encoding
+    return size
+
+
+def _cheapest_key_switch(shape: Shape, primes: Reals) -> tuple[Reals, Reals]:
     up, down = _key_switch(shape, primes, 1)
     for merged in range(2, 5 if shape.merges_digits and shape.primes > 2 * shape.digit_primes else 2):
         wider_up, wider_down = _key_switch(shape, primes, merged)
         better = (wider_up + wider_down < up + down) & (primes + (merged - 1) * shape.digit_primes <= shape.primes)
         up, down = np.where(better, wider_up, up), np.where(better, wider_down, down)
-    transform, held = shape.points * math.log2(shape.points), shape.held(primes)
-    size = np.zeros((len(primes), len(Work)))
-    size[:, Work.DECOMPOSITION] = up * transform
-    size[:, Work.ROTATION] = down * transform
-    size[:, Work.RELINEARIZATION] = (up + down) * transform
-    size[:, Work.TENSOR] = (held + 1) * transform
-    size[:, Work.PLAIN_END] = size[:, Work.PLAIN_TERM] = primes * transform
-    size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * shape.length
-    size[:, Work.ENCODING] = shape.encoding
-    if shape.keeps_special:
-        _as_in_helib(size, np.ceil(primes / shape.digit_primes), held, transform, shape.length)
-    return size
-
-
-def _as_in_helib(size: Reals, digits: Reals, held: Reals, transform: float, length: int) -> None:
-    """HElib holds ciphertexts transformed, and divides by the special primes only when the next operation begins.
-
-    So a decomposition first converts both parts and then the digits, and a rotation takes no transform at all.
-    """
-    conversion = (held + _HELIB_ROUND_TRIP) * transform
-    size[:, Work.DECOMPOSITION] = size[:, Work.RELINEARIZATION] = (digits + 2) * conversion
-    size[:, Work.ROTATION] = digits * held * length
-    size[:, Work.TENSOR] = conversion
-    size[:, Work.PLAIN_TERM] = held * transform
+    return up, down
 
 
 def _key_switch(shape: Shape, primes: Reals, merged: int) -> tuple[Reals, Reals]:
