@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BACKEND ?= builtin
 BIN := .venv/bin
-SOURCES := pyproject.toml setup.py $(wildcard fhe_eval/engine/*)
+SOURCES := pyproject.toml setup.py $(shell find fhe_eval/backends/builtin/engine -type f)
 
 .PHONY: install explore test lint test-long sanitize bench clean
 
@@ -34,7 +34,7 @@ bench: .venv/installed-dev explore
 	$(BIN)/python benchmarks/trails.py
 
 clean:
-	rm -rf .venv build *.egg-info fhe_eval/*.so
+	rm -rf .venv build *.egg-info fhe_eval/backends/builtin/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

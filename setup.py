@@ -14,7 +14,7 @@ import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-ENGINE = Path("fhe_eval/engine")
+ENGINE = Path("fhe_eval/backends/builtin/engine")
 FLAGS = ["-std=c++17", "-O3", "-g0", "-pthread", "-fvisibility=hidden", "-ffp-contract=off", "-fno-wrapv"]
 WIDE_FLAGS = {"kernels_avx2.cpp": ["-mavx2", "-mfma"], "kernels_ifma.cpp": ["-mavx512f", "-mavx512ifma"]}
 
@@ -38,7 +38,8 @@ class BuildEngine(build_ext):
             def compile_one(source):
                 return compile_files([source], **{**options, "extra_postargs": flags_for(source)})[0]
 
-            Path(self.build_temp, ENGINE).mkdir(parents=True, exist_ok=True)
+            for source in sources:
+                Path(self.build_temp, source).parent.mkdir(parents=True, exist_ok=True)
             with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
                 return list(pool.map(compile_one, sources))
 
@@ -56,9 +57,10 @@ class BuildEngine(build_ext):
 setup(
     ext_modules=[
         Extension(
-            "fhe_eval._engine",
-            sources=sorted(path.as_posix() for path in ENGINE.glob("*.cpp")),
-            depends=sorted(path.as_posix() for path in ENGINE.glob("*.h")),
+            "fhe_eval.backends.builtin._engine",
+            sources=sorted(path.as_posix() for path in ENGINE.rglob("*.cpp")),
+            depends=sorted(path.as_posix() for path in ENGINE.rglob("*.h")),
+            include_dirs=[ENGINE.as_posix()],
             extra_link_args=["-pthread"],
             language="c++",
         )

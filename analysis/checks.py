@@ -5,24 +5,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from analysis import (
-    degree,
-    diffusion,
-    distinguishers,
-    division_degree,
-    groebner,
-    invertibility,
-    lattice,
-    linearization,
-    rule_checks,
-    sage_checks,
-    sbox_tables,
-)
+from analysis.algebraic import groebner, learning_problems, linearization, sage_checks
+from analysis.degree import bounds, division_degree
 from analysis.finding import Check, Finding, Interrupted, Request, not_applicable
-from analysis.margin import rule_margin
-from analysis.report import Report
+from analysis.layers import diffusion, sbox_tables
+from analysis.rules import rule_checks
+from analysis.rules.margin import rule_margin
 from analysis.solvers import check_solver
-from analysis.structure import NoSuchRoundsError
+from analysis.structure import invertibility
+from analysis.structure.recognition import NoSuchRoundsError
+from analysis.summary import Report
+from analysis.trails import checks as distinguishers
 from ciphers.design import Design
 from fhe_common.errors import unknown
 
@@ -30,19 +23,19 @@ from fhe_common.errors import unknown
 CHEAP_CHECKS: dict[str, Check] = {
     "round-rule": rule_checks.rule,
     "invertibility": invertibility.check,
-    "degree": degree.check,
+    "degree": bounds.check,
     "monomials": linearization.monomials,
     "linearization": linearization.linearization,
     "polynomial-method": linearization.polynomial_method,
     "groebner": groebner.check,
-    "arora-ge": lattice.arora_ge,
-    "lattice": lattice.lattice,
+    "arora-ge": learning_problems.arora_ge,
+    "lattice": learning_problems.lattice,
     "periodic-subspaces": rule_checks.periodic_subspaces,
     "paired-masks": rule_checks.paired_masks,
 }
 # Solvers, Sage and experiments, which take seconds.
 SOLVER_CHECKS: dict[str, Check] = {
-    "zero-sum": degree.zero_sum,
+    "zero-sum": bounds.zero_sum,
     "diffusion": diffusion.check,
     "branch-number": diffusion.branch_check,
     "differential-uniformity": sbox_tables.uniformity_check,

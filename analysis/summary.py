@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from analysis.finding import Finding, Request
-from analysis.margin import Margin
+from analysis.rules.margin import Margin
 
 
 @dataclass(frozen=True)

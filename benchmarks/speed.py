@@ -13,9 +13,9 @@ import numpy as np
 import explorer
 from explorer.output import print_table
 from fhe_eval.backends import registry
-from fhe_eval.backends.builtin import BuiltinBackend, instruction_sets
+from fhe_eval.backends.builtin.backend import BuiltinBackend, instruction_sets
+from fhe_eval.backends.helib.chain import bgv_parameters
 from fhe_eval.backends.interface import Setup
-from fhe_eval.params import bgv_parameters
 
 FASTA = {"design": "fasta", "m": 30269, "bits": 500, "c": 2}
 YU2X = {"design": "yu2x-8", "m": 28679, "bits": 530, "c": 9, "packing": "sliced"}

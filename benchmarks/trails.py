@@ -6,11 +6,11 @@ The time includes building the models and solving all fewer rounds. Run: python 
 import sys
 import time
 
-from analysis.distinguishers.optimum import Ladder
-from analysis.distinguishers.target import Target
-from analysis.distinguishers.trails import encoding_of
 from analysis.solvers import check_solver
 from analysis.solvers.model import Deadline
+from analysis.structure.target import Target
+from analysis.trails.optimum import Ladder
+from analysis.trails.search import encoding_of
 from ciphers.registry import load_design
 
 CASES = (("simon-32-64", 10), ("present-80", 6))

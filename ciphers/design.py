@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ciphers.circuit import Circuit, Node
-from ciphers.clear import Draws, evaluate
-from ciphers.domain import Domain, Values
-from ciphers.draws import Declared, declared, default_draws
-from ciphers.json_file import Entry
-from ciphers.trace import Description, Tracer, Word, trace
+from ciphers.model.circuit import Circuit, Node
+from ciphers.model.clear import Draws, evaluate
+from ciphers.model.domain import Domain, Values
+from ciphers.model.draws import Declared, declared, default_draws
+from ciphers.model.trace import Description, Tracer, Word, trace
 from fhe_common.errors import InputError
+from fhe_common.json_file import Entry
 from fhe_common.numbers import MAX_BITS
 
 Parameter = int | str

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ciphers.circuit import Circuit
 from ciphers.design import Design
+from ciphers.model.circuit import Circuit
 
 
 def fingerprint(design: Design) -> str:

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers import clear
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
 from ciphers.design import Design
-from ciphers.folding import Status, fold
+from ciphers.model import clear
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.folding import Status, fold
 
 PUBLIC = -1  # an element's level is this, or its depth if it is encrypted
 Levels = NDArray[np.int64]

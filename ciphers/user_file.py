@@ -19,11 +19,11 @@ from typing import Any
 
 import numpy as np
 
-from ciphers.circuit import Circuit, Op, Source
-from ciphers.clear import Draws, drawn, evaluate
 from ciphers.design import Block, Design, Parameter
-from ciphers.draws import declared
 from ciphers.family import Family
+from ciphers.model.circuit import Circuit, Op, Source
+from ciphers.model.clear import Draws, drawn, evaluate
+from ciphers.model.draws import declared
 from fhe_common.child import user_directory
 from fhe_common.errors import ExplorerError, InputError, unknown
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ciphers.clear import Draws, evaluate
 from ciphers.design import Block, Design
-from ciphers.domain import GF2, Values
-from ciphers.draws import Declared, declared
-from ciphers.json_file import Entry
-from ciphers.notation import read_word, written
+from ciphers.model.clear import Draws, evaluate
+from ciphers.model.domain import GF2, Values
+from ciphers.model.draws import Declared, declared
 from ciphers.registry import load_design
+from ciphers.text.notation import read_word, written
+from fhe_common.json_file import Entry
 
 _NOTES = ("origin", "comment")
 

@@ -6,17 +6,17 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ciphers.design import Design
+from ciphers.model.trace import Word
 from ciphers.registry import load_design
-from ciphers.trace import Word
 from fhe_common.errors import NoFitError, unknown
 from fhe_common.machine import available_memory
-from fhe_eval.application import then
 from fhe_eval.backends import registry
-from fhe_eval.evaluation import DEFAULT_TIME_LIMIT, RunOptions, measure
-from fhe_eval.messages import to_bytes, to_elements
-from search.fit import fit as fit_parameters
-from search.fit import fits_and_misses, no_fit
-from search.requirements import DEFAULT_M_MAX, Objective, Requirements
+from fhe_eval.timing.application import then
+from fhe_eval.timing.evaluation import DEFAULT_TIME_LIMIT, RunOptions, measure
+from fhe_eval.timing.messages import to_bytes, to_elements
+from search.parameters.fit import fit as fit_parameters
+from search.parameters.fit import fits_and_misses, no_fit
+from search.parameters.requirements import DEFAULT_M_MAX, Objective, Requirements
 
 
 def _design(design: Design | str) -> Design:

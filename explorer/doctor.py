@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from fhe_common.child import run_in_child
 from fhe_common.errors import ExplorerError, RunError
 from fhe_eval.backends import registry
-from fhe_eval.backends.helib_build import INSTRUCTIONS
+from fhe_eval.backends.helib.build import INSTRUCTIONS
 
 _TIME_LIMIT = 600  # long enough to compile the HElib adapter on a busy machine
 _GUROBI_FREE_VARIABLES = 2000
@@ -39,8 +39,8 @@ def examine(part: Part) -> dict[str, object]:
 def _probe_backend(name: str) -> str:
     import numpy as np
 
+    from fhe_eval.backends.helib.chain import bgv_parameters
     from fhe_eval.backends.interface import Setup
-    from fhe_eval.params import bgv_parameters
 
     request = 64, 17, 1, 120, 2
     chain = bgv_parameters(*request)
@@ -55,7 +55,7 @@ def _probe_backend(name: str) -> str:
 
 
 def _probe_engine() -> str:
-    from fhe_eval.backends.builtin import instruction_sets
+    from fhe_eval.backends.builtin.backend import instruction_sets
 
     _probe_backend("builtin")
     return f"instruction sets: {', '.join(instruction_sets())}"

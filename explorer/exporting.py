@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from ciphers.design import Design
-from ciphers.draws import declared
-from ciphers.json_file import MAX_BYTES
-from ciphers.listing import listing
-from ciphers.templates import plain, render
+from ciphers.model.draws import declared
+from ciphers.text.listing import listing
+from ciphers.text.templates import plain, render
 from ciphers.vectors import make_case
 from explorer.describe import describe
 from fhe_common.errors import InputError, NoFitError
-from fhe_eval.params import context_builder
-from search.chains import Fit
-from search.fit import fits_and_misses, no_fit
-from search.requirements import DEFAULT_M_MAX, Requirements
+from fhe_common.json_file import MAX_BYTES
+from fhe_eval.backends.helib.chain import context_builder
+from search.parameters.chains import Fit
+from search.parameters.fit import fits_and_misses, no_fit
+from search.parameters.requirements import DEFAULT_M_MAX, Requirements
 
 _BLOCKS_PER_CASE = (1, 2, 1, 3)
 _MANY_BYTES = 2**19  # with more drawn values than this in a block, there is one case

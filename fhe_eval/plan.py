@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from ciphers.design import Design
 from fhe_common.errors import InputError
-from fhe_eval.packing import Packing, plaintext_space, require_lane
-from fhe_eval.params import BgvParameters, bgv_parameters
-from fhe_eval.ring import Ring, ring
-from fhe_eval.security import is_power_of_two
+from fhe_eval.backends.helib.chain import BgvParameters, bgv_parameters
+from fhe_eval.rings.ring import Ring, ring
+from fhe_eval.rings.security import is_power_of_two
+from fhe_eval.schedule.packing import Packing, plaintext_space, require_lane
 
 DEFAULT_KEY_BUDGET = 2 * 2**30  # bytes of evaluation keys that a tuned schedule may use
 

@@ -15,12 +15,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.counting import log2_binomial, log2_monomials
 from analysis.finding import Finding, Request, not_applicable
-from analysis.structure import key_degrees, whole_and_longest
-from ciphers.circuit import Op, Source
+from analysis.structure.counting import log2_binomial, log2_monomials
+from analysis.structure.recognition import key_degrees, whole_and_longest
 from ciphers.design import Design
-from ciphers.domain import Domain
+from ciphers.model.circuit import Op, Source
+from ciphers.model.domain import Domain
 
 _MOST_BOOLEAN = 200_000  # variables
 

@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.counting import log2_monomials
 from analysis.finding import Finding, Request, not_applicable
-from analysis.structure import key_degree, whole_and_longest
+from analysis.structure.counting import log2_monomials
+from analysis.structure.recognition import key_degree, whole_and_longest
 from ciphers.design import Design, LearningProblem
 
 LEAST_BLOCK_SIZE = 40  # below it the formula for δ does not hold, and reduction is easy

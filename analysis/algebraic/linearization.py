@@ -7,10 +7,10 @@ Every monomial is taken to be present, and the cost of writing the equations dow
 import math
 from dataclasses import replace
 
-from analysis import round_rule
-from analysis.counting import log2_monomials
 from analysis.finding import Finding, Request, not_applicable
-from analysis.structure import ChiCipher, Structure, key_degree, whole_and_longest, with_rounds
+from analysis.rules import chi as round_rule
+from analysis.structure.counting import log2_monomials
+from analysis.structure.recognition import ChiCipher, Structure, key_degree, whole_and_longest, with_rounds
 from ciphers.design import Design
 
 _PUBLISHED_OMEGA = 2.8

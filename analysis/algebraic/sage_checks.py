@@ -10,19 +10,20 @@ from itertools import takewhile
 
 import numpy as np
 
-from analysis import groebner, sbox_tables, symbolic
-from analysis.boxes import Box
-from analysis.counting import log2_monomials, monomials
-from analysis.distinguishers.runner import SolverCheck
+from analysis.algebraic import groebner, symbolic
+from analysis.degree.word_degree import circuit_of
 from analysis.finding import Checks, Finding, Request
-from analysis.propagation import Rules, propagate
-from analysis.round_rule import MOST_ROUNDS
+from analysis.layers import sbox_tables
+from analysis.rules.chi import MOST_ROUNDS
 from analysis.solvers.model import Deadline
-from analysis.structure import shortened, with_rounds
-from analysis.word_degree import circuit_of
-from ciphers.circuit import Circuit, Op
-from ciphers.clear import evaluate
+from analysis.solvers.runner import SolverCheck
+from analysis.structure.counting import log2_monomials, monomials
+from analysis.structure.propagation import Rules, propagate
+from analysis.structure.recognition import shortened, with_rounds
+from analysis.structure.sboxes import Box
 from ciphers.design import Block, Design, Direction
+from ciphers.model.circuit import Circuit, Op
+from ciphers.model.clear import evaluate
 from fhe_common.errors import RunError
 
 MOST_LOG2_TERMS = 23  # the bound on the monomials, times the output elements

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers import clear
-from ciphers.circuit import Circuit, Op
-from ciphers.domain import Domain, Values
+from ciphers.model import clear
+from ciphers.model.circuit import Circuit, Op
+from ciphers.model.domain import Domain, Values
 
 Polynomial = Any
 Word = NDArray[np.object_]

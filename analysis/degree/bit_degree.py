@@ -14,9 +14,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.boxes import Box, boxes, through
-from analysis.parts import Part
-from analysis.propagation import BitRules, Measure, Rules
+from analysis.structure.propagation import BitRules, Measure, Rules
+from analysis.structure.sboxes import Box, boxes, through
+from analysis.structure.stages import Part
 
 _MOST_TABULATED_BITS = 10
 

@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from analysis import numeric_mapping, word_degree
-from analysis.bit_degree import Grouping, degree_map
-from analysis.distinguishers.target import iv_node
+from analysis.degree import numeric_mapping, word_degree
+from analysis.degree.bit_degree import Grouping, degree_map
+from analysis.degree.word_degree import ZeroSum, at_rounds, circuit_of, word_degrees
 from analysis.finding import Finding, Request, chosen_text_model, not_applicable
-from analysis.invertibility import verdicts
-from analysis.propagation import BitRules, Measure
-from analysis.structure import Structure, key_degree, with_rounds
-from analysis.word_degree import ZeroSum, at_rounds, circuit_of, word_degrees
-from ciphers.circuit import Circuit, Op
-from ciphers.clear import evaluate
+from analysis.structure.invertibility import verdicts
+from analysis.structure.propagation import BitRules, Measure
+from analysis.structure.recognition import Structure, key_degree, with_rounds
+from analysis.structure.target import iv_node
 from ciphers.design import Block, Design, Direction
+from ciphers.model.circuit import Circuit, Op
+from ciphers.model.clear import evaluate
 from fhe_common.errors import RunError
 
 _MOST_ELEMENTS_TRIED = 16

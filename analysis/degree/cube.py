@@ -7,15 +7,15 @@ tried are evenly spaced, since neighbouring bits of a shift register are soon mu
 from collections.abc import Iterator
 from dataclasses import replace
 
-from analysis.distinguishers.bits import gate_network
-from analysis.distinguishers.confirm import confirm_sum
-from analysis.distinguishers.division import BitDivision
-from analysis.distinguishers.integral import with_confirmation, zero_sum_finding
-from analysis.distinguishers.runner import exported
-from analysis.distinguishers.scalars import scalarise
-from analysis.distinguishers.target import Target, iv_node
+from analysis.degree.division import BitDivision
+from analysis.degree.integral import with_confirmation, zero_sum_finding
 from analysis.finding import Finding, Request
 from analysis.solvers.model import Deadline, OutOfTime
+from analysis.solvers.runner import exported
+from analysis.structure.bit_network import gate_network
+from analysis.structure.gates import scalarise
+from analysis.structure.target import Target, iv_node
+from analysis.trails.confirm import confirm_sum
 from ciphers.design import Design
 
 MOST_BITS = 16  # so that every cube can be confirmed by running the cipher

@@ -17,12 +17,12 @@ from itertools import combinations
 
 import numpy as np
 
-from analysis.distinguishers.bits import Network
-from analysis.distinguishers.encoding import only
-from analysis.distinguishers.scalars import Graph, Unsupported
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline, Model
 from analysis.solvers.tables import Template, cover, impose
+from analysis.structure.bit_network import Network
+from analysis.structure.gates import Graph, Unsupported
+from analysis.trails.encoding import only
 
 MAX_TERMS = 30_000
 _MOST_PAIRWISE = 6

@@ -7,12 +7,12 @@ at most the largest weight of an input from which a trail reaches a single outpu
 from collections.abc import Iterator
 from dataclasses import replace
 
-from analysis.distinguishers.integral import division_of
-from analysis.distinguishers.runner import SECONDS_WITH_ROUNDS, SolverCheck, exported, needs_block_cipher
-from analysis.distinguishers.target import Target
+from analysis.degree.integral import division_of
 from analysis.finding import Finding, Request, Status, chosen_text_model
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline
+from analysis.solvers.runner import SECONDS_WITH_ROUNDS, SolverCheck, exported, needs_block_cipher
+from analysis.structure.target import Target
 
 NAME = "division-degree"
 

@@ -4,16 +4,16 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from analysis import word_degree
-from analysis.distinguishers.bits import box_network, gate_network
-from analysis.distinguishers.confirm import confirm_sum
-from analysis.distinguishers.division import BitDivision, Division, WordDivision
-from analysis.distinguishers.encoding import plain
-from analysis.distinguishers.runner import exported
-from analysis.distinguishers.scalars import Unsupported
-from analysis.distinguishers.target import Target
+from analysis.degree import word_degree
+from analysis.degree.division import BitDivision, Division, WordDivision
 from analysis.finding import MODELS, Finding, Request, chosen_text_model
 from analysis.solvers.model import Deadline, OutOfTime
+from analysis.solvers.runner import exported
+from analysis.structure.bit_network import box_network, gate_network
+from analysis.structure.gates import Unsupported
+from analysis.structure.target import Target
+from analysis.trails.confirm import confirm_sum
+from analysis.trails.encoding import plain
 from ciphers.design import Direction
 from fhe_common.errors import RunError
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ciphers import clear
-from ciphers.circuit import Circuit, Op
+from ciphers.model import clear
+from ciphers.model.circuit import Circuit, Op
 
 MOST_BITS = 500_000
 ZERO = -math.inf  # the degree of a bit that is always 0

@@ -14,13 +14,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.invertibility import from_digits
-from analysis.propagation import Measure, Rules, propagate
-from ciphers.circuit import Circuit, Op, Source
-from ciphers.clear import evaluate_nodes
+from analysis.structure.invertibility import from_digits
+from analysis.structure.propagation import Measure, Rules, propagate
 from ciphers.design import Design, Direction
-from ciphers.domain import GF2, Domain, Values
-from ciphers.linalg import has_full_rank
+from ciphers.model.circuit import Circuit, Op, Source
+from ciphers.model.clear import evaluate_nodes
+from ciphers.model.domain import GF2, Domain, Values
+from ciphers.model.linalg import has_full_rank
 
 MOST_TEXTS = 2**18  # that `confirm` will run
 _BATCH = 2**12

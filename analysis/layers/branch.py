@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers.domain import Domain, Values
+from ciphers.model.domain import Domain, Values
 
 MAX_LISTED_CELLS = 10  # up to this many, every pattern is examined
 _WORK = 60_000_000  # field multiplications for one map

@@ -11,17 +11,17 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.boxes import boxes, is_affine
-from analysis.distinguishers.boxes import connected
-from analysis.distinguishers.branch import ranks
 from analysis.finding import Finding, Request, not_applicable
-from analysis.invertibility import linear_map
-from analysis.mixers import MixerLayer, mixer_layer
-from analysis.parts import Part
-from analysis.structure import Structure
-from ciphers.circuit import Op
+from analysis.layers.branch import ranks
+from analysis.structure.invertibility import linear_map
+from analysis.structure.mixers import MixerLayer, mixer_layer
+from analysis.structure.recognition import Structure
+from analysis.structure.sboxes import boxes, is_affine
+from analysis.structure.stages import Part
+from analysis.structure.traced_boxes import connected
 from ciphers.design import Block, Design
-from ciphers.domain import Domain, Values
+from ciphers.model.circuit import Op
+from ciphers.model.domain import Domain, Values
 
 LAYERS = 10_000
 _MOST_SAMPLED_BITS = 1.1e9

@@ -10,13 +10,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.boxes import MOST_WIDTH, Box, is_affine, sboxes
 from analysis.finding import Finding, Request, Status, not_applicable
-from analysis.invertibility import MOST_TABLE, verdicts
-from analysis.parts import distinct, layers
-from ciphers.circuit import Op
+from analysis.structure.invertibility import MOST_TABLE, verdicts
+from analysis.structure.sboxes import MOST_WIDTH, Box, is_affine, sboxes
+from analysis.structure.stages import distinct, layers
 from ciphers.design import Design
-from ciphers.domain import Values
+from ciphers.model.circuit import Op
+from ciphers.model.domain import Values
 
 MOST_INPUTS = 2**12  # of an S-box that is no power map
 _BATCH = 2**20

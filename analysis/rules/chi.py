@@ -24,7 +24,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
 
-from analysis.counting import log2_monomials, monomials
+from analysis.structure.counting import log2_monomials, monomials
 
 LEAST_ROUNDS = 4
 MOST_ROUNDS = 64

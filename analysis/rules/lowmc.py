@@ -8,7 +8,7 @@ import math
 from functools import lru_cache
 from itertools import accumulate, count
 
-from analysis.counting import monomials
+from analysis.structure.counting import monomials
 
 _NEGLIGIBLE = 100
 

@@ -7,14 +7,15 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from analysis import lowmc_rule, periodic, round_rule
-from analysis.counting import log2_monomials
+from analysis.degree.word_degree import longest_zero_sum
 from analysis.finding import Request, chosen_text_model
-from analysis.invertibility import verdicts
-from analysis.mixers import MixerLayer
-from analysis.round_rule import MOST_ROUNDS, Setting, Shape
-from analysis.structure import ChiCipher, Structure
-from analysis.word_degree import longest_zero_sum
+from analysis.rules import chi as round_rule
+from analysis.rules import lowmc, periodic
+from analysis.rules.chi import MOST_ROUNDS, Setting, Shape
+from analysis.structure.counting import log2_monomials
+from analysis.structure.invertibility import verdicts
+from analysis.structure.mixers import MixerLayer
+from analysis.structure.recognition import ChiCipher, Structure
 from ciphers.design import Design
 from fhe_common.errors import InputError
 
@@ -168,7 +169,7 @@ def partial_layer_numbers(structure: Structure, request: Request) -> tuple[int, 
 def _partial_layer_rule(structure: Structure, request: Request) -> Margin | None:
     if (numbers := partial_layer_numbers(structure, request)) is None:
         return None
-    design, bounds = request.design, lowmc_rule.bounds(*numbers)
+    design, bounds = request.design, lowmc.bounds(*numbers)
     deciding = max(bounds, key=bounds.__getitem__)
     note = f"The designers' formula, decided by its bound '{deciding}'. Rounds that it does not clear count as attacked"
     return _needs("LowMC v3", design.rounds, bounds[deciding] - 1, bounds[deciding], note)

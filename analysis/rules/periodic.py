@@ -19,9 +19,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.counting import log2_binomial, log2_monomials
-from analysis.mixers import MixerLayer
-from analysis.round_rule import MOST_ROUNDS, Setting
+from analysis.rules.chi import MOST_ROUNDS, Setting
+from analysis.structure.counting import log2_binomial, log2_monomials
+from analysis.structure.mixers import MixerLayer
 
 _EXACT_WEIGHT = 128
 

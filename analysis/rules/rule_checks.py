@@ -2,10 +2,11 @@
 
 import math
 
-from analysis import lowmc_rule, periodic, round_rule
 from analysis.finding import Finding, Request, not_applicable
-from analysis.margin import partial_layer_numbers, rule_margin
-from analysis.structure import Structure, with_rounds
+from analysis.rules import chi as round_rule
+from analysis.rules import lowmc, periodic
+from analysis.rules.margin import partial_layer_numbers, rule_margin
+from analysis.structure.recognition import Structure, with_rounds
 
 
 def rule(request: Request) -> list[Finding]:
@@ -23,7 +24,7 @@ def rule(request: Request) -> list[Finding]:
             "log2_monomials_after_guessing": round_rule.monomials_after_guessing(shape, margin.rounds, setting),
         }
     elif numbers := partial_layer_numbers(structure, request):
-        details["bounds"] = dict(lowmc_rule.bounds(*numbers))
+        details["bounds"] = dict(lowmc.bounds(*numbers))
     verdict = "passes" if margin.passes else f"fails: {margin.reasons[0]}"
     layers = "" if margin.log2_layers is None else f", with 2^{margin.log2_layers:.2f} layers"
     note = f"rounds by the rule '{margin.rule}'{layers}; the design {verdict}. {'. '.join(margin.notes)}"

@@ -9,9 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from analysis.distinguishers.boxes import Box, Function, Layered
-from analysis.distinguishers.scalars import Gate, Graph, Unsupported
-from ciphers.linalg import has_full_rank
+from analysis.structure.gates import Gate, Graph, Unsupported
+from analysis.structure.traced_boxes import Box, Function, Layered
+from ciphers.model.linalg import has_full_rank
 
 SMALL_TABLE = 6  # inputs; such an S-box is always a table
 MAX_TABLE = 16  # inputs and outputs together

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ciphers import clear
-from ciphers.circuit import Circuit, Node, Op
-from ciphers.domain import Domain
+from ciphers.model import clear
+from ciphers.model.circuit import Circuit, Node, Op
+from ciphers.model.domain import Domain
 
 MAX_GATES = 150_000
 MAX_TERMS = 600_000

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from analysis.boxes import MOST_WIDTH, boxes, chi_length, is_affine, output_degrees, sboxes
 from analysis.finding import Finding, Request, not_applicable
-from analysis.mixers import mixer_layer, singular_mixer
-from analysis.parts import Part, distinct, layers, linear_stages
-from ciphers.circuit import Amount, DrawnMatrix, Op
-from ciphers.clear import Draws, indices
+from analysis.structure.mixers import mixer_layer, singular_mixer
+from analysis.structure.sboxes import MOST_WIDTH, boxes, chi_length, is_affine, output_degrees, sboxes
+from analysis.structure.stages import Part, distinct, layers, linear_stages
 from ciphers.design import Block, Design
-from ciphers.domain import Domain, Values
+from ciphers.model.circuit import Amount, DrawnMatrix, Op
+from ciphers.model.clear import Draws, indices
+from ciphers.model.domain import Domain, Values
 
 MOST_TABLE = 2**17
 MOST_RANK = 4096  # digits of the prime field

@@ -12,8 +12,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.parts import Part
-from ciphers.circuit import Amount, Op
+from analysis.structure.stages import Part
+from ciphers.model.circuit import Amount, Op
 
 Options = tuple[int, ...]
 MOST_WORDS = 64  # a column of the matrix is held in one machine word

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers.circuit import Amount, Circuit, Node, Op
+from ciphers.model.circuit import Amount, Circuit, Node, Op
 
 Measure = NDArray[Any]
 

@@ -9,17 +9,17 @@ from itertools import takewhile
 
 import numpy as np
 
-from analysis.boxes import boxes, chi_length, output_degrees, sboxes
 from analysis.finding import Finding, Request
-from analysis.invertibility import kernel
-from analysis.mixers import MixerLayer, mixer_layer
-from analysis.parts import Part, distinct, layers, linear_stages, state_source
-from analysis.propagation import Measure, Rules, propagate
-from analysis.round_rule import MOST_ROUNDS, Setting, Shape
-from ciphers.circuit import Circuit, Op, Source
-from ciphers.clear import apply, evaluate_nodes
+from analysis.rules.chi import MOST_ROUNDS, Setting, Shape
+from analysis.structure.invertibility import kernel
+from analysis.structure.mixers import MixerLayer, mixer_layer
+from analysis.structure.propagation import Measure, Rules, propagate
+from analysis.structure.sboxes import boxes, chi_length, output_degrees, sboxes
+from analysis.structure.stages import Part, distinct, layers, linear_stages, state_source
 from ciphers.design import Block, Design
-from ciphers.domain import Values
+from ciphers.model.circuit import Circuit, Op, Source
+from ciphers.model.clear import apply, evaluate_nodes
+from ciphers.model.domain import Values
 from fhe_common.errors import InputError
 
 _LOW_DEGREE = 8

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.parts import Part
-from analysis.propagation import BitRules, Measure, Rules, propagate
-from ciphers.clear import evaluate
-from ciphers.domain import Domain, Values
-from ciphers.parts import chi
-from ciphers.trace import trace
+from analysis.structure.propagation import BitRules, Measure, Rules, propagate
+from analysis.structure.stages import Part
+from ciphers.components.nonlinear import chi
+from ciphers.model.clear import evaluate
+from ciphers.model.domain import Domain, Values
+from ciphers.model.trace import trace
 
 MOST_WIDTH = 2**14  # finding the groups takes memory that grows with its square
 _PROBES = 64

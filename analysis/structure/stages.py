@@ -11,9 +11,9 @@ from itertools import groupby
 
 import numpy as np
 
-from ciphers import clear
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Layer, Node, Op, Source
-from ciphers.domain import Domain, Values
+from ciphers.model import clear
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Layer, Node, Op, Source
+from ciphers.model.domain import Domain, Values
 
 
 def state_source(circuit: Circuit) -> Source:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from analysis.distinguishers.boxes import Layered, layered
-from analysis.distinguishers.scalars import Graph, Unsupported, scalarise
-from analysis.structure import NoSuchRoundsError, with_rounds
-from analysis.word_degree import circuit_of
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
+from analysis.degree.word_degree import circuit_of
+from analysis.structure.gates import Graph, Unsupported, scalarise
+from analysis.structure.recognition import NoSuchRoundsError, with_rounds
+from analysis.structure.traced_boxes import Layered, layered
 from ciphers.design import Block, Design, Direction
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
 
 
 @dataclass(frozen=True)

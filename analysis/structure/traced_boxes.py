@@ -13,9 +13,9 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from analysis.distinguishers.scalars import Gate, Graph, Unsupported
-from ciphers.domain import Domain, Values
-from ciphers.linalg import has_full_rank
+from analysis.structure.gates import Gate, Graph, Unsupported
+from ciphers.model.domain import Domain, Values
+from ciphers.model.linalg import has_full_rank
 
 MAX_TABLE = 2**18
 

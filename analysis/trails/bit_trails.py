@@ -22,10 +22,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.distinguishers.bits import Network, Step
-from analysis.distinguishers.encoding import Encoding, Kind, plain, positions
 from analysis.solvers.model import FALSE, Model, Solution
 from analysis.solvers.tables import Template, cover, impose
+from analysis.structure.bit_network import Network, Step
+from analysis.trails.encoding import Encoding, Kind, plain, positions
 
 
 class _Charge(NamedTuple):

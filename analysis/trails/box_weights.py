@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.distinguishers.boxes import Function, power_permutation
-from analysis.distinguishers.encoding import Kind
-from analysis.distinguishers.scalars import Unsupported
-from ciphers.domain import Domain, binary_field, prime_field
+from analysis.structure.gates import Unsupported
+from analysis.structure.traced_boxes import Function, power_permutation
+from analysis.trails.encoding import Kind
+from ciphers.model.domain import Domain, binary_field, prime_field
 
 _MOST_COUNTED = 2**10  # inputs, and outputs
 

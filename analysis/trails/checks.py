@@ -2,9 +2,11 @@
 
 from functools import partial
 
-from analysis.distinguishers import cube, impossible, integral, trails
-from analysis.distinguishers.runner import SolverCheck, needs_block_cipher
+from analysis.degree import cube, integral
 from analysis.finding import Checks
+from analysis.solvers.runner import SolverCheck, needs_block_cipher
+from analysis.trails import impossible
+from analysis.trails import search as trails
 
 # A block cipher meets the first six, and a stream cipher three at most. Their default limits add up to about a minute.
 CHECKS: Checks = {

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from analysis.distinguishers.encoding import Kind, plain
-from analysis.distinguishers.target import Target
-from ciphers.circuit import Op, Source
-from ciphers.clear import evaluate
-from ciphers.domain import Values
+from analysis.structure.target import Target
+from analysis.trails.encoding import Kind, plain
+from ciphers.model.circuit import Op, Source
+from ciphers.model.clear import evaluate
+from ciphers.model.domain import Values
 from fhe_common.errors import RunError
 
 _WORK = 2**29  # element operations for one confirmation

@@ -7,13 +7,13 @@ tried have one active bit each over GF(2), and one active cell each over larger 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from analysis.distinguishers.encoding import Kind, only, plain
-from analysis.distinguishers.runner import exported
-from analysis.distinguishers.target import Target, block_bits
-from analysis.distinguishers.trails import encoding_of
 from analysis.finding import Finding, Request, chosen_text_model
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline
+from analysis.solvers.runner import exported
+from analysis.structure.target import Target, block_bits
+from analysis.trails.encoding import Kind, only, plain
+from analysis.trails.search import encoding_of
 
 
 def search(request: Request, deadline: Deadline, kind: Kind) -> Iterator[list[Finding]]:

@@ -12,9 +12,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from analysis.distinguishers.encoding import Encoding, Shape, embeds
 from analysis.solvers import open_solver
 from analysis.solvers.model import Cost, Deadline, OutOfTime, Solution
+from analysis.trails.encoding import Encoding, Shape, embeds
 
 _TOLERANCE = 1e-9
 _SHARE_BEFORE_DESCENT = 0.85

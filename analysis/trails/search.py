@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from analysis.distinguishers import bit_trails, word_trails
-from analysis.distinguishers.bits import box_network
-from analysis.distinguishers.box_weights import least_weight
-from analysis.distinguishers.confirm import confirm_trail
-from analysis.distinguishers.encoding import Encoding, Kind, plain
-from analysis.distinguishers.optimum import Bounds, Ladder
-from analysis.distinguishers.runner import exported, not_ready
-from analysis.distinguishers.scalars import MAX_TERMS, Unsupported
-from analysis.distinguishers.target import Target, block_bits, iv_node
 from analysis.finding import Finding, Request, chosen_text_model
 from analysis.solvers.model import Deadline
-from ciphers.circuit import DrawnMatrix
+from analysis.solvers.runner import exported, not_ready
+from analysis.structure.bit_network import box_network
+from analysis.structure.gates import MAX_TERMS, Unsupported
+from analysis.structure.target import Target, block_bits, iv_node
+from analysis.trails import bit_trails, word_trails
+from analysis.trails.box_weights import least_weight
+from analysis.trails.confirm import confirm_trail
+from analysis.trails.encoding import Encoding, Kind, plain
+from analysis.trails.optimum import Bounds, Ladder
+from ciphers.model.circuit import DrawnMatrix
 
 _WIDEST_SBOX = 10  # elements; a wider group is a layer rather than something to count
 _SHARE_FOR_FEWER_ROUNDS = 0.6

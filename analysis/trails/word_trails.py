@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from analysis.distinguishers.boxes import Box, Layered, connected, is_bijection
-from analysis.distinguishers.branch import patterns, ranks
-from analysis.distinguishers.encoding import Encoding, Kind, positions
-from analysis.distinguishers.scalars import Unsupported
+from analysis.layers.branch import patterns, ranks
 from analysis.solvers.model import Model, Solution
-from ciphers.domain import Domain, Values
+from analysis.structure.gates import Unsupported
+from analysis.structure.traced_boxes import Box, Layered, connected, is_bijection
+from analysis.trails.encoding import Encoding, Kind, positions
+from ciphers.model.domain import Domain, Values
 
 MAX_STATE = 128  # elements
 

@@ -6,9 +6,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ciphers.domain import Domain, Values, prime_field
-from ciphers.linalg import conjugates, divide, has_full_rank
-from ciphers.trace import Tracer, Word, total
+from ciphers.model.domain import Domain, Values, prime_field
+from ciphers.model.linalg import conjugates, divide, has_full_rank
+from ciphers.model.trace import Tracer, Word, total
 from fhe_common.errors import InputError
 
 MAX_LOOKUP_BITS = 10

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ciphers.design import Block
-from ciphers.domain import Values
-from ciphers.draws import little_endian
-from ciphers.linalg import has_full_rank
+from ciphers.model.domain import Values
+from ciphers.model.draws import little_endian
+from ciphers.model.linalg import has_full_rank
 
 
 class BitSource:

@@ -4,12 +4,12 @@ from functools import cache
 
 import numpy as np
 
+from ciphers.components.nonlinear import Affine
 from ciphers.design import About, Design
-from ciphers.domain import Domain, Values
 from ciphers.family import Family, check_range
-from ciphers.linalg import circulant
-from ciphers.parts import Affine
-from ciphers.trace import Tracer, Word, concat
+from ciphers.model.domain import Domain, Values
+from ciphers.model.linalg import circulant
+from ciphers.model.trace import Tracer, Word, concat
 
 FIELD = Domain(2, modulus=0x11B)
 SHIFT_ROWS = [(i + 4 * (i % 4)) % 16 for i in range(16)]

@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
+from ciphers.components.nonlinear import Affine
 from ciphers.design import About, Design
-from ciphers.domain import Values, binary_field, least_irreducible
 from ciphers.family import Family, check_choice, check_range
-from ciphers.linalg import invert, is_invertible
-from ciphers.parts import Affine
-from ciphers.trace import Tracer, Word
+from ciphers.model.domain import Values, binary_field, least_irreducible
+from ciphers.model.linalg import invert, is_invertible
+from ciphers.model.trace import Tracer, Word
 from fhe_common.errors import InputError
 
 # c1..c4, the rows of M, and R_0..R_16, from KULeuven-COSIC/Chaghri at 04630c9.

@@ -8,12 +8,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ciphers.components.nonlinear import bits_of, check_chi_length, chi
+from ciphers.components.xof import byte_source
 from ciphers.design import About, Block, Design, each_block
-from ciphers.domain import GF2, Values
 from ciphers.family import Family, check_range
-from ciphers.parts import bits_of, check_chi_length, chi
-from ciphers.trace import Tracer, Word
-from ciphers.xof import byte_source
+from ciphers.model.domain import GF2, Values
+from ciphers.model.trace import Tracer, Word
 
 PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67)
 # Check polynomials of BCH codes, and the rows that complete the matrix at n = 351. From IAIK/hybrid-HE-framework.

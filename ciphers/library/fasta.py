@@ -12,14 +12,14 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ciphers.components.nonlinear import check_chi_length, chi
 from ciphers.design import About, Block, Design, each_block
-from ciphers.domain import GF2
 from ciphers.family import Family, check_range
-from ciphers.json_file import Entry
-from ciphers.notation import read_word
-from ciphers.parts import check_chi_length, chi
-from ciphers.trace import Tracer, Word, concat, total
+from ciphers.model.domain import GF2
+from ciphers.model.trace import Tracer, Word, concat, total
+from ciphers.text.notation import read_word
 from fhe_common.errors import InputError
+from fhe_common.json_file import Entry
 
 Triple = tuple[int, int, int]
 
@@ -152,7 +152,7 @@ def build(
         return concat(word + key[k % key_words] for k, word in enumerate(words))
 
     def specification() -> str:
-        from ciphers.templates import render
+        from ciphers.text.templates import render
 
         first = layer.sample(Block(0, 0), 1)
         return render("fasta.md.j2", layer=layer, s=s, b=b, rounds=rounds, key_words=key_words, first=first)

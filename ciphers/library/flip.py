@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ciphers.clear import Draws
+from ciphers.components.nonlinear import product
 from ciphers.design import About, Block, Design
-from ciphers.domain import GF2, Values
 from ciphers.family import Family, check_range
-from ciphers.parts import product
-from ciphers.trace import Tracer, Word, total
+from ciphers.model.clear import Draws
+from ciphers.model.domain import GF2, Values
+from ciphers.model.trace import Tracer, Word, total
 from fhe_common.errors import InputError
 
 MAX_KEY = 2**16

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ciphers.clear import Draws
+from ciphers.components.nonlinear import cubing_field
+from ciphers.components.xof import prime_field_draws
 from ciphers.design import About, Block, Design
 from ciphers.family import Family, check_range
-from ciphers.linalg import circulant
-from ciphers.parts import cubing_field
-from ciphers.trace import Tracer, Word
-from ciphers.xof import prime_field_draws
+from ciphers.model.clear import Draws
+from ciphers.model.linalg import circulant
+from ciphers.model.trace import Tracer, Word
 
 COLUMN = circulant([2, 3, 1, 1])
 MATRIX = np.kron(COLUMN, COLUMN)  # mixes the columns, then the rows

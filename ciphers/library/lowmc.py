@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from ciphers.components.xof import BitSource
 from ciphers.design import About, Design
-from ciphers.domain import GF2, Values
 from ciphers.family import Family, check_range
-from ciphers.linalg import invert
-from ciphers.trace import Tracer, Word, concat, interleave
-from ciphers.xof import BitSource
+from ciphers.model.domain import GF2, Values
+from ciphers.model.linalg import invert
+from ciphers.model.trace import Tracer, Word, concat, interleave
 
 TAPS = (0, 13, 23, 38, 51, 62)
 STRIDE = 2**12

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ciphers.clear import Draws
+from ciphers.components.nonlinear import bits_of, secret_product
+from ciphers.components.xof import binary_draws
 from ciphers.design import About, Block, Design, LearningProblem, Sampler
-from ciphers.domain import GF2, MAX_FIELD_DEGREE, Domain, binary_field, least_irreducible
 from ciphers.family import Family, check_range
-from ciphers.parts import bits_of, secret_product
-from ciphers.trace import Tracer, Word, concat
-from ciphers.xof import binary_draws
+from ciphers.model.clear import Draws
+from ciphers.model.domain import GF2, MAX_FIELD_DEGREE, Domain, binary_field, least_irreducible
+from ciphers.model.trace import Tracer, Word, concat
 from fhe_common.errors import InputError
 
 SOURCE = "Fouque, Hadjibeyli, Kirchner: Homomorphic evaluation of lattice-based symmetric encryption schemes"

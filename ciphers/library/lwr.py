@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ciphers.clear import Draws
+from ciphers.components.nonlinear import secret_product
+from ciphers.components.xof import binary_draws
 from ciphers.design import About, Block, Design, LearningProblem, Sampler
-from ciphers.domain import MAX_POWER_BITS, Values, integers
 from ciphers.family import Family, check_range
 from ciphers.library.lpn import SOURCE
-from ciphers.linalg import multiplication_matrices
-from ciphers.parts import secret_product
-from ciphers.trace import Description, Tracer, Word
-from ciphers.xof import binary_draws
+from ciphers.model.clear import Draws
+from ciphers.model.domain import MAX_POWER_BITS, Values, integers
+from ciphers.model.linalg import multiplication_matrices
+from ciphers.model.trace import Description, Tracer, Word
 from fhe_common.errors import InputError
 
 ABOUT = About(

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from ciphers.clear import Draws
+from ciphers.components.nonlinear import chi
+from ciphers.components.xof import prime_field_draws
 from ciphers.design import About, Block, Design
-from ciphers.domain import prime_field
 from ciphers.family import Family, check_range
-from ciphers.linalg import multiplication_matrices
-from ciphers.parts import chi
-from ciphers.trace import Tracer, Word
-from ciphers.xof import prime_field_draws
+from ciphers.model.clear import Draws
+from ciphers.model.domain import prime_field
+from ciphers.model.linalg import multiplication_matrices
+from ciphers.model.trace import Tracer, Word
 
 
 def build(t: int = 128, rounds: int = 4, p: int = 65537) -> Design:

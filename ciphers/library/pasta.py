@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ciphers.clear import Draws
+from ciphers.components.nonlinear import cubing_field
+from ciphers.components.xof import prime_field_draws
 from ciphers.design import About, Block, Design
-from ciphers.domain import Values
 from ciphers.family import Family, check_range
-from ciphers.parts import cubing_field
-from ciphers.trace import Tracer, Word
-from ciphers.xof import prime_field_draws
+from ciphers.model.clear import Draws
+from ciphers.model.domain import Values
+from ciphers.model.trace import Tracer, Word
 
 
 def companion_powers(first_rows: Values, p: int) -> Values:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ciphers.components.nonlinear import bits_of, lookup
 from ciphers.design import About, Design
-from ciphers.domain import GF2
 from ciphers.family import Family, check_range
-from ciphers.parts import bits_of, lookup
-from ciphers.trace import Tracer, Word, concat, interleave
+from ciphers.model.domain import GF2
+from ciphers.model.trace import Tracer, Word, concat, interleave
 
 SBOX = [0xC, 0x5, 0x6, 0xB, 0x9, 0x0, 0xA, 0xD, 0x3, 0xE, 0xF, 0x8, 0x4, 0x7, 0x1, 0x2]
 INVERSE_SBOX = [SBOX.index(value) for value in range(16)]

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from ciphers.components.nonlinear import check_chi_length, chi
+from ciphers.components.xof import BitSource, byte_source
 from ciphers.design import About, Block, Design, each_block
-from ciphers.domain import GF2
 from ciphers.family import Family, check_range
-from ciphers.parts import check_chi_length, chi
-from ciphers.trace import Tracer, Word
-from ciphers.xof import BitSource, byte_source
+from ciphers.model.domain import GF2
+from ciphers.model.trace import Tracer, Word
 from fhe_common.errors import ExplorerError
 
 # (n, rounds, security)

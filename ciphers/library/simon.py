@@ -1,10 +1,10 @@
 """SIMON32/64 (Beaulieu et al.), a yardstick for the trail searches. Index 0 is the most significant bit."""
 
+from ciphers.components.nonlinear import bits_of
 from ciphers.design import About, Design
-from ciphers.domain import GF2
 from ciphers.family import Family, check_range
-from ciphers.parts import bits_of
-from ciphers.trace import Tracer, Word, concat
+from ciphers.model.domain import GF2
+from ciphers.model.trace import Tracer, Word, concat
 
 Z0 = "1111101000100101011000011100110"  # one period
 

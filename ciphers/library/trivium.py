@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ciphers.clear import Draws
 from ciphers.design import About, Block, Design
-from ciphers.domain import GF2
 from ciphers.family import Family, check_range
-from ciphers.trace import MAX_ROUNDS, Tracer, Word, concat
+from ciphers.model.clear import Draws
+from ciphers.model.domain import GF2
+from ciphers.model.trace import MAX_ROUNDS, Tracer, Word, concat
 
 # From the key, the IV, a zero and a one: s1..s288, and the bits that are fed in again at each clock.
 Loading = Callable[[list[Word], list[Word], Word, Word], tuple[list[Word], list[Word], list[Word]]]

@@ -8,12 +8,12 @@ from functools import cache
 
 import numpy as np
 
+from ciphers.components.nonlinear import Affine
 from ciphers.design import About, Design
-from ciphers.domain import MAX_FIELD_DEGREE, Domain, Values, binary_field, least_irreducible
 from ciphers.family import Family, check_range
-from ciphers.linalg import divide, invert, is_invertible
-from ciphers.parts import Affine
-from ciphers.trace import Tracer, Word
+from ciphers.model.domain import MAX_FIELD_DEGREE, Domain, Values, binary_field, least_irreducible
+from ciphers.model.linalg import divide, invert, is_invertible
+from ciphers.model.trace import Tracer, Word
 
 VISION = {(8, 16): 10, (16, 8): 10, (32, 4): 10, (64, 2): 18}  # rounds, by (n, words)
 SELJUK = {(16, 8): 10, (32, 4): 10, (64, 2): 13}

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from ciphers.design import About, Design
-from ciphers.domain import MAX_FIELD_DEGREE, Domain, binary_field, least_irreducible, prime_field
 from ciphers.family import Family, check_choice, check_range
-from ciphers.linalg import circulant, conjugates, invert
-from ciphers.trace import Tracer, Word, concat, interleave, total
+from ciphers.model.domain import MAX_FIELD_DEGREE, Domain, binary_field, least_irreducible, prime_field
+from ciphers.model.linalg import circulant, conjugates, invert
+from ciphers.model.trace import Tracer, Word, concat, interleave, total
 from fhe_common.errors import InputError
 
 ALPHA = 205

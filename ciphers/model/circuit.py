@@ -9,7 +9,7 @@ from enum import Enum, IntFlag
 from functools import cached_property
 from typing import Any, Literal
 
-from ciphers.domain import Domain
+from ciphers.model.domain import Domain
 from fhe_common.errors import InputError
 
 

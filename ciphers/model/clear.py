@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
-from ciphers.domain import Values
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.domain import Values
 from fhe_common.errors import InputError
 
 # What a sampler returns. After the leading axis of blocks: a word has (length,), a matrix (rows, columns),

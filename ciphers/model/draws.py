@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Op
-from ciphers.clear import Draws
-from ciphers.domain import GF2, Domain, Values
-from ciphers.linalg import is_invertible
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Op
+from ciphers.model.clear import Draws
+from ciphers.model.domain import GF2, Domain, Values
+from ciphers.model.linalg import is_invertible
 from fhe_common.errors import InputError
 
 

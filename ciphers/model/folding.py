@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers import clear
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
-from ciphers.domain import Values
+from ciphers.model import clear
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.domain import Values
 
 
 class Status(IntEnum):

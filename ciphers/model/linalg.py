@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ciphers.domain import Domain, Values
+from ciphers.model.domain import Domain, Values
 
 
 def has_full_rank(bits: Values) -> bool:

@@ -8,8 +8,19 @@ from typing import Any, NoReturn, Union
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Layer, LayerKind, Node, Op, Source, TopBits
-from ciphers.domain import Domain, Values, integers
+from ciphers.model.circuit import (
+    Amount,
+    Circuit,
+    DrawnIndices,
+    DrawnMatrix,
+    Layer,
+    LayerKind,
+    Node,
+    Op,
+    Source,
+    TopBits,
+)
+from ciphers.model.domain import Domain, Values, integers
 from fhe_common.errors import InputError
 
 MAX_NODES = 500_000

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator
 
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
 from ciphers.design import Design
-from ciphers.domain import Domain
-from ciphers.draws import declared
-from ciphers.templates import render
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.domain import Domain
+from ciphers.model.draws import declared
+from ciphers.text.templates import render
 
 
 def listing(design: Design) -> str:

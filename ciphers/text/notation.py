@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from ciphers.domain import Domain, Values
-from ciphers.json_file import Entry
+from ciphers.model.domain import Domain, Values
+from fhe_common.json_file import Entry
 
 
 def read_word(entry: Entry, domain: Domain, length: int | None = None) -> Values:

@@ -15,8 +15,8 @@ def command(backend: str | None, output_format: str) -> None:
     """
     from fhe_common.child import run_in_child
     from fhe_eval.backends import registry
-    from fhe_eval.calibration import RINGS, measure_rates
-    from fhe_eval.rates import shipped_rates, store_rates
+    from fhe_eval.prediction.rates import shipped_rates, store_rates
+    from fhe_eval.timing.calibration import RINGS, measure_rates
 
     backend = backend or registry.default_backend()
     registry.prepare(backend)

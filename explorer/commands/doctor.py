@@ -13,7 +13,7 @@ def command(output_format: str) -> None:
 
     Each part is tried, not just looked for. If HElib is there, its adapter is compiled now.
     """
-    from explorer.diagnosis import PARTS, examine
+    from explorer.doctor import PARTS, examine
     from fhe_common.machine import describe_machine
     from fhe_eval.backends.registry import default_backend
 

@@ -58,7 +58,7 @@ def command(
     Parameters that are left out are fitted.
     """
     from ciphers.registry import load_design
-    from explorer.timing import evaluate
+    from explorer.api import evaluate
 
     message = _read(source) if source else None
     if target and (source is None or target.exists() or not target.parent.is_dir()):
@@ -73,7 +73,7 @@ def command(
 
 
 def _read(source: Path) -> bytes:
-    from fhe_eval.messages import MAX_INPUT_BYTES
+    from fhe_eval.timing.messages import MAX_INPUT_BYTES
 
     try:
         with source.open("rb") as file:

@@ -8,7 +8,7 @@ from explorer import options
 from explorer.output import print_rows, print_table
 
 if TYPE_CHECKING:
-    from explorer.study_results import Record, Study
+    from explorer.study.results import Record, Study
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -73,7 +73,7 @@ def command(
       fhe-explorer explore --why fasta:s=75,b=9,rounds=5,key_words=9
     """
     from explorer.progress import progress_bar
-    from explorer.study_runner import default_folder, explain, explore
+    from explorer.study.runner import default_folder, explain, explore
 
     given, folder = {key: value for key, value in flags.items() if value != ()}, out or default_folder(file)
     if why is not None:
@@ -102,7 +102,7 @@ def _print_reasons(rows: list["Record"], output_format: str) -> None:
 
 
 def _print_summary(study: "Study") -> None:
-    from explorer.study_ranking import best_of_each_design, by_space
+    from explorer.study.ranking import best_of_each_design, by_space
 
     spaces = by_space(study.candidates)
     for space in spaces:
@@ -137,7 +137,7 @@ def _row(candidate: "Record") -> "Record":
 
 
 def _warnings(study: "Study") -> list[str]:
-    from explorer.study_search import NO_CANDIDATE
+    from explorer.study.search import NO_CANDIDATE
 
     warnings = []
     if (level := study.settings["security"]) < _LEAST_REAL_LEVEL:

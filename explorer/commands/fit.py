@@ -30,6 +30,6 @@ _COLUMNS = (
 @options.format_option
 def command(design: str, output_format: str, **request: Any) -> None:
     """List the best ring, modulus chain and packing for DESIGN. Every figure is a prediction, for one thread."""
-    from explorer.timing import fit
+    from explorer.api import fit
 
     print_rows(fit(design, **request), output_format, columns=_COLUMNS)

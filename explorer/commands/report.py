@@ -33,8 +33,8 @@ def command(folder: Path, formats: tuple[str, ...], output_format: str) -> None:
     Nothing is searched or measured again. report.html and candidates.csv are always written.
     """
     from explorer.reports import write_study_report
-    from explorer.reports.writer import parse_formats
-    from explorer.study_results import load_study
+    from explorer.reports.formats.writer import parse_formats
+    from explorer.study.results import load_study
 
     wanted = parse_formats(formats)
     files = write_study_report(load_study(folder), folder.parent if folder.is_file() else folder, wanted)
@@ -43,7 +43,7 @@ def command(folder: Path, formats: tuple[str, ...], output_format: str) -> None:
 
 def usable_folder(ctx: click.Context, param: click.Parameter, folder: Path | None) -> Path | None:
     """Refuse a folder before the work starts, not after."""
-    from explorer.study_store import FILE_NAME
+    from explorer.study.store import FILE_NAME
 
     if folder is None:
         return None

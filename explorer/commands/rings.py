@@ -10,7 +10,7 @@ from explorer.output import print_record, print_rows
 from fhe_common.errors import InputError, NoFitError
 
 if TYPE_CHECKING:
-    from fhe_eval.params import BgvParameters
+    from fhe_eval.backends.helib.chain import BgvParameters
 
 _DEFAULT_LIMITS = {"table": 200, "json": 10_000, "csv": 10_000}
 _COLUMNS = ("m", "phi", "d", "slots", "gens", "ords", "native", "log2_q", "log2_pq", "security", "security_lwe")
@@ -19,9 +19,9 @@ _COUNT = Integer(1, 1 << 20)
 
 
 def _row(chain: "BgvParameters", details: bool) -> dict[str, object]:
-    from fhe_eval.helib_noise import depth_range
-    from fhe_eval.params import context_builder
-    from fhe_eval.ring import ring
+    from fhe_eval.backends.helib.chain import context_builder
+    from fhe_eval.backends.helib.noise import depth_range
+    from fhe_eval.rings.ring import ring
 
     found = ring(chain.m, chain.p)
     row: dict[str, object] = {name: getattr(chain, name) for name in ("m", "p", "r", "bits", "c")}
@@ -97,9 +97,9 @@ def command(
     The least m with at least 500 slots at 128 bits:
       fhe-explorer rings --p 1021 --min-slots 500 --security 128 --limit 1
     """
-    from fhe_eval.params import bgv_parameters, check_chain
-    from fhe_eval.ring import MAX_M, MIN_M, plaintext_modulus, ring
-    from search.rings import secure_chains, sweep
+    from fhe_eval.backends.helib.chain import bgv_parameters, check_chain
+    from fhe_eval.rings.ring import MAX_M, MIN_M, plaintext_modulus, ring
+    from search.parameters.rings import secure_chains, sweep
 
     if m is not None and m_max is not None:
         raise InputError("--m and --m-max exclude each other: give --m for one ring, or --m-max for a list")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from explorer.reports import margins, timings, wording
+from explorer.reports import wording
 from explorer.reports.document import (
     Block,
     Bullets,
@@ -18,8 +18,9 @@ from explorer.reports.document import (
     strong,
     symbol,
 )
+from explorer.reports.formats.writer import Folder, Formats, write_document
 from explorer.reports.numbers import at_least, seconds, significant, size, whole
-from explorer.reports.writer import Folder, Formats, write_document
+from explorer.reports.sections import margins, timings
 from fhe_common.errors import InputError
 from fhe_common.machine import describe_machine
 

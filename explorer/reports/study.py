@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from explorer.output import cell_text, csv_text
-from explorer.reports import candidates as tables
-from explorer.reports import margins, timings, wording
+from explorer.reports import wording
 from explorer.reports.document import Block, Bullets, Command, Document, Paragraph, Row, Section
+from explorer.reports.formats.writer import Folder, Formats, parse_formats, render, write_files
 from explorer.reports.numbers import counted, seconds, size
-from explorer.reports.pareto import pareto_figure
-from explorer.reports.recommendation import recommendation_blocks
-from explorer.reports.writer import Folder, Formats, parse_formats, render, write_files
-from explorer.study_results import Study
+from explorer.reports.sections import candidates as tables
+from explorer.reports.sections import margins, timings
+from explorer.reports.sections.pareto import pareto_figure
+from explorer.reports.sections.recommendation import recommendation_blocks
+from explorer.study.results import Study
 
 _FEATURED = 4  # designs in one figure
 _UNITS = dict.fromkeys(("max_latency", "time_limit", "solver_time"), seconds) | dict.fromkeys(

@@ -7,6 +7,6 @@ from explorer.reproduce.rows import Reproduction
 
 
 def reproduce(paper: str, bench: Bench) -> Reproduction:
-    """`paper` is the name of one of this package's modules."""
-    module = importlib.import_module(f"{__name__}.{paper}")
+    """`paper` is the name of a module of `papers`."""
+    module = importlib.import_module(f"{__name__}.papers.{paper}")
     return Reproduction(paper, module.printed.SOURCE, module.printed.MACHINE, module.exhibits(bench))

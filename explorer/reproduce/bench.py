@@ -18,12 +18,12 @@ from ciphers.registry import load_design
 from explorer.reports.numbers import seconds, size
 from explorer.reproduce.rows import Status
 from fhe_common.errors import ExplorerError
-from fhe_eval.evaluation import RunOptions, measure
 from fhe_eval.plan import Plan
-from fhe_eval.predict import Prediction, predict
-from search.chains import Fit
-from search.fit import fit, fits_and_misses
-from search.requirements import Requirements
+from fhe_eval.prediction.predict import Prediction, predict
+from fhe_eval.timing.evaluation import RunOptions, measure
+from search.parameters.chains import Fit
+from search.parameters.fit import fit, fits_and_misses
+from search.parameters.requirements import Requirements
 
 SECURE = 128
 DIGITS = tuple(range(2, 10))  # the values of c tried where a paper prints a security level instead

@@ -1,9 +1,9 @@
 """The costly calls of a schedule, counted as the papers count them."""
 
 from ciphers.design import Design
-from fhe_eval.lowering import compile_schedule
-from fhe_eval.packing import Packing
-from fhe_eval.steps import Kind
+from fhe_eval.schedule.lowering import compile_schedule
+from fhe_eval.schedule.packing import Packing
+from fhe_eval.schedule.steps import Kind
 
 
 def operations(design: Design, packing: Packing) -> dict[str, int]:

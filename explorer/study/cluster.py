@@ -12,8 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from explorer.study_results import Record
-from explorer.study_tasks import Analysis, Outcome, Outcomes, Progress, Task, Timing, attempt, source_digest
+from explorer.study.results import Record
+from explorer.study.tasks import Analysis, Outcome, Outcomes, Progress, Task, Timing, attempt, source_digest
 from fhe_common.child import stop_children
 from fhe_common.errors import ExplorerError, InputError
 from fhe_common.machine import describe_machine

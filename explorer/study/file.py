@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from explorer.study_settings import SETTING_NAMES, read_setting, setting_name, split_family
+from explorer.study.settings import SETTING_NAMES, read_setting, setting_name, split_family
 from fhe_common.errors import InputError, unknown
 
 MAX_FILE_BYTES = 2**20
@@ -123,7 +123,7 @@ def _family_text(family: str, listed: object) -> str:
 
 
 def _check_parameter(family: str, parameter: str, value: object) -> None:
-    from ciphers.spaces import check_values
+    from search.spaces.outlines import check_values
 
     if parameter.isidentifier() or setting_name(parameter) not in SETTING_NAMES:
         try:
@@ -137,7 +137,7 @@ def _check_parameter(family: str, parameter: str, value: object) -> None:
 def _check_names(name: str, settings: dict[str, Any]) -> None:
     """A misspelt design is reported here, with its line."""
     from ciphers.registry import load_design
-    from ciphers.spaces import check_values
+    from search.spaces.outlines import check_values
 
     if name == "families":
         for each in settings[name]:

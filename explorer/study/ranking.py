@@ -3,9 +3,9 @@
 import itertools
 from collections import defaultdict
 
-from explorer.study_results import Record
-from fhe_eval.ring import ring
-from search.pareto import pareto_front
+from explorer.study.results import Record
+from fhe_eval.rings.ring import ring
+from search.designs.pareto import pareto_front
 
 
 def by_space(candidates: list[Record]) -> list[list[Record]]:

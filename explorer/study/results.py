@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explorer import study_store
+from explorer.study import store as study_store
 from fhe_common.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Study:
     @property
     def candidate_rows(self) -> list[Record]:
         """As in candidates.csv: `measured` becomes true or false, beside the `measured_` columns."""
-        from explorer.reports.candidates import flat_candidate
+        from explorer.reports.sections.candidates import flat_candidate
 
         return [flat_candidate(candidate) for candidate in self.candidates]
 

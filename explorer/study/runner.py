@@ -9,19 +9,19 @@ from importlib import metadata
 from pathlib import Path
 
 from ciphers.fingerprint import fingerprint
-from explorer import study_store
-from explorer.study_file import read_study_file
-from explorer.study_ranking import conclude, ranked, ring_records, to_measure
-from explorer.study_results import Record, Study, load_study
-from explorer.study_search import StudySearch, search_settings
-from explorer.study_settings import Settings, setting_name
-from explorer.study_tasks import Analysis, LocalWorkers, Progress, Timing, Workers, source_digest
+from explorer.study import store as study_store
+from explorer.study.file import read_study_file
+from explorer.study.ranking import conclude, ranked, ring_records, to_measure
+from explorer.study.results import Record, Study, load_study
+from explorer.study.search import StudySearch, search_settings
+from explorer.study.settings import Settings, setting_name
+from explorer.study.tasks import Analysis, LocalWorkers, Progress, Timing, Workers, source_digest
 from fhe_common.errors import InputError
 from fhe_common.machine import describe_machine
 from fhe_eval.backends import registry
-from fhe_eval.evaluation import METHOD_VERSION, RunOptions
-from search.candidates import rejection
-from search.chains import key_budget
+from fhe_eval.timing.evaluation import METHOD_VERSION, RunOptions
+from search.designs.candidates import rejection
+from search.parameters.chains import key_budget
 
 FilePath = str | os.PathLike[str]
 
@@ -61,7 +61,7 @@ def explore(
     with contextlib.ExitStack() as stack:
         workers: Workers = LocalWorkers()
         if scheduler:
-            from explorer.study_cluster import cluster
+            from explorer.study.cluster import cluster
 
             workers = stack.enter_context(cluster(scheduler, progress))
         elif search.settings.measure:

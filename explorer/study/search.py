@@ -6,20 +6,20 @@ from typing import Any
 
 from ciphers.design import Design
 from ciphers.registry import load_design
-from ciphers.spaces import BASELINE, BASELINE_M, DEFAULT_FAMILY, check_values
-from explorer.study_results import Record
-from explorer.study_settings import Settings, split_family
-from explorer.study_store import Store
-from explorer.study_tasks import Progress, source_digest
+from explorer.study.results import Record
+from explorer.study.settings import Settings, split_family
+from explorer.study.store import Store
+from explorer.study.tasks import Progress, source_digest
 from fhe_common.errors import InputError, NoFitError
 from fhe_eval.backends import registry
-from fhe_eval.packing import find_packing
 from fhe_eval.plan import Plan, make_plan
-from search.candidates import Goal, Tally
-from search.chains import key_budget
-from search.exploration import search_family, why_not
-from search.policy import Policy
-from search.requirements import Requirements
+from fhe_eval.schedule.packing import find_packing
+from search.designs.candidates import Goal, Tally
+from search.designs.exploration import search_family, why_not
+from search.designs.policy import Policy
+from search.parameters.chains import key_budget
+from search.parameters.requirements import Requirements
+from search.spaces.outlines import BASELINE, BASELINE_M, DEFAULT_FAMILY, check_values
 
 NO_CANDIDATE = "no candidate of"  # how the rejection of a whole family begins
 _NO_BASELINE = "there is no baseline:"

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from ciphers.spaces import DEFAULT_FAMILY
 from fhe_common.errors import InputError, unknown
 from fhe_common.numbers import parse_integer, parse_size
+from search.spaces.outlines import DEFAULT_FAMILY
 
 MAX_LISTED = 100  # families, or designs to compare
 _MAX_RANGE = 10_000

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ciphers.design import Design
-from explorer.study_results import Record
+from explorer.study.results import Record
 from fhe_common.child import run_in_child, stop_children
 from fhe_common.errors import ExplorerError
 from fhe_common.machine import available_memory, describe_machine
-from fhe_eval.evaluation import RunOptions, measure
 from fhe_eval.plan import Plan
+from fhe_eval.timing.evaluation import RunOptions, measure
 
 Progress = Callable[[str, float], None]
 
@@ -27,7 +27,7 @@ _one_at_a_time = threading.Lock()
 @cache
 def source_digest(packages: tuple[str, ...] = _SEARCH_PACKAGES) -> str:
     """The version of a method that has no number of its own: a hash of its code and tables."""
-    root, digest = Path(__file__).resolve().parent.parent, hashlib.sha256()
+    root, digest = Path(__file__).resolve().parents[2], hashlib.sha256()
     for file in sorted(file for package in packages for file in (root / package).rglob("*")):
         if file.suffix in (".py", ".csv", ".json"):
             digest.update(file.read_bytes())

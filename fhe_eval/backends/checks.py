@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fhe_common.errors import InputError, RunError
+from fhe_eval.backends.helib.chain import check_chain
 from fhe_eval.backends.interface import Polynomial, Setup, polynomial_length
-from fhe_eval.params import check_chain
-from fhe_eval.ring import plaintext_modulus, ring
+from fhe_eval.rings.ring import plaintext_modulus, ring
 
 MAX_THREADS = 1024
 

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from fhe_common.errors import InputError, unknown
-from fhe_eval.backends import helib_build
+from fhe_eval.backends.helib import build
 
 if TYPE_CHECKING:
     from fhe_eval.backends.interface import Backend, Setup
@@ -18,8 +18,8 @@ def unavailable(name: str) -> str | None:
         raise unknown("back end", name, NAMES)
     if name == "helib":
         try:
-            helib_build.find_helib()
-            helib_build.find_compiler()
+            build.find_helib()
+            build.find_compiler()
         except InputError as error:
             return str(error)
     if name == "seal" and find_spec("tenseal") is None:
@@ -36,7 +36,7 @@ def prepare(name: str) -> None:
     if reason := unavailable(name):
         raise InputError(reason)
     if name == "helib":
-        helib_build.adapter_library()
+        build.adapter_library()
 
 
 def open_backend(name: str, setup: "Setup") -> "Backend[Any]":
@@ -46,13 +46,13 @@ def open_backend(name: str, setup: "Setup") -> "Backend[Any]":
     check_setup(setup)
     prepare(name)
     if name == "helib":
-        from fhe_eval.backends.helib import HElibBackend
+        from fhe_eval.backends.helib.backend import HElibBackend
 
         return HElibBackend(setup)
     if name == "seal":
-        from fhe_eval.backends.seal import SealBackend
+        from fhe_eval.backends.seal.backend import SealBackend
 
         return SealBackend(setup)
-    from fhe_eval.backends.builtin import BuiltinBackend
+    from fhe_eval.backends.builtin.backend import BuiltinBackend
 
     return BuiltinBackend(setup)

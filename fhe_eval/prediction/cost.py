@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from fhe_eval.profile import Profile, Work
-from fhe_eval.shapes import Reals, Shape
+from fhe_eval.prediction.layout import Reals, Shape
+from fhe_eval.prediction.profile import Profile, Work
 
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
 _CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform

@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fhe_eval import helib_noise
-from fhe_eval.backends.engine_chain import PRIME_BITS, engine_chain
-from fhe_eval.backends.helib import context_bytes
+from fhe_eval.backends.builtin.chain import PRIME_BITS, engine_chain
+from fhe_eval.backends.helib import noise
+from fhe_eval.backends.helib.backend import context_bytes
+from fhe_eval.backends.helib.chain import BgvParameters
 from fhe_eval.backends.interface import polynomial_length
-from fhe_eval.params import BgvParameters
-from fhe_eval.ring import ring
-from fhe_eval.security import is_power_of_two
+from fhe_eval.rings.ring import ring
+from fhe_eval.rings.security import is_power_of_two
 
 Reals = NDArray[np.float64]
 
@@ -59,7 +59,7 @@ def _encoding_size(params: BgvParameters) -> float:
 def shape_of(backend: str, params: BgvParameters) -> Shape:
     m, phi = params.m, params.phi
     kind = "power-of-two" if is_power_of_two(m) else "prime" if phi == m - 1 else "composite"
-    rounding, encoding = helib_noise.rounding_noise(params), _encoding_size(params)
+    rounding, encoding = noise.rounding_noise(params), _encoding_size(params)
     if backend == "builtin":
         chain = engine_chain(m, params.p, params.r, params.log2_q, params.log2_pq)
         primes, special, points = len(chain.prime_bits), len(chain.special_bits), chain.transform_points

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fhe_eval import helib_noise
+from fhe_eval.backends.helib import noise
 from fhe_eval.backends.interface import polynomial_length
 from fhe_eval.plan import Plan
-from fhe_eval.profile import Profile, Wear
-from fhe_eval.shapes import Reals, shape_of
+from fhe_eval.prediction.layout import Reals, shape_of
+from fhe_eval.prediction.profile import Profile, Wear
 
 _SAFETY_BITS = 2.0  # real capacities vary with the keys and the constants
 # What a product costs above the rule of thumb. The engine picks its modulus more finely than HElib can.
@@ -22,17 +22,17 @@ _HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 10
 
 def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> Reals:
     params = plan.params
-    product = helib_noise.product_cost(params) + _PRODUCT_EXCESS[plan.backend]
-    constant = helib_noise.constant_norm(params)
+    product = noise.product_cost(params) + _PRODUCT_EXCESS[plan.backend]
+    constant = noise.constant_norm(params)
     if plan.backend == "builtin":  # it holds more coefficients than φ(m), and each one adds noise
         surplus = min(math.log2(polynomial_length(params.m) / params.phi), _MOST_SURPLUS)
         product, constant = product + surplus / 4, constant + surplus / 2
-    fresh = helib_noise.fresh_noise(params)
+    fresh = noise.fresh_noise(params)
     if plan.backend == "helib":
-        switch = helib_noise.key_switch_noise(params)
-        fresh = helib_noise.rounding_noise(params) + 1 if plan.tuned else fresh  # see WidePublicKey in the adapter
+        switch = noise.key_switch_noise(params)
+        fresh = noise.rounding_noise(params) + 1 if plan.tuned else fresh  # see WidePublicKey in the adapter
     else:
-        switch = helib_noise.rounding_noise(params) + _ENGINE_SWITCH_BITS
+        switch = noise.rounding_noise(params) + _ENGINE_SWITCH_BITS
     bits, products, constants, before_switch = np.array([wear[:4] for wear in wears], dtype=float).reshape(-1, 4).T
     worn = (
         np.logaddexp2(fresh, switch - before_switch)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from fhe_eval import cost
-from fhe_eval.keys import MAX_KEYS, Demand, KeyPlan, tuned_keys, usual_keys
-from fhe_eval.noise import capacities
 from fhe_eval.plan import Plan
-from fhe_eval.profile import Profile, profile_of
-from fhe_eval.rates import rates
-from fhe_eval.shapes import shape_of
+from fhe_eval.prediction import cost
+from fhe_eval.prediction.layout import shape_of
+from fhe_eval.prediction.noise import capacities
+from fhe_eval.prediction.profile import Profile, profile_of
+from fhe_eval.prediction.rates import rates
+from fhe_eval.schedule.rotation_keys import MAX_KEYS, Demand, KeyPlan, tuned_keys, usual_keys
 
 
 @dataclass(frozen=True)

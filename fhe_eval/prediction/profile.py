@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers.circuit import DrawnMatrix, Op
 from ciphers.design import Design
-from fhe_eval.execution import TABLES_AT_ONCE, table_bits
-from fhe_eval.keys import Demand, demand
-from fhe_eval.lowering import compile_schedule
-from fhe_eval.packing import Packing
-from fhe_eval.steps import Kind, Plain, Schedule, Step
+from ciphers.model.circuit import DrawnMatrix, Op
+from fhe_eval.schedule.lowering import compile_schedule
+from fhe_eval.schedule.packing import Packing
+from fhe_eval.schedule.rotation_keys import Demand, demand
+from fhe_eval.schedule.steps import Kind, Plain, Schedule, Step
+from fhe_eval.timing.execution import TABLES_AT_ONCE, table_bits
 
 _NOMINAL_PRODUCT, _NOMINAL_CONSTANT = 18.0, 8.0  # bits, besides log2 of the plaintext modulus
 _SWITCHED_NOISE = 1.55  # before a product, the noisier operand keeps this multiple of the rounding noise

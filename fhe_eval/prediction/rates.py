@@ -10,8 +10,8 @@ import numpy as np
 
 from fhe_common.errors import InputError
 from fhe_common.machine import cache_folder, describe_machine
-from fhe_eval.profile import Work
-from fhe_eval.shapes import Reals
+from fhe_eval.prediction.layout import Reals
+from fhe_eval.prediction.profile import Work
 
 MODEL_VERSION = 2  # rates from another version of the model are ignored
 SHIPPED = Path(__file__).with_name("rates.json")

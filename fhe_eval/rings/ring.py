@@ -12,7 +12,7 @@ import math
 from dataclasses import dataclass, field
 
 from fhe_common.errors import InputError
-from fhe_eval import units
+from fhe_eval.rings import unit_group
 
 MIN_M = 3
 MAX_M = 1 << 20  # HElib's own limit
@@ -53,7 +53,7 @@ class Ring:
         """The lengths for which `cycle` has an answer, from 1 up. Empty unless `degree` divides d."""
         if degree < 1 or self.d % degree:
             return ()
-        return units.divisors(self.exponent if degree == 1 else self._longest_cycle(degree))
+        return unit_group.divisors(self.exponent if degree == 1 else self._longest_cycle(degree))
 
     def cycle(self, order: int, degree: int = 1) -> int | None:
         """A unit g such that X -> X^g rotates values of GF(p^degree) exactly, in cycles of length `order`.
@@ -78,24 +78,24 @@ class Ring:
         with g^(N/q) in <p^(k/gcd(k,q))>. There is a cycle of length N if that leaves any.
         """
         longest = 1
-        for prime, _ in units.factor(self.slots):
+        for prime, _ in unit_group.factor(self.slots):
             length, lower = 1, degree // math.gcd(degree, prime)
             while self._roots(length * prime, degree) > self._roots(length, lower):
                 length *= prime
             longest *= length
         return longest
 
-    def _pick(self, spanned: units.Subgroup, order: int, degree: int) -> int:
+    def _pick(self, spanned: unit_group.Subgroup, order: int, degree: int) -> int:
         """The least x of this order modulo `spanned` with x^order = 1, or else with x^order in <p^degree>."""
         m = self.m
         counts = [math.gcd(order, size) for size, _ in self.factors]
         steps = [size // count for (size, _), count in zip(self.factors, counts, strict=True)]
-        torsion = [pow(g, step, m) for g, step in zip(units.generators(m), steps, strict=True)]
+        torsion = [pow(g, step, m) for g, step in zip(unit_group.generators(m), steps, strict=True)]
         if spanned.exponent(torsion, order) == order:
-            good = units.products(torsion, counts, m)
+            good = unit_group.products(torsion, counts, m)
             good.sort()
             return next(x for x in map(int, good) if spanned.has_order(x, order))
-        allowed = units.Subgroup(m, pow(self.p, degree, m), self.d // degree)
+        allowed = unit_group.Subgroup(m, pow(self.p, degree, m), self.d // degree)
         return next(x for x in range(2, m) if pow(x, order, m) in allowed and spanned.has_order(x, order))
 
     @functools.cached_property
@@ -103,7 +103,7 @@ class Ring:
         """HElib's rule: take an element of the largest order modulo what is spanned so far, a good one if any."""
         if self.slots == 1:
             return ()
-        spanned = units.Subgroup(self.m, self.p, self.d)
+        spanned = unit_group.Subgroup(self.m, self.p, self.d)
         dimensions, order, left = [], self.exponent, self.slots
         while True:
             generator = self._pick(spanned, order, 1)
@@ -112,14 +112,14 @@ class Ring:
             if left == 1:
                 return tuple(dimensions)
             spanned.extend(generator, order)
-            order = spanned.exponent(units.generators(self.m), order)
+            order = spanned.exponent(unit_group.generators(self.m), order)
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def _cycle(of: Ring, order: int, degree: int) -> int | None:
     if order not in of.cycle_orders(degree):
         return None
-    return of._pick(units.Subgroup(of.m, of.p, of.d), order, degree)
+    return of._pick(unit_group.Subgroup(of.m, of.p, of.d), order, degree)
 
 
 def plaintext_modulus(p: int, r: int = 1) -> int:
@@ -130,9 +130,9 @@ def plaintext_modulus(p: int, r: int = 1) -> int:
         raise InputError(f"the plaintext modulus p^r must be below 2^{MAX_PLAINTEXT_BITS}: lower p or r")
     if p < 2:
         raise InputError(f"p = {p} is not prime: the least prime is 2")
-    if not units.is_prime(p):
-        (base, exponent), *others = units.factor(p)
-        above = next(n for n in range(p, 2 * p) if units.is_prime(n))
+    if not unit_group.is_prime(p):
+        (base, exponent), *others = unit_group.factor(p)
+        above = next(n for n in range(p, 2 * p) if unit_group.is_prime(n))
         hint = f"the next prime is {above}" if others else f"for that modulus take p = {base} and r = {exponent * r}"
         raise InputError(f"p = {p} is not prime: {hint}")
     return int(p**r)
@@ -147,6 +147,6 @@ def ring(m: int, p: int) -> Ring:
         raise InputError(f"m = {m} is out of range: take m from {MIN_M} to 2^20 = {MAX_M}")
     if m % p == 0:
         raise InputError(f"p = {p} divides m = {m}, so the ring has no slots: take an m that is not a multiple of {p}")
-    factors = units.cyclic_factors(m, p)
+    factors = unit_group.cyclic_factors(m, p)
     phi, d = math.prod(size for size, _ in factors), math.lcm(*(order for _, order in factors))
     return Ring(m, p, phi, d, phi // d, factors)

@@ -53,7 +53,7 @@ def security_helib(m: int, phi: int, log2_pq: float, key_weight: int | None = No
 def lwe_table() -> dict[tuple[int, int], float]:
     """The cost of the weaker attack for each (n, log2 q) of the shipped table."""
     table: dict[tuple[int, int], float] = {}
-    for row in csv.DictReader(resources.files("fhe_eval").joinpath("lwe-estimates.csv").read_text().splitlines()):
+    for row in csv.DictReader(resources.files(__package__).joinpath("lwe-estimates.csv").read_text().splitlines()):
         point = int(row["n"]), int(row["log2_q"])
         table[point] = min(table.get(point, math.inf), float(row["bits"]))
     return table

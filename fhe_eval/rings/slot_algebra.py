@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import flint
 import numpy as np
 
-from fhe_eval import units
-from fhe_eval.ring import Ring
-from fhe_eval.units import Integers
+from fhe_eval.rings import unit_group
+from fhe_eval.rings.ring import Ring
+from fhe_eval.rings.unit_group import Integers
 
 _SMALL_DEGREE = 128  # up to here building GF(p^d) is quicker than splitting Φ_m
 
@@ -36,7 +36,7 @@ def _cyclic_product(a: Integers, b: Integers, t: int) -> Integers:
 
 def _subfield_elements(ring: Ring, degree: int) -> Iterator[flint.nmod_poly]:
     """Random polynomials with a value of GF(p^degree) in every slot."""
-    minima = units.orbit_minima(np.arange(ring.m), ring.p**degree, ring.d // degree)
+    minima = unit_group.orbit_minima(np.arange(ring.m), ring.p**degree, ring.d // degree)
     generator = np.random.default_rng(0)
     while True:
         yield flint.nmod_poly(generator.integers(ring.p, size=ring.m)[minima].tolist(), ring.p)
@@ -48,7 +48,7 @@ def _factor_from_field(ring: Ring) -> flint.nmod_poly:
     field, generator = flint.fq_default_ctx(p, d, fq_type="FQ_NMOD"), random.Random(0)
     while True:
         root = field(flint.fmpz_poly([generator.randrange(p) for _ in range(d)])) ** ((p**d - 1) // m)
-        if not root.is_zero() and not any((root ** (m // prime)).is_one() for prime, _ in units.factor(m)):
+        if not root.is_zero() and not any((root ** (m // prime)).is_one() for prime, _ in unit_group.factor(m)):
             times_root = [
                 _array((root * field(flint.fmpz_poly([0] * k + [1]))).to_list(), d).tolist() for k in range(d)
             ]

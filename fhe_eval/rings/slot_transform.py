@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fhe_eval import units
-from fhe_eval.units import Integers
+from fhe_eval.rings import unit_group
+from fhe_eval.rings.unit_group import Integers
 
 Spectra = NDArray[np.complex128]  # the first axis counts limbs
 _EXACT_BITS = 47
@@ -62,7 +62,7 @@ class Correlation:
     def __init__(self, kernel: Integers, t: int, labels: Integers, length: int) -> None:
         m = len(kernel)
         self._t = t
-        found = zip(units.cyclic_factors(m, 1), units.generators(m), strict=True)
+        found = zip(unit_group.cyclic_factors(m, 1), unit_group.generators(m), strict=True)
         axes = sorted((size, generator) for (size, _), generator in found)
         self._shape = tuple(size for size, _ in axes)
         generators = [generator for _, generator in axes]
@@ -73,9 +73,9 @@ class Correlation:
 
         limbs = self._split(kernel)
         self._blocks = []
-        for f in reversed(units.divisors(m)):
-            shape = [units.multiplicative_order(g, f, size) if f > 1 else 1 for size, g in axes]
-            residues = (units.products(generators, shape, m) * (m // f) % m).reshape(shape)
+        for f in reversed(unit_group.divisors(m)):
+            shape = [unit_group.multiplicative_order(g, f, size) if f > 1 else 1 for size, g in axes]
+            residues = (unit_group.products(generators, shape, m) * (m // f) % m).reshape(shape)
             window = (slice(None), *(slice(None, None, a // b) for a, b in zip(self._shape, shape, strict=True)))
             self._blocks.append(_Block(residues, window, _transform(limbs[:, residues]) / residues.size))
         self._places = np.argsort(np.concatenate([block.residues.ravel() for block in self._blocks]))

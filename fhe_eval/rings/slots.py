@@ -18,11 +18,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fhe_common.errors import InputError
-from fhe_eval import slot_algebra, units
 from fhe_eval.backends.interface import Polynomial, polynomial_length
-from fhe_eval.correlation import BitCorrelation, Correlation
-from fhe_eval.ring import Ring, plaintext_modulus
-from fhe_eval.units import Integers
+from fhe_eval.rings import slot_algebra, unit_group
+from fhe_eval.rings.ring import Ring, plaintext_modulus
+from fhe_eval.rings.slot_transform import BitCorrelation, Correlation
+from fhe_eval.rings.unit_group import Integers
 
 Values = NDArray[np.uint64]
 MAX_FIELD_DEGREE = 64
@@ -46,17 +46,17 @@ def _field_degree(ring: Ring, r: int, modulus: int) -> int:
 def _grid(ring: Ring, degree: int, cycle: int, order: int) -> Integers:
     """The labels, shaped (lanes, order). Each lane starts at its least unit."""
     m = ring.m
-    harmless = units.Subgroup(m, pow(ring.p, degree, m), ring.d // degree)
+    harmless = unit_group.Subgroup(m, pow(ring.p, degree, m), ring.d // degree)
     if (
         order < 1
         or pow(cycle, order, m) not in harmless
-        or not units.Subgroup(m, ring.p, ring.d).has_order(cycle, order)
+        or not unit_group.Subgroup(m, ring.p, ring.d).has_order(cycle, order)
     ):
         raise InputError(f"X -> X^{cycle} does not rotate these slots of m = {m} in cycles of {order}: see Ring.cycle")
     residues = np.arange(m)
-    least = units.orbit_minima(units.orbit_minima(residues, ring.p, ring.d), cycle, order)
+    least = unit_group.orbit_minima(unit_group.orbit_minima(residues, ring.p, ring.d), cycle, order)
     starts = np.flatnonzero(least == residues)
-    return np.outer(starts[np.gcd(starts, m) == 1], units.powers(cycle, order, m)) % m
+    return np.outer(starts[np.gcd(starts, m) == 1], unit_group.powers(cycle, order, m)) % m
 
 
 class SlotEncoder:
@@ -71,7 +71,7 @@ class SlotEncoder:
 
         m = ring.m
         self._length = polynomial_length(m)
-        self._units = np.outer(self.labels, units.powers(pow(ring.p, -1, m), n, m)).ravel() % m
+        self._units = np.outer(self.labels, unit_group.powers(pow(ring.p, -1, m), n, m)).ravel() % m
         factor = slot_algebra.slot_factor(ring)
         self._one = slot_algebra.idempotent(ring, factor, r)
         self._basis = slot_algebra.normal_basis(ring, factor, self._one, modulus) if n > 1 else None
@@ -81,7 +81,9 @@ class SlotEncoder:
     def _encoding_matrix(self) -> BitCorrelation | Correlation:
         m, n = self.ring.m, self.degree
         if self.t == 2 and len(self._units) * m * n // self.ring.d <= BitCorrelation.MAX_ENTRIES:
-            return BitCorrelation(self._theta, self._units, units.orbit_minima(np.arange(m), 2**n, self.ring.d // n))
+            return BitCorrelation(
+                self._theta, self._units, unit_group.orbit_minima(np.arange(m), 2**n, self.ring.d // n)
+            )
         folds = m // self._length  # for even m, a_(i + m/2) = -a_i: reducing modulo X^(m/2) + 1 doubles a_i
         return Correlation(self._theta * folds % self.t, self.t, self._units, self._length)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ciphers.domain import Domain
+from ciphers.model.domain import Domain
 from fhe_common.errors import InputError
-from fhe_eval.steps import Kind, Move, Plain, Step
+from fhe_eval.schedule.steps import Kind, Move, Plain, Step
 
 MAX_STEPS = 1_000_000
 

@@ -11,10 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from ciphers.domain import Values
+from ciphers.model.domain import Values
 from fhe_common.errors import InputError
-from fhe_eval.placement import Place, Placer, groups
-from fhe_eval.steps import Indices, Known, Move, Plain
+from fhe_eval.schedule.placement import Place, Placer, groups
+from fhe_eval.schedule.steps import Indices, Known, Move, Plain
 
 MAX_ENTRIES = 2**24
 

@@ -5,18 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from ciphers import clear
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
 from ciphers.design import Design
-from ciphers.domain import Domain, Values
-from ciphers.folding import Status, fold
+from ciphers.model import clear
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.domain import Domain, Values
+from ciphers.model.folding import Status, fold
 from fhe_common.errors import InputError
-from fhe_eval.builder import Builder, Operand
-from fhe_eval.diagonals import apply_matrix
-from fhe_eval.packing import Packing, plaintext_space
-from fhe_eval.placement import Cells, Place, Placer, in_clear, usual_places
-from fhe_eval.steps import Indices, Kind, Known, Move, Plain, Schedule
-from fhe_eval.tuning import tune, without_dead_steps
+from fhe_eval.schedule.builder import Builder, Operand
+from fhe_eval.schedule.diagonals import apply_matrix
+from fhe_eval.schedule.packing import Packing, plaintext_space
+from fhe_eval.schedule.placement import Cells, Place, Placer, in_clear, usual_places
+from fhe_eval.schedule.steps import Indices, Kind, Known, Move, Plain, Schedule
+from fhe_eval.schedule.tuning import tune, without_dead_steps
 
 _DENSE_ROW = 12  # ones a row above which the method of four Russians pays
 

@@ -9,11 +9,11 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ciphers.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
 from ciphers.design import Design
-from ciphers.domain import Domain
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
+from ciphers.model.domain import Domain
 from fhe_common.errors import InputError, unknown
-from fhe_eval.ring import Ring
+from fhe_eval.rings.ring import Ring
 
 _LONGEST_SLICED_KEY = 4096
 _SHAPING = (Op.MULTIPLY, Op.POWER, Op.FROBENIUS, Op.ROTATE, Op.MATRIX, Op.TOP_BITS)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ciphers.domain import Values
-from ciphers.folding import Folded, Status
-from fhe_eval.builder import Builder, Operand
-from fhe_eval.steps import Indices, Kind, Known, Move, Plain
+from ciphers.model.domain import Values
+from ciphers.model.folding import Folded, Status
+from fhe_eval.schedule.builder import Builder, Operand
+from fhe_eval.schedule.steps import Indices, Kind, Known, Move, Plain
 
 
 class Cells(NamedTuple):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fhe_eval.steps import Indices, Kind, Move, Schedule
+from fhe_eval.schedule.steps import Indices, Kind, Move, Schedule
 
 MAX_KEYS = 96  # beyond this, a further key saves less than making it costs in any study
 _ALL_USUAL_KEYS = 50  # HElib's addSome1DMatrices makes every key of a dimension up to this order

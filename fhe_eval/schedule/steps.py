@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers.circuit import Amount, Circuit
-from ciphers.clear import Draws
-from ciphers.domain import Domain, Values
-from fhe_eval.packing import Packing
+from ciphers.model.circuit import Amount, Circuit
+from ciphers.model.clear import Draws
+from ciphers.model.domain import Domain, Values
+from fhe_eval.schedule.packing import Packing
 
 Indices = NDArray[np.intp]
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ciphers.circuit import Circuit, Source
-from fhe_eval.steps import Kind, Move, Plain, Step
+from ciphers.model.circuit import Circuit, Source
+from fhe_eval.schedule.steps import Kind, Move, Plain, Step
 
 _MAX_TERMS = 256  # a merged sum keeps all its terms alive, so its length is bounded
 

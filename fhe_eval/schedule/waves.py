@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from fhe_eval.steps import Kind, Schedule, Step
+from fhe_eval.schedule.steps import Kind, Schedule, Step
 
 _STEPS_PER_THREAD = 64  # how far a step may be brought forward, which bounds the further ciphertexts alive
 

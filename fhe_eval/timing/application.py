@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 
-from ciphers import clear
-from ciphers.circuit import Circuit
 from ciphers.design import Design
-from ciphers.domain import Values
-from ciphers.trace import Tracer, Word, trace
+from ciphers.model import clear
+from ciphers.model.circuit import Circuit
+from ciphers.model.domain import Values
+from ciphers.model.trace import Tracer, Word, trace
 from fhe_common.errors import InputError
 
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ciphers.domain import Domain
+from ciphers.model.domain import Domain
 from fhe_common.child import report_progress
-from fhe_eval import cost
+from fhe_eval.backends.helib.chain import bgv_parameters
 from fhe_eval.backends.interface import Backend, Polynomial, Setup
 from fhe_eval.backends.registry import open_backend
-from fhe_eval.params import bgv_parameters
-from fhe_eval.profile import Work
-from fhe_eval.rates import Rates
-from fhe_eval.ring import ring
-from fhe_eval.shapes import shape_of
-from fhe_eval.slots import SlotEncoder
+from fhe_eval.prediction import cost
+from fhe_eval.prediction.layout import shape_of
+from fhe_eval.prediction.profile import Work
+from fhe_eval.prediction.rates import Rates
+from fhe_eval.rings.ring import ring
+from fhe_eval.rings.slots import SlotEncoder
 
 # (m, p, the modulus of the slots' field, bits, c)
 RINGS = ((26317, 2, 0, 520, 3), (21845, 2, 0x11B, 460, 3), (32768, 65537, 0, 560, 4))

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ciphers.domain import Values
+from ciphers.model.domain import Values
 from fhe_common.child import run_in_child
 from fhe_common.errors import ExplorerError, InputError, NoFitError
 from fhe_common.machine import available_memory, describe_machine
 from fhe_eval.backends import registry
-from fhe_eval.helib_noise import least_capacity
+from fhe_eval.backends.helib.noise import least_capacity
 from fhe_eval.plan import Plan
-from fhe_eval.predict import Prediction, predict
-from fhe_eval.protocol import Outcome, transcipher
+from fhe_eval.prediction.predict import Prediction, predict
+from fhe_eval.timing.protocol import Outcome, transcipher
 
 # Raise this when a change to schedules or back ends makes stored timings unlike new ones.
 METHOD_VERSION = 1

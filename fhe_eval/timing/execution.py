@@ -7,13 +7,13 @@ from typing import Generic
 
 import numpy as np
 
-from ciphers import clear
-from ciphers.domain import Values
+from ciphers.model import clear
+from ciphers.model.domain import Values
 from fhe_eval.backends.interface import Backend, C, Polynomial
-from fhe_eval.keys import KeyPlan
-from fhe_eval.ring import Ring
-from fhe_eval.slots import SlotEncoder
-from fhe_eval.steps import Kind, Known, Move, Plain, Schedule, Step
+from fhe_eval.rings.ring import Ring
+from fhe_eval.rings.slots import SlotEncoder
+from fhe_eval.schedule.rotation_keys import KeyPlan
+from fhe_eval.schedule.steps import Kind, Known, Move, Plain, Schedule, Step
 
 CACHED_CONSTANTS = 512
 TABLES_AT_ONCE = 8  # in the method of four Russians

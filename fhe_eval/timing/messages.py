@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ciphers.domain import Domain, Values
+from ciphers.model.domain import Domain, Values
 from fhe_common.errors import InputError
 
 MAX_INPUT_BYTES = 2**26

@@ -16,25 +16,25 @@ from typing import Any
 
 import numpy as np
 
-from ciphers import clear
-from ciphers.circuit import Source
 from ciphers.design import Block, Design
-from ciphers.domain import Values
+from ciphers.model import clear
+from ciphers.model.circuit import Source
+from ciphers.model.domain import Values
 from fhe_common.child import report_progress
 from fhe_common.errors import RunError
 from fhe_common.machine import peak_rss_mb
-from fhe_eval.application import Application
 from fhe_eval.backends.interface import Backend, Facts, Setup
 from fhe_eval.backends.registry import open_backend
-from fhe_eval.cost import KEY_SLACK
-from fhe_eval.execution import Executor
-from fhe_eval.lowering import compile_schedule
-from fhe_eval.noise import capacities
-from fhe_eval.packing import plaintext_space
 from fhe_eval.plan import Plan
-from fhe_eval.predict import key_plan, plan_profile
-from fhe_eval.steps import Kind, Known, Step
-from fhe_eval.waves import Wave, waves_of
+from fhe_eval.prediction.cost import KEY_SLACK
+from fhe_eval.prediction.noise import capacities
+from fhe_eval.prediction.predict import key_plan, plan_profile
+from fhe_eval.schedule.lowering import compile_schedule
+from fhe_eval.schedule.packing import plaintext_space
+from fhe_eval.schedule.steps import Kind, Known, Step
+from fhe_eval.schedule.waves import Wave, waves_of
+from fhe_eval.timing.application import Application
+from fhe_eval.timing.execution import Executor
 
 
 @dataclass

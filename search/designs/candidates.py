@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from analysis.margin import Margin
+from analysis.rules.margin import Margin
 from ciphers.design import Design
 from fhe_common.errors import InputError
-from fhe_eval.helib_noise import product_cost
-from fhe_eval.packing import default_packings, plaintext_space
-from fhe_eval.params import MAX_BITS, bgv_parameters
-from fhe_eval.ring import ring
-from search.chains import Fit, fit_chain, judge, key_budget
-from search.fit import fit_ring, fits_and_misses
-from search.policy import Margins, Policy
-from search.requirements import Requirements
+from fhe_eval.backends.helib.chain import MAX_BITS, bgv_parameters
+from fhe_eval.backends.helib.noise import product_cost
+from fhe_eval.rings.ring import ring
+from fhe_eval.schedule.packing import default_packings, plaintext_space
+from search.designs.policy import Margins, Policy
+from search.parameters.chains import Fit, fit_chain, judge, key_budget
+from search.parameters.fit import fit_ring, fits_and_misses
+from search.parameters.requirements import Requirements
 
 Record = dict[str, Any]
 _MORE_DIGITS = 5

@@ -11,16 +11,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from analysis.round_rule import MOST_ROUNDS
+from analysis.rules.chi import MOST_ROUNDS
 from ciphers.design import Design
-from ciphers.spaces import Outline, Parameters, Values, outlines
 from fhe_common.errors import InputError
-from fhe_eval.packing import default_packings
-from search.candidates import Record, Tally, rejection
-from search.chains import Fit
-from search.fit import fit_ring, usable_rings
-from search.promise import HOPELESS, Lane, Option, rings_by_lane
-from search.rings import RingRecord
+from fhe_eval.schedule.packing import default_packings
+from search.designs.candidates import Record, Tally, rejection
+from search.designs.ring_scores import HOPELESS, Lane, Option, rings_by_lane
+from search.parameters.chains import Fit
+from search.parameters.fit import fit_ring, usable_rings
+from search.parameters.rings import RingRecord
+from search.spaces.outlines import Outline, Parameters, Values, outlines
 
 Progress = Callable[[float], None]
 

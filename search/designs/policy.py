@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
-from analysis.margin import LEAST_LOG2_LAYERS, LEAST_MARGIN, Margin, chi_margin, quick_margin
-from analysis.mixers import MixerLayer
-from analysis.round_rule import MOST_ROUNDS, Setting, Shape, recommended_rounds
-from analysis.structure import ChiCipher
+from analysis.rules.chi import MOST_ROUNDS, Setting, Shape, recommended_rounds
+from analysis.rules.margin import LEAST_LOG2_LAYERS, LEAST_MARGIN, Margin, chi_margin, quick_margin
+from analysis.structure.mixers import MixerLayer
+from analysis.structure.recognition import ChiCipher
 from ciphers.design import Design
-from ciphers.spaces import Sketch
+from search.spaces.outlines import Sketch
 
 
 @dataclass(frozen=True)

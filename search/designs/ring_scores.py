@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphers.spaces import Outline, Parameters
-from fhe_eval.security import max_log2_pq
-from search.chains import Fit
-from search.requirements import Requirements
-from search.rings import RingRecord, RingTable
+from fhe_eval.rings.security import max_log2_pq
+from search.parameters.chains import Fit
+from search.parameters.requirements import Requirements
+from search.parameters.rings import RingRecord, RingTable
+from search.spaces.outlines import Outline, Parameters
 
 Floats = NDArray[np.float64]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fhe_eval import helib_noise
-from fhe_eval.params import MAX_BITS, approximate_parameters, bgv_parameters
+from fhe_eval.backends.helib import noise
+from fhe_eval.backends.helib.chain import MAX_BITS, approximate_parameters, bgv_parameters
 from fhe_eval.plan import DEFAULT_KEY_BUDGET, Plan
-from fhe_eval.predict import Prediction, predict, predicted_capacity
-from fhe_eval.rates import is_calibrated
-from search.requirements import Requirements
+from fhe_eval.prediction.predict import Prediction, predict, predicted_capacity
+from fhe_eval.prediction.rates import is_calibrated
+from search.parameters.requirements import Requirements
 
 _DIGITS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 45, 70, 120)
 _LEAST_SPARE = 8  # bits above what decryption needs, even when none are asked for
@@ -57,8 +57,8 @@ def key_budget(wanted: Requirements) -> int:
 
 
 def spare_capacity(plan: Plan, wanted: Requirements) -> float:
-    least = helib_noise.least_capacity(plan.params) + _LEAST_SPARE
-    return max(wanted.spare_bits, least + wanted.spare_depth * helib_noise.product_cost(plan.params))
+    least = noise.least_capacity(plan.params) + _LEAST_SPARE
+    return max(wanted.spare_bits, least + wanted.spare_depth * noise.product_cost(plan.params))
 
 
 def judge(plan: Plan, wanted: Requirements) -> Fit:

@@ -8,15 +8,22 @@ import numpy as np
 
 from ciphers.design import Design
 from fhe_common.errors import InputError, NoFitError
-from fhe_eval.packing import Packing, default_packings, find_packing, lane_length, plaintext_space, require_lane
-from fhe_eval.params import DEFAULT_BITS, DEFAULT_C, approximate_parameters
+from fhe_eval.backends.helib.chain import DEFAULT_BITS, DEFAULT_C, approximate_parameters
 from fhe_eval.plan import Plan, check_backend
-from fhe_eval.predict import predicted_capacity
-from fhe_eval.ring import Ring, ring
-from fhe_eval.security import max_log2_pq
-from search.chains import Fit, fit_chain, key_budget, spare_capacity
-from search.requirements import Objective, Requirements
-from search.rings import RingTable, sweep
+from fhe_eval.prediction.predict import predicted_capacity
+from fhe_eval.rings.ring import Ring, ring
+from fhe_eval.rings.security import max_log2_pq
+from fhe_eval.schedule.packing import (
+    Packing,
+    default_packings,
+    find_packing,
+    lane_length,
+    plaintext_space,
+    require_lane,
+)
+from search.parameters.chains import Fit, fit_chain, key_budget, spare_capacity
+from search.parameters.requirements import Objective, Requirements
+from search.parameters.rings import RingTable, sweep
 
 MAX_SLOT_DEGREE = 1024  # a larger one leaves few slots, and makes setting up the slots slow
 MAX_SLOTS_WITHOUT_NTT = 4096  # encoding is quadratic in the slots unless m is a power of two

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fhe_common.errors import InputError, unknown
-from fhe_eval.ring import MAX_M, MIN_M
+from fhe_eval.rings.ring import MAX_M, MIN_M
 
 DEFAULT_M_MAX = 140_000
 ESTIMATES = ("helib", "lwe", "min")

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fhe_common.errors import InputError
-from fhe_eval import params, units
-from fhe_eval.ring import MAX_M, MIN_M, Ring, plaintext_modulus, ring
-from fhe_eval.security import level, security_helib, security_lwe
-from fhe_eval.units import Integers
+from fhe_eval.backends.helib import chain as params
+from fhe_eval.rings import unit_group
+from fhe_eval.rings.ring import MAX_M, MIN_M, Ring, plaintext_modulus, ring
+from fhe_eval.rings.security import level, security_helib, security_lwe
+from fhe_eval.rings.unit_group import Integers
 
 
 class RingRecord(NamedTuple):
@@ -55,7 +56,7 @@ class RingTable:
 def _sieve(m_max: int) -> tuple[Integers, Integers]:
     """For each number up to m_max: its least prime factor, and the largest power of that prime which divides it."""
     least, power = np.arange(m_max + 1), np.arange(m_max + 1)
-    for prime in filter(units.is_prime, range(math.isqrt(m_max), 1, -1)):
+    for prime in filter(unit_group.is_prime, range(math.isqrt(m_max), 1, -1)):
         least[prime::prime] = q = prime
         while q <= m_max:
             power[q::q] = q

@@ -8,14 +8,14 @@ import flint
 import numpy as np
 import pytest
 
-from ciphers.clear import evaluate
+from ciphers.components.nonlinear import Affine, bits_of
+from ciphers.components.xof import prime_field_draws
 from ciphers.design import Block
-from ciphers.domain import GF2, binary_field, least_irreducible, prime_field
 from ciphers.library import chaghri, fasta, lowmc, rasta, vision, yux
-from ciphers.parts import Affine, bits_of
+from ciphers.model.clear import evaluate
+from ciphers.model.domain import GF2, binary_field, least_irreducible, prime_field
+from ciphers.model.trace import trace
 from ciphers.registry import library_names, load_design
-from ciphers.trace import trace
-from ciphers.xof import prime_field_draws
 from fhe_common.errors import InputError
 
 ROOT = Path(__file__).parents[2]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ciphers.domain import GF2
+from ciphers.model.domain import GF2
+from ciphers.model.trace import concat, trace
 from ciphers.registry import load_design
 from ciphers.stats import depths, statistics
-from ciphers.trace import concat, trace
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 #   make check      warnings are errors
 #   make sanitize   AddressSanitizer with UndefinedBehaviorSanitizer, then ThreadSanitizer
 
-ENGINE := ../../fhe_eval/engine
+ENGINE := ../../fhe_eval/backends/builtin/engine
 VARIANT := check
 OUT := ../../build/engine/$(VARIANT)
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j2)
@@ -12,9 +12,9 @@ FLAGS_check := -O2
 FLAGS_address := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 FLAGS_thread := -O1 -g1 -fsanitize=thread
 
-SOURCES := $(filter-out bindings.cpp,$(notdir $(wildcard $(ENGINE)/*.cpp))) $(wildcard *.cpp)
+SOURCES := $(notdir $(wildcard $(ENGINE)/*/*.cpp)) $(wildcard *.cpp)
 OBJECTS := $(SOURCES:%.cpp=$(OUT)/%.o)
-vpath %.cpp $(ENGINE)
+vpath %.cpp $(wildcard $(ENGINE)/*/)
 
 ifneq ($(filter x86_64%,$(shell $(CXX) -dumpmachine)),)
 $(OUT)/kernels_avx2.o: FLAGS += -mavx2 -mfma

@@ -1,9 +1,9 @@
 // Every operation of the engine, with threads. All instruction sets must give the same, right results.
 #include <random>
 
-#include "dispatch.h"
-#include "modular.h"
-#include "probe.h"
+#include "kernels/dispatch.h"
+#include "kernels/modular.h"
+#include "scheme/probe.h"
 #include "testing.h"
 
 using namespace bgv;

@@ -5,11 +5,11 @@
 #include <numeric>
 #include <random>
 
-#include "buffer_pool.h"
-#include "dispatch.h"
-#include "field.h"
-#include "modular.h"
-#include "ring.h"
+#include "runtime/buffer_pool.h"
+#include "kernels/dispatch.h"
+#include "ring/field.h"
+#include "kernels/modular.h"
+#include "ring/ring.h"
 #include "testing.h"
 
 using namespace bgv;

@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "dispatch.h"
+#include "kernels/dispatch.h"
 #include "testing.h"
 
 int main() {

@@ -4,10 +4,10 @@ from importlib.util import find_spec
 
 import pytest
 
-from explorer import diagnosis
+from explorer import doctor
 from fhe_eval.backends import registry
 
-PARTS = {part.name: part for part in diagnosis.PARTS}
+PARTS = {part.name: part for part in doctor.PARTS}
 
 
 def test_what_is_installed_is_found_to_work(cli):
@@ -25,7 +25,7 @@ def test_what_is_installed_is_found_to_work(cli):
 def test_a_missing_part_comes_with_what_it_adds_and_how_to_get_it(cli, monkeypatch):
     monkeypatch.setenv("FHE_EXPLORER_NO_HELIB", "1")
     absent = dataclasses.replace(PARTS["sage"], module="no_such_module")
-    monkeypatch.setattr(diagnosis, "PARTS", (PARTS["helib"], absent))
+    monkeypatch.setattr(doctor, "PARTS", (PARTS["helib"], absent))
     outcome = cli("doctor")
     assert outcome.status == 0
     assert outcome.out.count("not found") == 2
@@ -34,7 +34,7 @@ def test_a_missing_part_comes_with_what_it_adds_and_how_to_get_it(cli, monkeypat
 
 
 def test_a_part_that_crashes_is_not_found():
-    row = diagnosis.examine(dataclasses.replace(PARTS["helib"], probe=os.abort))
+    row = doctor.examine(dataclasses.replace(PARTS["helib"], probe=os.abort))
     assert not row["found"] and row["details"].startswith("HElib crashed")
 
 
@@ -42,5 +42,5 @@ def test_gurobi_with_a_bad_licence_file(monkeypatch, tmp_path):
     pytest.importorskip("gurobipy", reason="the gurobi extra is not installed")
     (tmp_path / "gurobi.lic").write_text("not a licence\n")
     monkeypatch.setenv("GRB_LICENSE_FILE", str(tmp_path / "gurobi.lic"))
-    row = diagnosis.examine(PARTS["gurobi"])
+    row = doctor.examine(PARTS["gurobi"])
     assert not row["found"] and "no usable licence" in row["details"]

@@ -61,10 +61,10 @@ def test_installed_outside_the_checkout(sources, source, tmp_path):
 
 WITHOUT_AVX = """
 from explorer import load_design
-from fhe_eval.backends.builtin import instruction_sets
-from fhe_eval.packing import packings
+from fhe_eval.backends.builtin.backend import instruction_sets
+from fhe_eval.schedule.packing import packings
 from fhe_eval.plan import make_plan
-from fhe_eval.protocol import transcipher
+from fhe_eval.timing.protocol import transcipher
 
 design = load_design("fasta:s=9,b=3,rounds=2")
 outcome = transcipher(make_plan(design, packings(design)[0], 127, 150, 2, "builtin"), 1, None, 1, None, None)

@@ -12,7 +12,7 @@ def plain(text: object) -> str:
 
 def render(name: str, **values: object) -> str:
     environment = Environment(
-        loader=PackageLoader("ciphers"),
+        loader=PackageLoader("ciphers.text"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -16,7 +16,7 @@ from explorer.reports.document import (
     code,
     plain,
 )
-from explorer.reports.latex_text import latex_text
+from explorer.reports.formats.latex_text import latex_text
 
 _PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[T1]{fontenc}

@@ -31,7 +31,7 @@ def write_document(document: Document, folder: Folder, formats: Formats = ("html
 
 def render(document: Document, wanted: set[str]) -> dict[str, str | bytes]:
     """The contents of each file, by its path within the folder."""
-    from explorer.reports import as_html, as_latex, as_markdown, drawing
+    from explorer.reports.formats import as_html, as_latex, as_markdown, drawing
 
     exhibits = document.exhibits()
     saved = [kind for kind, user in (("svg", "md"), ("pdf", "tex")) if wanted & {kind, user}]

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from explorer.reports import timings, wording
+from explorer.reports import wording
 from explorer.reports.document import Block, Column, Paragraph, Row, Table, Text, code, symbol
 from explorer.reports.numbers import at_least, counted, significant, whole
+from explorer.reports.sections import timings
 
 _MOST_ROWS = 300  # of candidates in the HTML, over all plaintext spaces
 _MEASURED = ("ms_per_bit", "eval_seconds", "capacity_left", "schedule", "threads", "isa", "machine")

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.reports import timings, wording
+from explorer.reports import wording
 from explorer.reports.axes import ALARM, COLOURS, GREY, INK, legend_below, plain_log_ticks
 from explorer.reports.document import Figure, Row
 from explorer.reports.numbers import counted
+from explorer.reports.sections import timings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from explorer.reports import margins, timings, wording
-from explorer.reports.candidates import flat_candidate
+from explorer.reports import wording
 from explorer.reports.document import Block, Bullets, Column, Paragraph, Row, Table, Text, strong, symbol
 from explorer.reports.numbers import at_least, counted, power_of_two, seconds, significant, whole
+from explorer.reports.sections import margins, timings
+from explorer.reports.sections.candidates import flat_candidate
 
 _UNREVIEWED = Paragraph(
     (

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from analysis.counting import log2_monomials
+from analysis.structure.counting import log2_monomials
 from ciphers.stats import statistics
-from explorer.reproduce import fasta_figures
 from explorer.reproduce.bench import Bench, Job, Run, named
+from explorer.reproduce.papers import fasta_figures
 from explorer.reproduce.printed import fasta as printed
 from explorer.reproduce.rows import Exhibit, Row, computed, not_run
 from explorer.reproduce.timed import ratio, resting_on, timing
-from fhe_eval.params import bgv_parameters
-from fhe_eval.ring import ring
+from fhe_eval.backends.helib.chain import bgv_parameters
+from fhe_eval.rings.ring import ring
 
 _FASTA, _RASTA_329, _RASTA, _SLICED = (
     f"BGV, {name}" for name in ("Fasta, packed", "Rasta*, packed", "Rasta, packed", "Rasta, bit-sliced")

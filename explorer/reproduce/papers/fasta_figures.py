@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from analysis.diffusion import balanced_diffusion
-from analysis.invertibility import linear_map
-from analysis.structure import Structure
+from analysis.layers.diffusion import balanced_diffusion
+from analysis.structure.invertibility import linear_map
+from analysis.structure.recognition import Structure
 from ciphers.design import Block, Design
-from ciphers.domain import Values
+from ciphers.model.domain import Values
 from explorer.reports.axes import COLOURS
 from explorer.reports.document import Figure
 from explorer.reproduce.bench import named

@@ -9,7 +9,7 @@ from explorer.reproduce.bench import Bench, Job, Run, named
 from explorer.reproduce.printed import kreyvium as printed
 from explorer.reproduce.rows import Exhibit, Row, computed, not_run
 from explorer.reproduce.timed import bits_per_second, ratio, resting_on, timing
-from search.rings import sweep
+from search.parameters.rings import sweep
 
 Pairs = dict[str, tuple[Run, Run]]  # at the least depth, and with the spare levels
 

@@ -8,7 +8,7 @@ from explorer.reproduce.bench import Bench, Job, Run, named
 from explorer.reproduce.printed import lattice as printed
 from explorer.reproduce.rows import NOT_EXPLAINED, Exhibit, Row, computed, not_run, remarks
 from explorer.reproduce.timed import ALIKE, ratio, resting_on, seconds_per_bit, timing
-from fhe_eval.ring import ring
+from fhe_eval.rings.ring import ring
 
 _SCHEMES = {  # the design, its packing and its row of Table 2; most wanted first
     "MLPN-C": ("mlpn-c:u=42", "packed-42", "LPN"),  # the ring's slots form cycles of 42 for GF(2^28)

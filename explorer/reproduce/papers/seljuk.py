@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from explorer.reproduce import seljuk_layers
 from explorer.reproduce.bench import DIGITS, SECURE, Bench, Job, Run, named
+from explorer.reproduce.papers import seljuk_layers
 from explorer.reproduce.printed import seljuk as printed
 from explorer.reproduce.rows import Exhibit, Row, computed, not_run
 from explorer.reproduce.timed import ratio, resting_on, timing

@@ -6,11 +6,11 @@ Every operation runs once on a 128-bit state, on one ring and chain, so that onl
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ciphers.components.nonlinear import Affine
 from ciphers.design import Design
-from ciphers.domain import Domain
 from ciphers.library.vision import constants
-from ciphers.parts import Affine
-from ciphers.trace import Tracer, Word
+from ciphers.model.domain import Domain
+from ciphers.model.trace import Tracer, Word
 from explorer.reports.axes import COLOURS, MARKERS, legend_below, plain_log_ticks
 from explorer.reports.document import Figure
 from explorer.reproduce.bench import Job, Run, named

@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ciphers.stats import statistics
-from explorer.reproduce import yux_distinguishers
 from explorer.reproduce.bench import DIGITS, SECURE, Bench, Job, Run, named
 from explorer.reproduce.operations import operations
+from explorer.reproduce.papers import yux_distinguishers
 from explorer.reproduce.printed import yux as printed
 from explorer.reproduce.rows import Exhibit, Row, computed
 from explorer.reproduce.timed import bits_per_second, ratio, timing
-from fhe_eval.packing import find_packing
-from fhe_eval.params import bgv_parameters
-from fhe_eval.profile import profile_of
+from fhe_eval.backends.helib.chain import bgv_parameters
+from fhe_eval.prediction.profile import profile_of
+from fhe_eval.schedule.packing import find_packing
 
 
 class Setting(NamedTuple):

@@ -7,10 +7,10 @@ import struct
 from collections.abc import Callable, Sequence
 
 from fhe_common.errors import InputError, RunError
-from fhe_eval import _engine
-from fhe_eval._engine import Ciphertext
+from fhe_eval.backends.builtin import _engine
+from fhe_eval.backends.builtin._engine import Ciphertext
+from fhe_eval.backends.builtin.chain import engine_chain
 from fhe_eval.backends.checks import MAX_THREADS
-from fhe_eval.backends.engine_chain import engine_chain
 from fhe_eval.backends.interface import Facts, Polynomial, Setup
 
 VERSION = "1"  # raised when a change to the engine makes earlier timings or capacities incomparable

@@ -1,4 +1,4 @@
-"""The HElib back end: a thin layer over the C++ in helib_adapter/."""
+"""The HElib back end: a thin layer over the C++ in adapter/."""
 
 import contextlib
 import ctypes
@@ -12,7 +12,7 @@ import numpy as np
 
 from fhe_common.errors import InputError, RunError
 from fhe_eval.backends import checks
-from fhe_eval.backends.helib_build import adapter_library
+from fhe_eval.backends.helib.build import adapter_library
 from fhe_eval.backends.interface import Facts, Polynomial, Setup, polynomial_length
 
 

@@ -18,7 +18,7 @@ from fhe_common.child import user_directory
 from fhe_common.errors import InputError
 from fhe_common.machine import cache_folder
 
-SOURCES = Path(__file__).parent / "helib_adapter"
+SOURCES = Path(__file__).parent / "adapter"
 INSTRUCTIONS = "https://github.com/homenc/HElib/blob/master/INSTALL.md"
 USUAL_PREFIXES = ("~/.local", "~", "/usr/local", "/usr", "/opt/homebrew", "/opt/local", "/opt/helib", "/opt")
 _LIBRARIES = ("libhelib.so", "libhelib.dylib", "libhelib.a")

@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fhe_common.errors import InputError
-from fhe_eval import security, units
-from fhe_eval.ring import plaintext_modulus, ring
+from fhe_eval.rings import security, unit_group
+from fhe_eval.rings.ring import plaintext_modulus, ring
 
 DEFAULT_BITS = 300
 DEFAULT_C = 3
@@ -70,7 +70,7 @@ def _prime(m: int, width: int, index: int) -> tuple[int, int]:
     """HElib's index-th prime of a width, after its place among the candidates. Ask in rising order of index."""
     start = _prime(m, width, index - 1)[0] + 1 if index else 0
     for place, candidate in enumerate(itertools.islice(_candidates(m, width), start, None), start):
-        if units.is_prime(candidate):
+        if unit_group.is_prime(candidate):
             return place, candidate
     raise InputError(f"m = {m} has too few {width}-bit primes for this chain: change bits or c")
 

@@ -14,9 +14,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fhe_eval import units
-from fhe_eval.params import BgvParameters
-from fhe_eval.security import SIGMA, is_power_of_two
+from fhe_eval.backends.helib.chain import BgvParameters
+from fhe_eval.rings import unit_group
+from fhe_eval.rings.security import SIGMA, is_power_of_two
 
 _SAFE = 10  # standard deviations in HElib's high-probability bounds
 _SCATTER = (-0.2, -0.1, 0.0, 0.1, 0.2, 0.3)  # how far a measured norm usually lies from the typical one
@@ -99,7 +99,7 @@ def product_cost(params: BgvParameters, t: int | None = None) -> float:
 
 def least_capacity(params: BgvParameters) -> float:
     """Below this HElib refuses to decrypt."""
-    odd = (prime for prime, _ in units.factor(params.m) if prime > 2)
+    odd = (prime for prime, _ in unit_group.factor(params.m) if prime > 2)
     return math.log2(math.prod(2 / u / math.tan(math.pi / (2 * u)) for u in odd) / 0.48)
 
 

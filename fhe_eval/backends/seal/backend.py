@@ -24,10 +24,10 @@ from tenseal import sealapi
 
 from fhe_common.errors import InputError, RunError
 from fhe_eval.backends import checks
+from fhe_eval.backends.helib.noise import add
 from fhe_eval.backends.interface import Facts, Polynomial, Setup
-from fhe_eval.backends.seal_context import SealContext
-from fhe_eval.helib_noise import add
-from fhe_eval.security import SIGMA
+from fhe_eval.backends.seal.context import SealContext
+from fhe_eval.rings.security import SIGMA
 
 _HEADROOM = 8  # bits between a ciphertext's noise and its level's rounding noise, enough to hide a key switch
 _LEAST_TRUSTED_DEGREE = 32  # pure noise shows a positive budget with probability 2^-n

@@ -3,9 +3,9 @@ import math
 import pytest
 from flint import fmpz_poly
 
+from analysis.algebraic.groebner import boolean_regularity
+from analysis.algebraic.learning_problems import primal_block_size
 from analysis.checks import analyze
-from analysis.groebner import boolean_regularity
-from analysis.lattice import primal_block_size
 from ciphers.registry import load_design
 
 

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from analysis import sage_checks, symbolic
-from analysis.bit_degree import normal_form
+from analysis.algebraic import sage_checks, symbolic
 from analysis.checks import analyze
-from ciphers.clear import evaluate
+from analysis.degree.bit_degree import normal_form
 from ciphers.design import Block
+from ciphers.model.clear import evaluate
 from ciphers.registry import load_design
 from fhe_common.child import run_in_child
-from fhe_eval.ring import ring
-from fhe_eval.slot_algebra import slot_factor
-from fhe_eval.slots import SlotEncoder
+from fhe_eval.rings.ring import ring
+from fhe_eval.rings.slot_algebra import slot_factor
+from fhe_eval.rings.slots import SlotEncoder
 
 needs_sage = pytest.mark.skipif(not sage_checks.is_installed(), reason="Sage is not installed")
 

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis import numeric_mapping, word_degree
-from analysis.bit_degree import normal_form
 from analysis.checks import analyze
-from analysis.degree import block_tracks
-from analysis.distinguishers.target import iv_node
-from analysis.invertibility import digits, from_digits
-from ciphers.clear import evaluate, evaluate_nodes
+from analysis.degree import numeric_mapping, word_degree
+from analysis.degree.bit_degree import normal_form
+from analysis.degree.bounds import block_tracks
+from analysis.structure.invertibility import digits, from_digits
+from analysis.structure.target import iv_node
+from ciphers.model.clear import evaluate, evaluate_nodes
 from ciphers.registry import load_design
 
 

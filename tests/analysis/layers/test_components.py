@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from analysis.checks import analyze
-from analysis.diffusion import branch_number
-from analysis.parts import layers
-from analysis.sbox_tables import linearity, uniformity
-from ciphers.clear import evaluate
+from analysis.layers.diffusion import branch_number
+from analysis.layers.sbox_tables import linearity, uniformity
+from analysis.structure.stages import layers
+from ciphers.components.nonlinear import chi, lookup
 from ciphers.design import Design, each_block
-from ciphers.domain import GF2, binary_field, prime_field
 from ciphers.library.yux import inverse_sbox
-from ciphers.parts import chi, lookup
+from ciphers.model.clear import evaluate
+from ciphers.model.domain import GF2, binary_field, prime_field
+from ciphers.model.trace import interleave, total
 from ciphers.registry import load_design
-from ciphers.trace import interleave, total
 
 
 def finding(design, check):

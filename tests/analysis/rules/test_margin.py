@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.margin import quick_margin
-from analysis.structure import Structure
+from analysis.rules.margin import quick_margin
+from analysis.structure.recognition import Structure
+from ciphers.components.nonlinear import chi
 from ciphers.design import Design
-from ciphers.domain import GF2
-from ciphers.parts import chi
+from ciphers.model.domain import GF2
+from ciphers.model.trace import concat
 from ciphers.registry import load_design
-from ciphers.trace import concat
 
 
 def margin_of(name, security=None, keys=1):

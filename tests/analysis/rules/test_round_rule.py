@@ -3,9 +3,10 @@ import math
 
 import pytest
 
-from analysis import lowmc_rule, round_rule
-from analysis.counting import log2_monomials, monomials
-from analysis.round_rule import Setting, Shape, recommended_rounds
+from analysis.rules import chi as round_rule
+from analysis.rules import lowmc
+from analysis.rules.chi import Setting, Shape, recommended_rounds
+from analysis.structure.counting import log2_monomials, monomials
 
 F = 62.78
 AS_PUBLISHED = {"omega": 2.8, "in_encryptions": True}
@@ -92,11 +93,11 @@ def test_more_keys_need_more_rounds():
     ],
 )
 def test_lowmc_formula(n, m, d, k, rounds, deciding):
-    bounds = lowmc_rule.bounds(n, m, k, d)
+    bounds = lowmc.bounds(n, m, k, d)
     assert max(bounds.values()) == rounds
     assert [value for name, value in bounds.items() if deciding in name] == [rounds]
 
 
 def test_each_bound_of_the_lowmc_formula():
-    assert list(lowmc_rule.bounds(29, 2, 42, 4).values()) == [32, 44, 20, 9, 22]
-    assert list(lowmc_rule.bounds(75, 17, 70, 42).values()) == [8, 9, 11, 12, 9]
+    assert list(lowmc.bounds(29, 2, 42, 4).values()) == [32, 44, 20, 9, 22]
+    assert list(lowmc.bounds(75, 17, 70, 42).values()) == [8, 9, 11, 12, 9]

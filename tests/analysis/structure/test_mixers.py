@@ -4,14 +4,14 @@ import math
 import numpy as np
 import pytest
 
-from analysis import periodic
-from analysis.diffusion import balanced_diffusion
-from analysis.invertibility import kernel, linear_map
-from analysis.mixers import MixerLayer, mixer_layer, singular_mixer
-from analysis.parts import linear_stages
-from analysis.round_rule import Setting
-from ciphers.clear import evaluate
+from analysis.layers.diffusion import balanced_diffusion
+from analysis.rules import periodic
+from analysis.rules.chi import Setting
+from analysis.structure.invertibility import kernel, linear_map
+from analysis.structure.mixers import MixerLayer, mixer_layer, singular_mixer
+from analysis.structure.stages import linear_stages
 from ciphers.design import Block
+from ciphers.model.clear import evaluate
 from ciphers.registry import load_design
 
 

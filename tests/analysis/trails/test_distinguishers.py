@@ -7,15 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from analysis.distinguishers import CHECKS, runner
-from analysis.distinguishers.confirm import confirm_sum, confirm_trail
-from analysis.distinguishers.target import Target, iv_node
 from analysis.finding import Interrupted, Request
-from analysis.structure import NoSuchRoundsError
+from analysis.solvers import runner
+from analysis.structure.recognition import NoSuchRoundsError
+from analysis.structure.target import Target, iv_node
+from analysis.trails.checks import CHECKS
+from analysis.trails.confirm import confirm_sum, confirm_trail
 from ciphers.design import Design
-from ciphers.domain import GF2, integers, prime_field
+from ciphers.model.domain import GF2, integers, prime_field
+from ciphers.model.trace import concat
 from ciphers.registry import load_design
-from ciphers.trace import concat
 from fhe_common.errors import RunError
 
 long = pytest.mark.long

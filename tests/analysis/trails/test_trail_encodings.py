@@ -5,25 +5,25 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from analysis.distinguishers import bit_trails
-from analysis.distinguishers.bits import box_network
-from analysis.distinguishers.box_weights import least_weight
-from analysis.distinguishers.boxes import Function
-from analysis.distinguishers.branch import patterns
-from analysis.distinguishers.encoding import only
-from analysis.distinguishers.integral import division_of
-from analysis.distinguishers.optimum import Ladder
-from analysis.distinguishers.scalars import Gate, Unsupported
-from analysis.distinguishers.target import Target
-from analysis.distinguishers.trails import encoding_of
+from analysis.degree.integral import division_of
+from analysis.layers.branch import patterns
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline
-from ciphers.clear import evaluate
+from analysis.structure.bit_network import box_network
+from analysis.structure.gates import Gate, Unsupported
+from analysis.structure.target import Target
+from analysis.structure.traced_boxes import Function
+from analysis.trails import bit_trails
+from analysis.trails.box_weights import least_weight
+from analysis.trails.encoding import only
+from analysis.trails.optimum import Ladder
+from analysis.trails.search import encoding_of
+from ciphers.components.nonlinear import chi, lookup
 from ciphers.design import Design
-from ciphers.domain import GF2, binary_field, prime_field
-from ciphers.parts import chi, lookup
+from ciphers.model.clear import evaluate
+from ciphers.model.domain import GF2, binary_field, prime_field
+from ciphers.model.trace import concat, interleave
 from ciphers.registry import load_design
-from ciphers.trace import concat, interleave
 
 KINDS = ["differential", "linear"]
 GIFT = [1, 10, 4, 12, 6, 15, 3, 9, 2, 13, 11, 7, 5, 0, 8, 14]  # its weights are not all whole numbers

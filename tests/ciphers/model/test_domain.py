@@ -4,9 +4,9 @@ import flint
 import numpy as np
 import pytest
 
-from ciphers.domain import GF2, binary_field, integers, least_irreducible, prime_field
-from ciphers.linalg import has_full_rank, invert, multiplication_matrices, solve
-from ciphers.parts import Affine
+from ciphers.components.nonlinear import Affine
+from ciphers.model.domain import GF2, binary_field, integers, least_irreducible, prime_field
+from ciphers.model.linalg import has_full_rank, invert, multiplication_matrices, solve
 from fhe_common.errors import InputError
 
 

@@ -6,13 +6,13 @@ import flint
 import numpy as np
 import pytest
 
-from ciphers.circuit import Op, Source
-from ciphers.clear import evaluate
+from ciphers.components.nonlinear import bits_of, lookup, product
 from ciphers.design import Block, Design
-from ciphers.domain import GF2, binary_field, integers, prime_field
-from ciphers.parts import bits_of, lookup, product
+from ciphers.model.circuit import Op, Source
+from ciphers.model.clear import evaluate
+from ciphers.model.domain import GF2, binary_field, integers, prime_field
+from ciphers.model.trace import concat, interleave, trace
 from ciphers.stats import depths
-from ciphers.trace import concat, interleave, trace
 from fhe_common.errors import InputError
 
 F17 = prime_field(17)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ciphers.registry import load_design
-from fhe_eval.params import bgv_parameters
+from fhe_eval.backends.helib.chain import bgv_parameters
 
 HERE = Path(__file__).parent
 TOYS = json.loads((HERE.parent / "data/toy_designs.json").read_text())

@@ -6,9 +6,9 @@ import pytest
 
 from analysis.checks import analyze
 from ciphers.registry import load_design
+from explorer.api import evaluate
 from explorer.reports import write_study_report
-from explorer.study_results import Study
-from explorer.timing import evaluate
+from explorer.study.results import Study
 
 ODD_NAMES = ("<script>", "=1+1", "a_b%\\c", "$\\frac{$", "[x]|`y`--é中")
 

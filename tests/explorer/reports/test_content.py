@@ -7,10 +7,11 @@ import pytest
 
 from analysis.checks import analyze
 from ciphers.registry import load_design
-from explorer import study_store
-from explorer.reports import margins, write_design_report, write_study_report
-from explorer.reports.as_markdown import markdown
+from explorer.reports import write_design_report, write_study_report
+from explorer.reports.formats.as_markdown import markdown
+from explorer.reports.sections import margins
 from explorer.reports.study import study_document
+from explorer.study import store as study_store
 from fhe_common.errors import InputError
 
 TOY = ("rasta:n=31,rounds=3", "--backend", "builtin", "--m", 31, "--packing", "sliced", "--insecure")

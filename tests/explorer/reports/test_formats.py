@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 
 from explorer.reports import numbers, write_document, write_study_report
 from explorer.reports.document import Bullets, Column, Command, Document, Paragraph, Section, Table, code
-from explorer.reports.pareto import thinned
+from explorer.reports.sections.pareto import thinned
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 needs_pdftotext = pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not on PATH")

@@ -8,15 +8,16 @@ import math
 import numpy as np
 import pytest
 
-from explorer.reproduce import reproduce, seljuk_layers, yux, yux_distinguishers
+from explorer.reproduce import reproduce
 from explorer.reproduce.bench import Bench, named
 from explorer.reproduce.document import as_document
-from explorer.reproduce.fasta_figures import circulant_blocks, first_layer
+from explorer.reproduce.papers import seljuk_layers, yux, yux_distinguishers
+from explorer.reproduce.papers.fasta_figures import circulant_blocks, first_layer
 from explorer.reproduce.printed import fasta as printed_fasta
 from explorer.reproduce.printed import kreyvium as printed_kreyvium
 from explorer.reproduce.printed import yux as printed_yux
 from explorer.reproduce.rows import NOT_EXPLAINED
-from fhe_eval.ring import ring
+from fhe_eval.rings.ring import ring
 
 NO_TIME = ("--backend", "builtin", "--time-limit", 0.01)
 

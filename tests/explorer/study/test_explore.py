@@ -17,7 +17,7 @@ import pytest
 
 import explorer
 
-TOY = Path(__file__).parents[2] / "examples" / "toy.toml"
+TOY = Path(__file__).parents[3] / "examples" / "toy.toml"
 SMALL = (TOY, "--family", "fasta:s=15/31,b=5,rounds=4,extra_mixers=1", "--candidates", 10, "--seed", 1)
 OWN_FAMILY = """
 import os, pathlib, sys, time
@@ -31,7 +31,7 @@ def mine(n=31, rounds=4):
 
     def sampler(blocks):
         fault = pathlib.Path(__file__).with_name("fault")
-        if fault.exists() and "fhe_eval.backends.builtin" in sys.modules and os.getcwd() != HOME:  # in a timing
+        if fault.exists() and "fhe_eval.backends.builtin.backend" in sys.modules and os.getcwd() != HOME:  # in a timing
             if fault.read_text() == "hang":
                 fault.with_name("hanging").write_text(str(os.getpid()))
                 time.sleep(600)
@@ -262,7 +262,7 @@ def test_on_dask_with_a_worker_killed_midway_the_study_is_the_same(finished, tmp
 
 def test_a_scheduler_that_does_not_answer(cli, tmp_path, monkeypatch):
     pytest.importorskip("distributed", reason="needs the dask extra")
-    monkeypatch.setattr("explorer.study_cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("explorer.study.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         result = cli("explore", TOY, "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "--out", tmp_path)
@@ -275,7 +275,7 @@ def test_an_attack_found_by_analysis_rejects_a_design_and_no_rule_gives_no_margi
         found = {"rounds_attacked": reach, "margin_rounds": task.design.rounds - reach, "attacked_by": ["integral"]}
         return found | {"recommended_rounds": reach + 1, "complete": True}
 
-    monkeypatch.setattr("explorer.study_tasks.Analysis.run", run)
+    monkeypatch.setattr("explorer.study.tasks.Analysis.run", run)
     monkeypatch.setattr("explorer.reports.write_study_report", lambda study, folder: None)
     study = explorer.explore(TOY, out=tmp_path, family=SMALL[2], compare="simon-32-64:rounds=3", measure=0)
     assert not [each for each in study.candidates if "s=15" in each["design"]]

@@ -6,12 +6,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from explorer.commands.explore import command
-from explorer.study_file import read_study_file
-from explorer.study_runner import study_settings
-from explorer.study_settings import SETTING_NAMES, Settings, setting_name, split_family
+from explorer.study.file import read_study_file
+from explorer.study.runner import study_settings
+from explorer.study.settings import SETTING_NAMES, Settings, setting_name, split_family
 from fhe_common.errors import InputError
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
+EXAMPLES = sorted((Path(__file__).parents[3] / "examples").glob("*.toml"))
 reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import explorer
-from explorer import study_store
+from explorer.study import store as study_store
 from fhe_common.errors import ExplorerError
 
-FORMAT_1 = Path(__file__).parents[1] / "data" / "study-format-1.sql"
+FORMAT_1 = Path(__file__).parents[2] / "data" / "study-format-1.sql"
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from fhe_common.errors import InputError
-from fhe_eval.ring import plaintext_modulus, ring
+from fhe_eval.rings.ring import plaintext_modulus, ring
 
 
 def span(m, x):

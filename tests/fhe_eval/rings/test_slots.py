@@ -4,9 +4,9 @@ import pytest
 
 from fhe_common.errors import InputError
 from fhe_eval.backends.interface import polynomial_length
-from fhe_eval.correlation import Correlation
-from fhe_eval.ring import ring
-from fhe_eval.slots import SlotEncoder
+from fhe_eval.rings.ring import ring
+from fhe_eval.rings.slot_transform import Correlation
+from fhe_eval.rings.slots import SlotEncoder
 
 AES, GF16, GF64 = 0x11B, 0x1100B, 2**64 + 0x1B
 CASES = [

@@ -9,22 +9,22 @@ import numpy as np
 import pytest
 
 from ciphers.design import Design, each_block
-from ciphers.domain import GF2, binary_field, integers, prime_field
+from ciphers.model.domain import GF2, binary_field, integers, prime_field
+from ciphers.model.trace import concat, total
 from ciphers.registry import library_names, load_design
-from ciphers.trace import concat, total
 from fhe_common.errors import RunError
 from fhe_eval.backends import registry
-from fhe_eval.lowering import compile_schedule
-from fhe_eval.packing import find_packing, lane_length, packings, plaintext_space
 from fhe_eval.plan import make_plan
-from fhe_eval.predict import predicted_capacity
-from fhe_eval.protocol import Session, transcipher
-from fhe_eval.steps import Kind
-from fhe_eval.waves import waves_of
-from search.fit import fit_ring, usable_rings
-from search.requirements import Requirements
+from fhe_eval.prediction.predict import predicted_capacity
+from fhe_eval.schedule.lowering import compile_schedule
+from fhe_eval.schedule.packing import find_packing, lane_length, packings, plaintext_space
+from fhe_eval.schedule.steps import Kind
+from fhe_eval.schedule.waves import waves_of
+from fhe_eval.timing.protocol import Session, transcipher
+from search.parameters.fit import fit_ring, usable_rings
+from search.parameters.requirements import Requirements
 
-TOYS = json.loads((Path(__file__).parents[1] / "data" / "toy_designs.json").read_text())
+TOYS = json.loads((Path(__file__).parents[2] / "data" / "toy_designs.json").read_text())
 
 
 def needs(name):

@@ -2,18 +2,18 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.margin import quick_margin
+from analysis.rules.margin import quick_margin
 from ciphers.registry import load_design
-from ciphers.spaces import outlines
 from fhe_common.errors import InputError
-from fhe_eval.packing import find_packing
 from fhe_eval.plan import make_plan
-from fhe_eval.predict import predict
-from search.candidates import Goal, Tally
-from search.exploration import search_family
-from search.fit import fits_and_misses
-from search.policy import Margins, Policy
-from search.requirements import Requirements
+from fhe_eval.prediction.predict import predict
+from fhe_eval.schedule.packing import find_packing
+from search.designs.candidates import Goal, Tally
+from search.designs.exploration import search_family
+from search.designs.policy import Margins, Policy
+from search.parameters.fit import fits_and_misses
+from search.parameters.requirements import Requirements
+from search.spaces.outlines import outlines
 
 POLICY = Policy(24, log2_layers=12)
 WANTED = Requirements(24, spare_bits=40, m_max=5000)

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from search.pareto import pareto_front
+from search.designs.pareto import pareto_front
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 5)] * 3), max_size=60))

@@ -1,15 +1,15 @@
 import pytest
 
 from ciphers.registry import load_design
-from fhe_eval import rates
-from fhe_eval.calibration import measure_rates
-from fhe_eval.packing import find_packing
 from fhe_eval.plan import make_plan
-from fhe_eval.predict import predict
-from fhe_eval.ring import ring
-from search.chains import judge
-from search.fit import fit, fit_ring, usable_rings
-from search.requirements import Requirements
+from fhe_eval.prediction import rates
+from fhe_eval.prediction.predict import predict
+from fhe_eval.rings.ring import ring
+from fhe_eval.schedule.packing import find_packing
+from fhe_eval.timing.calibration import measure_rates
+from search.parameters.chains import judge
+from search.parameters.fit import fit, fit_ring, usable_rings
+from search.parameters.requirements import Requirements
 
 
 @pytest.mark.parametrize("backend", ["builtin", "helib"])

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from fhe_eval.params import bgv_parameters
-from fhe_eval.ring import ring
-from search.rings import secure_chains, sweep
+from fhe_eval.backends.helib.chain import bgv_parameters
+from fhe_eval.rings.ring import ring
+from search.parameters.rings import secure_chains, sweep
 
 
 @pytest.mark.parametrize("p", [2, 3, 17, 65537, 2**60 - 93])

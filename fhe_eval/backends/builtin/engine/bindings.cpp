@@ -5,8 +5,8 @@
 
 #include <utility>
 
-#include "dispatch.h"
-#include "probe.h"
+#include "kernels/dispatch.h"
+#include "scheme/probe.h"
 
 namespace py = pybind11;
 using namespace bgv;

@@ -9,8 +9,8 @@ import pytest
 from flint import fmpz_poly
 
 from fhe_common.errors import InputError, RunError
-from fhe_eval.backends.builtin import BuiltinBackend, instruction_sets
-from fhe_eval.backends.engine_chain import engine_chain
+from fhe_eval.backends.builtin.backend import BuiltinBackend, instruction_sets
+from fhe_eval.backends.builtin.chain import engine_chain
 from fhe_eval.backends.interface import Setup, polynomial_length
 
 # (m, p, r): prime, prime power, composite, even and power-of-two m, on both sides of each transform length

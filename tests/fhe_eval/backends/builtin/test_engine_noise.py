@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fhe_eval.backends.builtin import BuiltinBackend
-from fhe_eval.backends.engine_chain import engine_chain
+from fhe_eval.backends.builtin.backend import BuiltinBackend
+from fhe_eval.backends.builtin.chain import engine_chain
+from fhe_eval.backends.helib.chain import bgv_parameters
 from fhe_eval.backends.interface import Setup, polynomial_length
-from fhe_eval.params import bgv_parameters
 
-DATA = Path(__file__).parents[1] / "data" / "helib"
+DATA = Path(__file__).parents[3] / "data" / "helib"
 KEY = ("m", "p", "r", "bits", "c")
 
 

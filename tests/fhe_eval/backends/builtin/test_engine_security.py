@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from flint import fmpz, fmpz_poly, nmod_poly
 
-from fhe_eval.backends.builtin import BuiltinBackend
+from fhe_eval.backends.builtin.backend import BuiltinBackend
 from fhe_eval.backends.interface import Setup, polynomial_length
 
 SIGMA = 3.2

@@ -13,13 +13,13 @@ import pytest
 from fhe_common.child import peak_rss_mb, run_in_child
 from fhe_common.errors import RunError
 from fhe_eval.backends import registry
-from fhe_eval.backends.helib import HElibBackend, context_bytes, load_adapter
+from fhe_eval.backends.helib.backend import HElibBackend, context_bytes, load_adapter
+from fhe_eval.backends.helib.chain import bgv_parameters
 from fhe_eval.backends.interface import Setup, polynomial_length
-from fhe_eval.params import bgv_parameters
-from fhe_eval.ring import ring
+from fhe_eval.rings.ring import ring
 
 pytestmark = pytest.mark.skipif(bool(registry.unavailable("helib")), reason=str(registry.unavailable("helib")))
-DATA = Path(__file__).parents[1] / "data/helib"
+DATA = Path(__file__).parents[3] / "data/helib"
 REQUEST = ("m", "p", "r", "bits", "c")
 
 

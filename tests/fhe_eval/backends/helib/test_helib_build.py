@@ -9,7 +9,8 @@ import pytest
 
 from fhe_common.child import run_in_child
 from fhe_common.errors import InputError
-from fhe_eval.backends import helib_build, registry
+from fhe_eval.backends import registry
+from fhe_eval.backends.helib import build
 
 COMPILER = """#!/bin/sh
 echo "$@" >> "$0.calls"
@@ -37,7 +38,7 @@ def compiler(tmp_path, monkeypatch):
     """A machine without HElib, but with this compiler."""
     for name in ("HELIB_PREFIX", "CMAKE_PREFIX_PATH", "CONDA_PREFIX", "FHE_EXPLORER_NO_HELIB", "FHE_EXPLORER_WERROR"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr(helib_build, "USUAL_PREFIXES", (str(tmp_path / "usual"),))
+    monkeypatch.setattr(build, "USUAL_PREFIXES", (str(tmp_path / "usual"),))
     monkeypatch.setattr(sys, "prefix", str(tmp_path / "python"))
     script = tmp_path / "cxx"
     script.write_text(COMPILER)
@@ -61,11 +62,11 @@ def test_the_order_of_the_search(tmp_path, monkeypatch):
     usual = install(tmp_path / "usual", "lib/x86_64-linux-gnu/libhelib.so")
     listed = install(tmp_path / "listed", "lib64/libhelib.a")
     chosen = install(tmp_path / "chosen one/helib_pack")
-    assert helib_build.find_helib().library == usual
+    assert build.find_helib().library == usual
     monkeypatch.setenv("CMAKE_PREFIX_PATH", f"{tmp_path / 'nothing'}:{tmp_path / 'listed'}")
-    assert helib_build.find_helib().library == listed
+    assert build.find_helib().library == listed
     monkeypatch.setenv("HELIB_PREFIX", str(tmp_path / "chosen one"))
-    assert helib_build.find_helib().library == chosen
+    assert build.find_helib().library == chosen
     assert registry.default_backend() == "helib"
     monkeypatch.setenv("HELIB_PREFIX", str(tmp_path / "nothing"))
     assert "HELIB_PREFIX" in registry.unavailable("helib")
@@ -77,13 +78,13 @@ def test_a_relative_prefix_means_the_same_in_a_child(tmp_path, monkeypatch):
     library = install(tmp_path / "mine")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HELIB_PREFIX", "mine")
-    assert run_in_child(helib_build.find_helib, what="job").library == library
+    assert run_in_child(build.find_helib, what="job").library == library
 
 
 def test_the_flags_follow_helibs_own_record(tmp_path):
     prefix = tmp_path / "usual"
     install(prefix, **{"share/cmake/helib/helibTargets.cmake": TARGETS, "lib/libntl.so": ""})
-    flags = helib_build.find_helib().flags()
+    flags = build.find_helib().flags()
     assert {"-DHELIB_THREADS", str(prefix / "lib/libntl.so"), "-lgmp", f"-Wl,-rpath,{prefix}/lib"} <= set(flags)
     assert not {"-DHELIB_DEBUG", "-lntl", "-isystem/usr/include"} & set(flags)
 
@@ -91,16 +92,16 @@ def test_the_flags_follow_helibs_own_record(tmp_path):
 def test_many_first_uses_at_once_compile_once(tmp_path, compiler):
     install(tmp_path / "usual")
     with ThreadPoolExecutor(4) as pool:
-        texts = set(pool.map(lambda _: helib_build.adapter_library().read_text(), range(4)))
+        texts = set(pool.map(lambda _: build.adapter_library().read_text(), range(4)))
     assert texts == {"whole\n"}
     assert len(calls(compiler)) == 1
 
 
 def test_any_change_compiles_again(tmp_path, monkeypatch, compiler):
     library = install(tmp_path / "usual")
-    sources = Path(shutil.copytree(helib_build.SOURCES, tmp_path / "sources"))
-    monkeypatch.setattr(helib_build, "SOURCES", sources)
-    built = {helib_build.adapter_library()}
+    sources = Path(shutil.copytree(build.SOURCES, tmp_path / "sources"))
+    monkeypatch.setattr(build, "SOURCES", sources)
+    built = {build.adapter_library()}
     for change in (
         lambda: library.write_text("newer"),
         lambda: compiler.write_text(COMPILER + "\n"),
@@ -108,7 +109,7 @@ def test_any_change_compiles_again(tmp_path, monkeypatch, compiler):
         lambda: monkeypatch.setenv("FHE_EXPLORER_WERROR", "1"),
     ):
         change()
-        built.add(helib_build.adapter_library())
+        built.add(build.adapter_library())
     assert len(built) == 5
     assert ["-Werror" in call for call in calls(compiler)] == [False] * 4 + [True]
 

@@ -8,8 +8,8 @@ import pytest
 
 from fhe_common.errors import InputError
 from fhe_eval.backends import registry
+from fhe_eval.backends.helib.chain import bgv_parameters
 from fhe_eval.backends.interface import Setup
-from fhe_eval.params import bgv_parameters
 
 pytestmark = pytest.mark.skipif(bool(registry.unavailable("seal")), reason="the seal extra is not installed")
 
@@ -53,7 +53,7 @@ def test_dropping_primes_costs_no_capacity(monkeypatch):
         return a.level, backend.capacity(a)
 
     level, capacity = run()
-    monkeypatch.setattr("fhe_eval.backends.seal._HEADROOM", 10_000)
+    monkeypatch.setattr("fhe_eval.backends.seal.backend._HEADROOM", 10_000)
     top, uncut_capacity = run()
     assert capacity == pytest.approx(uncut_capacity, abs=2)
     assert capacity > 20 and 60 * level < capacity + 130 < 60 * top

@@ -1,11 +1,11 @@
-#include "chain.h"
+#include "chain/chain.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "modular.h"
-#include "sampler.h"
+#include "kernels/modular.h"
+#include "ring/sampler.h"
 
 namespace bgv {
 namespace {

@@ -8,8 +8,8 @@
 #include <deque>
 #include <vector>
 
-#include "field.h"
-#include "ring.h"
+#include "ring/field.h"
+#include "ring/ring.h"
 
 namespace bgv {
 

@@ -1,4 +1,4 @@
-#include "switch_planner.h"
+#include "chain/switch_planner.h"
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,7 @@
 // of room, and with one-prime digits that halves the transforms.
 #pragma once
 
-#include "chain.h"
+#include "chain/chain.h"
 
 namespace bgv {
 

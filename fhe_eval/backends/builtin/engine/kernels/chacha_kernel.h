@@ -1,7 +1,7 @@
 // ChaCha20 with a 64-bit counter and a 64-bit nonce, eight blocks at a time.
 #pragma once
 
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 namespace bgv {
 namespace {

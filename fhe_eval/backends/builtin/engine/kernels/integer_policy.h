@@ -5,7 +5,7 @@
 // factors that callers pass make up for that.
 #pragma once
 
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 namespace bgv {
 namespace {

@@ -3,12 +3,12 @@
 // For integers a and w, h = fl(a·w) and fma(a, w, -h) add up to a·w exactly, and h - q·round(h/q) is exact too. With
 // |w| ≤ q/2 and |a| = A·q < 4q the result is at most (1/2 + A/8)·q, and never above 7q/8. So one `trim` in a radix-4
 // butterfly keeps the forward transform below 2.2q, and two keep the inverse below 7q/8.
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 #if defined(__AVX2__) && defined(__FMA__)
 #include <immintrin.h>
 
-#include "row_kernels.h"
+#include "kernels/row_kernels.h"
 
 namespace bgv {
 namespace {

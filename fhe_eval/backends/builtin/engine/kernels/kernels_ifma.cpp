@@ -2,15 +2,15 @@
 //
 // Only the two multiply-add instructions are named; the rest is the compiler's generic vectors. With BGV_EMULATE_IFMA
 // those two are computed lane by lane, so that any processor can test this path.
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 #if defined(__AVX512IFMA__) || defined(BGV_EMULATE_IFMA)
 #ifndef BGV_EMULATE_IFMA
 #include <immintrin.h>
 #endif
 
-#include "integer_policy.h"
-#include "row_kernels.h"
+#include "kernels/integer_policy.h"
+#include "kernels/row_kernels.h"
 
 #ifdef __clang__
 #define BGV_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 namespace bgv {
 

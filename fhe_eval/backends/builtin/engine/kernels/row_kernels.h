@@ -4,9 +4,9 @@
 // compiled for one instruction set to a caller that runs without it.
 #pragma once
 
-#include "chacha_kernel.h"
-#include "kernels.h"
-#include "transform_kernels.h"
+#include "kernels/chacha_kernel.h"
+#include "kernels/kernels.h"
+#include "kernels/transform_kernels.h"
 
 namespace bgv {
 namespace {

@@ -11,7 +11,7 @@
 // inside a vector are done on transposed squares, which are left transposed.
 #pragma once
 
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 namespace bgv {
 namespace {

@@ -1,9 +1,9 @@
-#include "field.h"
+#include "ring/field.h"
 
 #include <cmath>
 #include <cstring>
 
-#include "modular.h"
+#include "kernels/modular.h"
 
 namespace bgv {
 

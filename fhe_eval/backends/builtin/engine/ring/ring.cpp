@@ -1,11 +1,11 @@
-#include "ring.h"
+#include "ring/ring.h"
 
 #include <algorithm>
 #include <cmath>
 #include <complex>
 #include <numeric>
 
-#include "modular.h"
+#include "kernels/modular.h"
 
 namespace bgv {
 namespace {

@@ -1,8 +1,8 @@
-#include "rns.h"
+#include "ring/rns.h"
 
 #include <algorithm>
 
-#include "modular.h"
+#include "kernels/modular.h"
 
 namespace bgv {
 namespace {

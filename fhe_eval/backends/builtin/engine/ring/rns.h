@@ -9,9 +9,9 @@
 #include <memory>
 #include <tuple>
 
-#include "buffer_pool.h"
-#include "chain.h"
-#include "thread_pool.h"
+#include "runtime/buffer_pool.h"
+#include "chain/chain.h"
+#include "runtime/thread_pool.h"
 
 namespace bgv {
 

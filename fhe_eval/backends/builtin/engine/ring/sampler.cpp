@@ -1,4 +1,4 @@
-#include "sampler.h"
+#include "ring/sampler.h"
 
 #include <algorithm>
 #include <cmath>

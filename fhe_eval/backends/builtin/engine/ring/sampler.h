@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "ring.h"
+#include "ring/ring.h"
 
 namespace bgv {
 

@@ -1,4 +1,4 @@
-#include "buffer_pool.h"
+#include "runtime/buffer_pool.h"
 
 #include <sys/mman.h>
 
@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "modular.h"
+#include "kernels/modular.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstdio>
 
-#include "engine.h"
-#include "modular.h"
+#include "scheme/engine.h"
+#include "kernels/modular.h"
 
 namespace bgv {
 namespace {

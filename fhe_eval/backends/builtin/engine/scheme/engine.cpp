@@ -1,11 +1,11 @@
 // Set-up, and the steps that all operations share.
-#include "engine.h"
+#include "scheme/engine.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "dispatch.h"
-#include "modular.h"
+#include "kernels/dispatch.h"
+#include "kernels/modular.h"
 
 namespace bgv {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <string>
 
-#include "rns.h"
-#include "sampler.h"
-#include "switch_planner.h"
+#include "ring/rns.h"
+#include "ring/sampler.h"
+#include "chain/switch_planner.h"
 
 namespace bgv {
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine.h"
-#include "modular.h"
+#include "scheme/engine.h"
+#include "kernels/modular.h"
 
 namespace bgv {
 

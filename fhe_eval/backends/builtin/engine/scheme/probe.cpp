@@ -1,4 +1,4 @@
-#include "probe.h"
+#include "scheme/probe.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // A view of an engine's insides, for tests and benchmarks.
 #pragma once
 
-#include "engine.h"
+#include "scheme/engine.h"
 
 namespace bgv {
 

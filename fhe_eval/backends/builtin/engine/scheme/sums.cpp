@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine.h"
-#include "modular.h"
+#include "scheme/engine.h"
+#include "kernels/modular.h"
 
 namespace bgv {
 namespace {

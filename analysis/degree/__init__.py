@@ -1,0 +1,1 @@
+"""Degree bounds, and the zero sums that follow from them."""

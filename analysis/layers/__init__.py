@@ -1,0 +1,1 @@
+"""Properties of one layer: diffusion, branch numbers and S-box tables."""

@@ -1,0 +1,1 @@
+"""Round rules: how many rounds a kind of cipher needs."""

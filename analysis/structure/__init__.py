@@ -1,0 +1,1 @@
+"""What a circuit is made of: its stages, S-boxes and linear layers."""

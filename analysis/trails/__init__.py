@@ -1,0 +1,1 @@
+"""Differential and linear trails, by SAT and MILP."""

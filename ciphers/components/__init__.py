@@ -1,0 +1,1 @@
+"""Parts from which ciphers are built."""

@@ -1,0 +1,1 @@
+"""Designs and their values as text."""

@@ -1,0 +1,1 @@
+"""The sections of which reports are made."""

@@ -1,0 +1,1 @@
+"""One module for each paper, and its helpers."""

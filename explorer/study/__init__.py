@@ -1,0 +1,1 @@
+"""Studies: their settings, their run and their store."""

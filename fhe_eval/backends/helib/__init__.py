@@ -1,0 +1,1 @@
+"""HElib, through an adapter that is compiled on first use."""

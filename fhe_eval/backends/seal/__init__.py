@@ -1,0 +1,1 @@
+"""SEAL's BFV, through TenSEAL."""

@@ -1,0 +1,1 @@
+"""Capacity, time and memory without a run."""

@@ -1,0 +1,1 @@
+"""Cyclotomic rings: their slots, and the security of a modulus."""

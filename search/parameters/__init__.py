@@ -1,0 +1,1 @@
+"""The best ring and modulus chain for one design."""

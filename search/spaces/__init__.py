@@ -1,0 +1,1 @@
+"""Which designs a search may try."""
