@@ -15,8 +15,11 @@ from ciphers.design import Design, Direction
 from fhe_common.errors import InputError, unknown
 
 Status = Literal["exact", "bound", "estimate", "timeout", "not-applicable"]
-Model = Literal["known-plaintext", "chosen-plaintext", "chosen-ciphertext"]
-MODELS: tuple[Model, ...] = get_args(Model)  # each allows all that those before it allow; a chosen nonce is the second
+AttackModel = Literal["known-plaintext", "chosen-plaintext", "chosen-ciphertext"]
+MODELS: tuple[AttackModel, ...] = get_args(
+    AttackModel
+)  # each allows all that those before it allow; a chosen nonce is the second
+MOST_ROUNDS = 64  # where the round rules stop counting
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Finding:
     reach: int | None = None
     log2_data: float | None = None  # in blocks
     log2_time: float | None = None  # None: about as much as the data
-    model: Model | None = None  # the weakest attacker who can do it
+    model: AttackModel | None = None  # the weakest attacker who can do it
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -50,7 +53,7 @@ def not_applicable(check: str, reason: str) -> Finding:
     return Finding(check, None, None, None, "not-applicable", reason)
 
 
-def chosen_text_model(direction: Direction) -> Model:
+def chosen_text_model(direction: Direction) -> AttackModel:
     """What it takes to choose the inputs of a direction."""
     return "chosen-plaintext" if direction == "encrypt" else "chosen-ciphertext"
 
@@ -65,7 +68,7 @@ class Request:
     solver: str | None = None
     time_limit: float | None = None  # seconds for one check; None: the check's own default
     security: int | None = None  # read it as `security_bits`
-    model: Model | None = None  # read it as `attack_model`
+    model: AttackModel | None = None  # read it as `attack_model`
     data_limit: float | None = None  # log2 of the blocks under one key; read it as `log2_blocks`
     omega: float = 2.0  # solving for U unknowns costs U^omega
     keys: int = 1  # independent keys that run side by side under the same public values
@@ -99,7 +102,7 @@ class Request:
         return self.security_bits + math.log2(self.keys)
 
     @property
-    def attack_model(self) -> Model:
+    def attack_model(self) -> AttackModel:
         """By default the strongest attacker whom the design's claim covers."""
         return self.model or ("chosen-ciphertext" if self.design.chosen_ciphertexts else "chosen-plaintext")
 
@@ -118,7 +121,7 @@ class Request:
         code_book = block.length * math.log2(block.domain.size) if self.design.kind == "block" else math.inf
         return min(code_book, self.security_bits)
 
-    def allows(self, model: Model | None) -> bool:
+    def allows(self, model: AttackModel | None) -> bool:
         return model is None or MODELS.index(model) <= MODELS.index(self.attack_model)
 
     def affords(self, finding: Finding) -> bool:
@@ -138,6 +141,10 @@ class Request:
 
 Check = Callable[[Request], list[Finding]]
 Checks = Mapping[str, Check]
+
+
+class Unsupported(Exception):
+    """The design is outside what a model can express, or too large for it. The message gives the reason."""
 
 
 class Interrupted(KeyboardInterrupt):

@@ -26,7 +26,7 @@ def _parts(circuit: Circuit) -> Iterator[bytes]:
     for node in circuit.nodes:
         is_array = isinstance(node.attribute, np.ndarray)
         domain = (node.domain.p, node.domain.r, node.domain.modulus)
-        attribute = node.attribute.shape if is_array else node.attribute
+        attribute = node.array.shape if is_array else node.attribute
         yield repr((node.op.value, node.operands, domain, int(node.length), node.round, attribute)).encode()
         if is_array:
-            yield node.attribute.astype("<u8").tobytes()
+            yield node.array.astype("<u8").tobytes()

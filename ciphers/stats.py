@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ciphers.design import Design
 from ciphers.model import clear
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.circuit import Circuit, DrawnMatrix, Node, Op, TopBits
 from ciphers.model.folding import Status, fold
 
 PUBLIC = -1  # an element's level is this, or its depth if it is encrypted
@@ -50,10 +50,10 @@ def depths(circuit: Circuit, folding: bool = True) -> Levels:
 def _power_cost(node: Node) -> tuple[int, int]:
     """The depth and the number of products of a POWER or TOP_BITS node, for one element."""
     if node.op is Op.TOP_BITS:  # each dropped digit is lifted, by squaring, to the precision that is left
-        dropped = node.attribute.dropped * node.attribute.extract
+        dropped = node.held(TopBits).dropped * node.held(TopBits).extract
         top = node.domain.r + dropped - 1
         return (top if dropped else 0), sum(top - i for i in range(dropped))
-    exponent: int = node.attribute
+    exponent = node.held(int)
     if node.domain.r == 1:
         exponent = (exponent - 1) % (node.domain.size - 1) + 1
     factors = exponent
@@ -94,7 +94,7 @@ class _Walk:
         counts["word_rotations"] += node.op is Op.ROTATE and encrypted > 0
         if node.op is Op.MATRIX and encrypted:
             counts["drawn_matrices" if isinstance(node.attribute, DrawnMatrix) else "fixed_matrices"] += 1
-        if isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix):
+        if node.is_drawn:
             return np.full(node.length, a.max())
         levels: Levels = np.maximum(a, b) if node.op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY) else a
         match node.op:
@@ -120,5 +120,5 @@ class _Walk:
             case Op.CONCAT:
                 levels = np.concatenate(operands)
             case Op.MATRIX:
-                levels = np.where(node.attribute != 0, a, PUBLIC).max(axis=1)
+                levels = np.where(node.array != 0, a, PUBLIC).max(axis=1)
         return levels

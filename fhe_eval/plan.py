@@ -17,7 +17,7 @@ DEFAULT_KEY_BUDGET = 2 * 2**30  # bytes of evaluation keys that a tuned schedule
 class Plan:
     design: Design
     packing: Packing
-    order: int  # the length of a lane
+    lane_length: int
     params: BgvParameters
     backend: str
     tuned: bool = True
@@ -30,10 +30,10 @@ class Plan:
     @property
     def lanes(self) -> int:
         """The blocks that one run transciphers."""
-        return self.ring.slots // self.order
+        return self.ring.slots // self.lane_length
 
     @property
-    def keys(self) -> int:
+    def symmetric_keys(self) -> int:
         """The independent symmetric keys that those blocks are under."""
         return self.lanes if self.packing.shared_nonce else 1
 
@@ -72,6 +72,6 @@ def make_plan(
     key_budget: int = DEFAULT_KEY_BUDGET,
 ) -> Plan:
     space = plaintext_space(design)
-    order = require_lane(design, ring(m, space.p), packing)
+    lane_length = require_lane(design, ring(m, space.p), packing)
     check_backend(backend, ring(m, space.p))
-    return Plan(design, packing, order, bgv_parameters(m, space.p, space.r, bits, c), backend, tuned, key_budget)
+    return Plan(design, packing, lane_length, bgv_parameters(m, space.p, space.r, bits, c), backend, tuned, key_budget)

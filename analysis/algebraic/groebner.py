@@ -71,7 +71,7 @@ def system(design: Design) -> System:
         node = circuit.nodes[index]
         if node.op in (Op.MULTIPLY, Op.POWER) and all(j in secret for j in node.operands):
             count = int(np.logical_and.reduce([secret[j] > 0 for j in node.operands]).sum())
-            degree = 2 if node.op is Op.MULTIPLY else _power_degree(node.domain, node.attribute)
+            degree = 2 if node.op is Op.MULTIPLY else _power_degree(node.domain, node.held(int))
             degrees[degree] += count * (1 if node.source == Source.KEY and design.kind == "block" else blocks)
     boolean = design.domain.size == 2
     spare = blocks * outputs - design.key.length if boolean else 0

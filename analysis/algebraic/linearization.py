@@ -7,7 +7,7 @@ Every monomial is taken to be present, and the cost of writing the equations dow
 import math
 from dataclasses import replace
 
-from analysis.finding import Finding, Request, not_applicable
+from analysis.finding import MOST_ROUNDS, Finding, Request, not_applicable
 from analysis.rules import chi as round_rule
 from analysis.structure.counting import log2_monomials
 from analysis.structure.recognition import ChiCipher, Structure, key_degree, whole_and_longest, with_rounds
@@ -103,7 +103,7 @@ def linearization(request: Request) -> list[Finding]:
         return unsuited
     cipher = Structure(design).chi_cipher
     if cipher and cipher.feeds_forward:
-        whole = min(request.rounds or design.rounds, round_rule.MOST_ROUNDS)
+        whole = min(request.rounds or design.rounds, MOST_ROUNDS)
         most = 0 if request.rounds else round_rule.rounds_attacked(cipher.shape, cipher.setting(request))
         return [_with_chi_tricks(cipher, rounds, request) for rounds in (whole, *([most] if 0 < most < whole else []))]
     return whole_and_longest(request, lambda shorter: _plain(shorter, request))

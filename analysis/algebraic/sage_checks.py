@@ -11,16 +11,15 @@ from itertools import takewhile
 import numpy as np
 
 from analysis.algebraic import groebner, symbolic
-from analysis.degree.word_degree import circuit_of
-from analysis.finding import Checks, Finding, Request
+from analysis.finding import MOST_ROUNDS, Checks, Finding, Request
 from analysis.layers import sbox_tables
-from analysis.rules.chi import MOST_ROUNDS
 from analysis.solvers.model import Deadline
 from analysis.solvers.runner import SolverCheck
 from analysis.structure.counting import log2_monomials, monomials
 from analysis.structure.propagation import Rules, propagate
 from analysis.structure.recognition import shortened, with_rounds
 from analysis.structure.sboxes import Box
+from analysis.structure.target import circuit_of
 from ciphers.design import Block, Design, Direction
 from ciphers.model.circuit import Circuit, Op
 from ciphers.model.clear import evaluate
@@ -57,7 +56,7 @@ def _has_small_form(circuit: Circuit) -> bool:
 
 def _has_small_system(design: Design) -> bool:
     model = groebner.system(design)
-    low = all(node.attribute <= 7 for node in design.core.nodes if node.op is Op.POWER)
+    low = all(node.held(int) <= 7 for node in design.core.nodes if node.op is Op.POWER)
     plain = all(node.op is not Op.FROBENIUS for node in design.core.nodes)
     return low and plain and 0 < model.equations <= MOST_VARIABLES[model.boolean]
 

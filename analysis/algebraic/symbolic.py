@@ -91,7 +91,7 @@ class Polynomials:
                 pairs = zip(x, others[0], strict=True)
                 word = self.word(a * b if a.is_constant() or b.is_constant() else nonlinear(a * b) for a, b in pairs)
             else:
-                exponent = node.attribute if node.op is Op.POWER else 1 << node.attribute
+                exponent = node.held(int) if node.op is Op.POWER else 1 << node.held(int)
                 word = self.word(a**exponent if a.is_constant() else nonlinear(a**exponent) for a in x)
             words[index] = word
         return (

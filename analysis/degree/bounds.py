@@ -13,12 +13,12 @@ import numpy as np
 
 from analysis.degree import numeric_mapping, word_degree
 from analysis.degree.bit_degree import Grouping, degree_map
-from analysis.degree.word_degree import ZeroSum, at_rounds, circuit_of, word_degrees
+from analysis.degree.word_degree import ZeroSum, at_rounds, word_degrees
 from analysis.finding import Finding, Request, chosen_text_model, not_applicable
 from analysis.structure.invertibility import verdicts
 from analysis.structure.propagation import BitRules, Measure
 from analysis.structure.recognition import Structure, key_degree, with_rounds
-from analysis.structure.target import iv_node
+from analysis.structure.target import circuit_of, iv_node
 from ciphers.design import Block, Design, Direction
 from ciphers.model.circuit import Circuit, Op
 from ciphers.model.clear import evaluate

@@ -17,11 +17,12 @@ from itertools import combinations
 
 import numpy as np
 
+from analysis.finding import Unsupported
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline, Model
 from analysis.solvers.tables import Template, cover, impose
 from analysis.structure.bit_network import Network
-from analysis.structure.gates import Graph, Unsupported
+from analysis.structure.gates import Graph
 from analysis.trails.encoding import only
 
 MAX_TERMS = 30_000

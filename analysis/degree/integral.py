@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 from analysis.degree import word_degree
 from analysis.degree.division import BitDivision, Division, WordDivision
-from analysis.finding import MODELS, Finding, Request, chosen_text_model
+from analysis.finding import MODELS, Finding, Request, Unsupported, chosen_text_model
 from analysis.solvers.model import Deadline, OutOfTime
 from analysis.solvers.runner import exported
 from analysis.structure.bit_network import box_network, gate_network
-from analysis.structure.gates import Unsupported
 from analysis.structure.target import Target
 from analysis.trails.confirm import confirm_sum
 from analysis.trails.encoding import plain

@@ -51,14 +51,14 @@ def output_degrees(circuit: Circuit, inputs: Mapping[int, Sequence[float]]) -> l
         node = circuit.nodes[index]
         operands, names = [words[j] for j in node.operands], [(index, place) for place in range(node.length)]
         if not operands:
-            fixed = [0 if bit else ZERO for bit in node.attribute] if node.op is Op.CONSTANT else [0] * node.length
+            fixed = [0 if bit else ZERO for bit in node.array] if node.op is Op.CONSTANT else [0] * node.length
             word = [_Bit(name, d, d) for name, d in zip(names, inputs.get(index, fixed), strict=True)]
         elif node.op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY):
             word = list(map(_product if node.op is Op.MULTIPLY else _sum, names, *operands))
         elif node.op in (Op.ROTATE, Op.GATHER):
             word = [operands[0][i] for i in clear.indices(node, len(operands[0]), {})[0]]
         elif node.op is Op.MATRIX:
-            rows = (max((operands[0][i].degree for i in np.flatnonzero(row)), default=ZERO) for row in node.attribute)
+            rows = (max((operands[0][i].degree for i in np.flatnonzero(row)), default=ZERO) for row in node.array)
             word = [_Bit(name, d, d) for name, d in zip(names, rows, strict=True)]
         else:
             word = [bit for operand in operands for bit in operand]

@@ -16,6 +16,7 @@ import numpy as np
 
 from analysis.structure.invertibility import from_digits
 from analysis.structure.propagation import Measure, Rules, propagate
+from analysis.structure.target import circuit_of
 from ciphers.design import Design, Direction
 from ciphers.model.circuit import Circuit, Op, Source
 from ciphers.model.clear import evaluate_nodes
@@ -26,11 +27,6 @@ MOST_TEXTS = 2**18  # that `confirm` will run
 _BATCH = 2**12
 _WIDEST_PATTERN = 4
 _MOST_SINGLES = 64
-
-
-def circuit_of(design: Design, direction: Direction) -> Circuit:
-    """What an attacker faces in a direction."""
-    return design.decryption if direction == "decrypt" and design.kind != "stream" else design.core
 
 
 def data_node(circuit: Circuit) -> int:

@@ -72,7 +72,7 @@ def _exponent(box: Box, design: Design) -> int | None:
     if len(box.inputs) > 1 or not verdict or not verdict.invertible or {node.op for node in nonlinear} != {Op.POWER}:
         return None
     single = len(nonlinear) == len(box.layer.inputs) and len({node.attribute for node in nonlinear}) == 1
-    return int(nonlinear[0].attribute) if single else None
+    return nonlinear[0].held(int) if single else None
 
 
 def different_sboxes(design: Design) -> list[Box]:

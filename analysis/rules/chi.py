@@ -24,14 +24,14 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
 
+from analysis.finding import MOST_ROUNDS
 from analysis.structure.counting import log2_monomials, monomials
 
 LEAST_ROUNDS = 4
-MOST_ROUNDS = 64
 
 
 @dataclass(frozen=True)
-class Shape:
+class ChiDimensions:
     key_bits: int
     word: int  # the length of one χ
     words: int = 1
@@ -43,7 +43,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Attacker:
     """The attacker's means. The default is cautious: U unknowns cost U^2, and an operation counts as an encryption."""
 
     security: int
@@ -76,13 +76,13 @@ class Attack:
     chosen_nonces: bool = False
 
 
-def _encryption_cost(shape: Shape, rounds: int, setting: Setting) -> float:
+def _encryption_cost(shape: ChiDimensions, rounds: int, setting: Attacker) -> float:
     if not setting.in_encryptions:
         return 0.0
     return math.log2((rounds + 1) * shape.state ** (2 if math.isinf(shape.log2_layers) else 1))
 
 
-def _log2_equations_a_bit(shape: Shape, degree: int) -> float:
+def _log2_equations_a_bit(shape: ChiDimensions, degree: int) -> float:
     return math.log2(min(degree, (shape.word + 1) // 2))
 
 
@@ -93,7 +93,7 @@ def fewest_guesses(variables: int, degree: int, log2_equations: float, most: int
     return guessed if guessed in tried else None
 
 
-def last_layer(shape: Shape, rounds: int, setting: Setting) -> Attack | None:
+def last_layer(shape: ChiDimensions, rounds: int, setting: Attacker) -> Attack | None:
     degree = 2 ** (rounds - 1) + 1
     yield_ = _log2_equations_a_bit(shape, degree)
     guessed = fewest_guesses(shape.key_bits, degree, yield_ + setting.data, math.ceil(setting.level) - 1)
@@ -104,7 +104,7 @@ def last_layer(shape: Shape, rounds: int, setting: Setting) -> Attack | None:
     return Attack("last χ layer", degree, guessed, unknowns, max(0, unknowns - yield_ - math.log2(shape.state)), time)
 
 
-def first_and_last_layer(shape: Shape, rounds: int, setting: Setting) -> Attack | None:
+def first_and_last_layer(shape: ChiDimensions, rounds: int, setting: Attacker) -> Attack | None:
     if math.isinf(shape.log2_layers) or rounds < 2:
         return None
     degree = 2 ** (rounds - 2) + 1
@@ -121,7 +121,7 @@ def first_and_last_layer(shape: Shape, rounds: int, setting: Setting) -> Attack 
     return Attack("first and last χ layer", degree, 0, unknowns, data, time, chosen_nonces=not waits)
 
 
-def attacks(shape: Shape, rounds: int, setting: Setting) -> list[Attack]:
+def attacks(shape: ChiDimensions, rounds: int, setting: Attacker) -> list[Attack]:
     """The attacks for which there is enough data, cheapest first."""
     found = (attack(shape, rounds, setting) for attack in (last_layer, first_and_last_layer))
     return sorted((attack for attack in found if attack), key=lambda attack: attack.log2_time)
@@ -139,13 +139,13 @@ def linear_weight(state: int, rounds: int, level: float) -> int:
     return max(0, bisect_left(range(bits + 1), True, key=lambda w: log2_monomials(2 * bits, w) > bits - level) - 1)
 
 
-def monomials_after_guessing(shape: Shape, rounds: int, setting: Setting) -> float:
+def monomials_after_guessing(shape: ChiDimensions, rounds: int, setting: Attacker) -> float:
     """log2 M(n - λ, 2^r)."""
     return log2_monomials(max(0, shape.key_bits - math.ceil(setting.level)), 2**rounds)
 
 
 @lru_cache(maxsize=65536)
-def rounds_attacked(shape: Shape, setting: Setting) -> int:
+def rounds_attacked(shape: ChiDimensions, setting: Attacker) -> int:
     """R: the most rounds for which step 1 or 2 takes less time than the level."""
     most = 0
     for rounds in range(1, MOST_ROUNDS + 1):
@@ -157,7 +157,7 @@ def rounds_attacked(shape: Shape, setting: Setting) -> int:
     return most
 
 
-def failed_tests(shape: Shape, rounds: int, setting: Setting) -> list[str]:
+def failed_tests(shape: ChiDimensions, rounds: int, setting: Attacker) -> list[str]:
     """Why steps 4 and 5, or the least number of rounds, rule these rounds out."""
     level, reasons = setting.level, []
     if rounds < LEAST_ROUNDS:
@@ -174,7 +174,7 @@ def recommended_rounds(
     key_bits: int, word: int, words: int = 1, log2_layers: float = math.inf, security: int = 128, keys: int = 1
 ) -> int | None:
     """The fewest rounds above R that pass the tests, or None. `quick_margin` may ask for more: it sees the layers."""
-    shape, setting = Shape(key_bits, word, words, log2_layers), Setting(security, keys)
+    shape, setting = ChiDimensions(key_bits, word, words, log2_layers), Attacker(security, keys)
     if key_bits <= 2 * setting.level:  # the monomial test fails at every degree
         return None
     tried = range(rounds_attacked(shape, setting) + 1, MOST_ROUNDS + 1)

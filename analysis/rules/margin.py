@@ -8,10 +8,10 @@ from itertools import takewhile
 from typing import Any
 
 from analysis.degree.word_degree import longest_zero_sum
-from analysis.finding import Request, chosen_text_model
+from analysis.finding import MOST_ROUNDS, Request, chosen_text_model
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc, periodic
-from analysis.rules.chi import MOST_ROUNDS, Setting, Shape
+from analysis.rules.chi import Attacker, ChiDimensions
 from analysis.structure.counting import log2_monomials
 from analysis.structure.invertibility import verdicts
 from analysis.structure.mixers import MixerLayer
@@ -94,7 +94,7 @@ def rule_margin(
     return replace(margin, reasons=(*dict.fromkeys(flaws), *margin.reasons))
 
 
-def _layer_failures(shape: Shape, layer: MixerLayer | None, rounds: int, setting: Setting) -> list[str]:
+def _layer_failures(shape: ChiDimensions, layer: MixerLayer | None, rounds: int, setting: Attacker) -> list[str]:
     """Where layers made of rotations fall short of the random matrices that the rule assumes."""
     reasons, level = [], setting.level
     if rounds <= round_rule.rounds_attacked(replace(shape, log2_layers=0), setting):
@@ -114,7 +114,7 @@ def _layer_failures(shape: Shape, layer: MixerLayer | None, rounds: int, setting
 
 
 @lru_cache(maxsize=65536)
-def chi_margin(cipher: ChiCipher, rounds: int, setting: Setting) -> Margin:
+def chi_margin(cipher: ChiCipher, rounds: int, setting: Attacker) -> Margin:
     shape, layer, counted = cipher.shape, cipher.mixers, math.isfinite(cipher.shape.log2_layers)
     by_trail = periodic.rounds_with_paired_trail(layer, setting) if layer else 0
     attacked = max(round_rule.rounds_attacked(shape, setting), by_trail)

@@ -19,7 +19,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.rules.chi import MOST_ROUNDS, Setting
+from analysis.finding import MOST_ROUNDS
+from analysis.rules.chi import Attacker
 from analysis.structure.counting import log2_binomial, log2_monomials
 from analysis.structure.mixers import MixerLayer
 
@@ -92,7 +93,7 @@ def _log2_expected(layer: MixerLayer, period: int, bits: int, crossed: int) -> f
 
 
 @lru_cache(maxsize=65536)
-def paired_trail(layer: MixerLayer, rounds: int, setting: Setting) -> PairedTrail | None:
+def paired_trail(layer: MixerLayer, rounds: int, setting: Attacker) -> PairedTrail | None:
     """The cheapest trail for which all keys together give enough samples, at one for each keystream bit."""
     samples = setting.data + math.log2(setting.keys)
     trails = []
@@ -106,7 +107,7 @@ def paired_trail(layer: MixerLayer, rounds: int, setting: Setting) -> PairedTrai
 
 
 @lru_cache(maxsize=65536)
-def rounds_with_paired_trail(layer: MixerLayer, setting: Setting) -> int:
+def rounds_with_paired_trail(layer: MixerLayer, setting: Attacker) -> int:
     """The most rounds on which a trail takes less time than the level. Its cost only grows with the rounds."""
     for rounds in range(1, MOST_ROUNDS + 1):
         trail = paired_trail(layer, rounds, setting)

@@ -8,11 +8,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.finding import Finding, Interrupted, Request, not_applicable
+from analysis.finding import Finding, Interrupted, Request, Unsupported, not_applicable
 from analysis.solvers import check_solver
 from analysis.solvers.export import export
 from analysis.solvers.model import Cost, Deadline, Model, OutOfTime
-from analysis.structure.gates import Unsupported
 from fhe_common.child import TimeLimitError, available_memory, report_progress, run_in_child, user_directory
 
 SECONDS_WITH_ROUNDS = 120.0  # the default limit when the rounds are given

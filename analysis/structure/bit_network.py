@@ -9,7 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from analysis.structure.gates import Gate, Graph, Unsupported
+from analysis.finding import Unsupported
+from analysis.structure.gates import Gate, Graph
 from analysis.structure.traced_boxes import Box, Function, Layered
 from ciphers.model.linalg import has_full_rank
 

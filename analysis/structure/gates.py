@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from analysis.finding import Unsupported
 from ciphers.model import clear
 from ciphers.model.circuit import Circuit, Node, Op
 from ciphers.model.domain import Domain
@@ -24,10 +25,6 @@ UNKNOWN = -1
 def known(value: int) -> int:
     """The element for a constant, and the constant of such an element."""
     return -2 - value
-
-
-class Unsupported(Exception):
-    """The design is outside what a model can express, or too large for it. The message gives the reason."""
 
 
 class Gate(NamedTuple):
@@ -140,7 +137,7 @@ class _Builder:
                 elements = np.array(operands[0], dtype=object)
                 rows = clear.matrix(node, self.draws)[0]
                 return [self._sum(elements[row != 0].tolist(), row[row != 0].tolist()) for row in rows]
-        exponent = node.attribute if node.op is Op.POWER else 1 << node.attribute
+        exponent = node.held(int) if node.op is Op.POWER else 1 << node.held(int)
         return [self._power(element, exponent) for element in operands[0]]
 
     def _sum(self, elements: Sequence[int], factors: Sequence[int]) -> int:

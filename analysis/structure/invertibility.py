@@ -90,12 +90,12 @@ def _solvable(link: Part) -> bool:
                     operands[0] |= result & operands[1]
                     operands[1] |= result & operands[0]
                 elif node.op is Op.FROBENIUS or (
-                    node.op is Op.POWER and link.domain.r == 1 and math.gcd(node.attribute, size - 1) == 1
+                    node.op is Op.POWER and link.domain.r == 1 and math.gcd(node.held(int), size - 1) == 1
                 ):
                     operands[0] |= result
                 for factor in (graph[j] for j in node.operands if node.op is Op.MULTIPLY):
                     if factor.op is Op.CONSTANT:
-                        result |= factor.attribute == 0
+                        result |= factor.array == 0
                 result |= np.logical_and.reduce(operands)
     return all(known[i].all() for i in link.inputs)
 
@@ -104,7 +104,7 @@ def _preimage(link: Part, y: Values, draws: Draws | None) -> Values | None:
     """The inputs that give these outputs, for an invertible link that is affine or a power of the whole state."""
     domain, node = link.domain, link.circuit.nodes[link.state_nodes[-1]]
     if node.op is Op.POWER and len(link.state_nodes) == len(link.inputs) == 1:
-        return domain.power(y, pow(node.attribute, -1, domain.size - 1))
+        return domain.power(y, pow(node.held(int), -1, domain.size - 1))
     if not is_affine(link):
         return None
     matrix, constant = linear_map(link, draws)
@@ -129,7 +129,7 @@ def _draws(link: Part, design: Design) -> tuple[Iterator[Draws | None], bool]:
     drawn = link.drawn_operations
     if not drawn:
         return iter([None]), False
-    counts = {node.attribute.choice: len(node.attribute.options) for node in drawn if node.op is Op.ROTATE}
+    counts = {each.choice: len(each.options) for node in drawn if isinstance(each := node.attribute, Amount)}
     if any(node.op is not Op.ROTATE for node in drawn) or math.prod(counts.values()) > MOST_ENUMERATED:
         rng = np.random.default_rng(0)
         nonces = rng.integers(2 ** min(design.nonce_bits, 32), size=SAMPLED_DRAWS)

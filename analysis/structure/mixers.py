@@ -120,11 +120,11 @@ def mixer_layer(stage: Part) -> MixerLayer | None:
         words, theta = values[operands[0]]
         if node.op is Op.ROTATE:
             drawn = isinstance(node.attribute, Amount)
-            options = node.attribute.options if drawn else (node.attribute,)
-            if drawn and not (drawing and not words and choices[-1] == node.attribute.choice):
+            options = node.held(Amount).options if drawn else (node.held(int),)
+            if drawn and not (drawing and not words and choices[-1] == node.held(Amount).choice):
                 if drawing:
                     return None
-                choices.append(node.attribute.choice)
+                choices.append(node.held(Amount).choice)
                 drawing = not words
             if words:
                 k = words.bit_length() - 1

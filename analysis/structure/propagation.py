@@ -70,20 +70,20 @@ def _step(circuit: Circuit, node: Node, given: list[Measure], rules: Rules) -> M
             return rules.product(*given)
         case Op.MULTIPLY:
             for factor in (circuit.nodes[j] for j in node.operands):
-                if factor.op is Op.CONSTANT and not factor.attribute.all():
+                if factor.op is Op.CONSTANT and not factor.array.all():
                     a = a.copy()
-                    a[factor.attribute == 0] = 0
+                    a[factor.array == 0] = 0
             return a
         case Op.POWER:
-            return rules.power(a, attribute)
+            return rules.power(a, node.held(int))
         case Op.FROBENIUS:
-            return rules.power(a, 1 << attribute)
+            return rules.power(a, 1 << node.held(int))
         case Op.CONCAT:
             return np.concatenate(given)
         case Op.TOP_BITS | Op.LIFT:
             return rules.anything(a)
         case Op.ROTATE:
-            amounts = set(attribute.options) if isinstance(attribute, Amount) else {attribute}
+            amounts = set(attribute.options) if isinstance(attribute, Amount) else {node.held(int)}
             if len(amounts) > 1 and (a == a[0]).all():
                 return a
             turns = (np.concatenate([a[k:], a[:k]]) for k in amounts)

@@ -9,8 +9,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from analysis.finding import Finding, Request
-from analysis.rules.chi import MOST_ROUNDS, Setting, Shape
+from analysis.finding import MOST_ROUNDS, Finding, Request
+from analysis.rules.chi import Attacker, ChiDimensions
 from analysis.structure.invertibility import kernel
 from analysis.structure.mixers import MixerLayer, mixer_layer
 from analysis.structure.propagation import Measure, Rules, propagate
@@ -29,15 +29,15 @@ _LOW_DEGREE = 8
 class ChiCipher:
     """A keystream generator whose rounds are a drawn affine layer and χ, with one more affine layer at the end."""
 
-    shape: Shape
+    shape: ChiDimensions
     mixers: MixerLayer | None  # if every affine layer is of that form, and from one family
     dense: bool  # if every affine layer has a drawn matrix
     feeds_forward: bool
 
-    def setting(self, request: Request) -> Setting:
+    def setting(self, request: Request) -> Attacker:
         bits = round(request.log2_blocks + math.log2(self.shape.state), 9)
         chosen = request.attack_model != "known-plaintext"
-        return Setting(request.security_bits, request.keys, request.omega, log2_bits=bits, chosen_nonces=chosen)
+        return Attacker(request.security_bits, request.keys, request.omega, log2_bits=bits, chosen_nonces=chosen)
 
 
 class Structure:
@@ -72,7 +72,7 @@ class Structure:
             return None
         log2_layers = sum(map(math.log2, stages[0].choices.values())) if drawn[0] == {Op.ROTATE} else math.inf
         mixers, *different = {mixer_layer(stage) for stage in stages}
-        shape = Shape(self._key_rank(stages[0]), word, state // word, log2_layers)
+        shape = ChiDimensions(self._key_rank(stages[0]), word, state // word, log2_layers)
         dense = all(ops == {Op.MATRIX} for ops in drawn)
         return ChiCipher(shape, None if different else mixers, dense, self._feeds_forward())
 
@@ -109,7 +109,7 @@ class Structure:
         if not self.is_spn or len(distinct(self.sbox_layers)) > 1 or len(self.stages) != design.rounds:
             return None
         layer, found = self.sbox_layers[0], sboxes(self.sbox_layers[0])
-        matrices = [[graph[i].attribute for i in s.state_nodes if graph[i].op is Op.MATRIX] for s in self.stages]
+        matrices = [[graph[i].array for i in s.state_nodes if graph[i].op is Op.MATRIX] for s in self.stages]
         dense = all(len(one) == 1 and len(one[0]) == layer.width and one[0].mean() > 0.3 for one in matrices)
         if not dense or [len(box.inputs) for box in found] != [3] or output_degrees(layer).max() != 2:
             return None

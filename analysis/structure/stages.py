@@ -92,7 +92,7 @@ class Part:
         return [
             node
             for node in (graph[i] for i in self.state_nodes)
-            if isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix)
+            if node.is_drawn
             or (
                 node.op is Op.MULTIPLY
                 and any(graph[j].source == Source.NONCE for j in node.operands)

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from analysis.degree.word_degree import circuit_of
-from analysis.structure.gates import Graph, Unsupported, scalarise
+from analysis.finding import Unsupported
+from analysis.structure.gates import Graph, scalarise
 from analysis.structure.recognition import NoSuchRoundsError, with_rounds
 from analysis.structure.traced_boxes import Layered, layered
 from ciphers.design import Block, Design, Direction
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
+from ciphers.model.circuit import Circuit, Node, Op, Source
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,10 @@ def iv_node(design: Design) -> int | None:
     drawn = [index for index, node in enumerate(nodes) if node.op is Op.DRAWN]
     if design.kind != "stream" or len(drawn) != 1 or nodes[drawn[0]].domain.size != 2:
         return None
-    if any(isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix) for node in nodes):
+    if any(node.is_drawn for node in nodes):
         return None
     words = design.draw([Block(nonce, 0) for nonce in (0, *(1 << i for i in range(design.nonce_bits)))])
-    flips = np.asarray(words[nodes[drawn[0]].attribute])
+    flips = np.asarray(words[nodes[drawn[0]].held(str)])
     flips = flips[1:] != flips[0]
     return drawn[0] if (flips.sum(axis=0) == 1).all() and (flips.sum(axis=1) <= 1).all() else None
 
@@ -124,8 +124,13 @@ def _origins(circuit: Circuit, index: int, product: Node, state: dict[int, None]
         inside = node.layer == product.layer
     else:
         fixed = not any(circuit.nodes[operand].source for operand in node.operands if operand not in state)
-        drawn = isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix)
+        drawn = node.is_drawn
         inside = len(earlier) == 1 and fixed and not drawn and node.op is not Op.MATRIX and node.round == product.round
     if not (inside and earlier):
         return {index}
     return {origin for operand in earlier for origin in _origins(circuit, operand, product, state)}
+
+
+def circuit_of(design: Design, direction: Direction) -> Circuit:
+    """What an attacker faces in a direction."""
+    return design.decryption if direction == "decrypt" and design.kind != "stream" else design.core

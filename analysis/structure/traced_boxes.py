@@ -13,7 +13,8 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from analysis.structure.gates import Gate, Graph, Unsupported
+from analysis.finding import Unsupported
+from analysis.structure.gates import Gate, Graph
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import has_full_rank
 

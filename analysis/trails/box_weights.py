@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.structure.gates import Unsupported
+from analysis.finding import Unsupported
 from analysis.structure.traced_boxes import Function, power_permutation
 from analysis.trails.encoding import Kind
 from ciphers.model.domain import Domain, binary_field, prime_field

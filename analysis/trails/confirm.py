@@ -76,7 +76,7 @@ def confirm_sum(target: Target, active: Sequence[int], balanced: Sequence[int], 
         if iv is None:
             outputs = evaluate(circuit, key, cube ^ field.random(rng, node.length))
         else:
-            outputs = evaluate(circuit, key, None, {node.attribute: cube})
+            outputs = evaluate(circuit, key, None, {node.held(str): cube})
         if field.sum(np.broadcast_to(outputs, (len(cube), outputs.shape[1])).T)[list(balanced)].any():
             raise RunError(f"a zero sum that was proved for {target.rounds} rounds fails on the cipher; this is a bug")
     return True

@@ -7,7 +7,9 @@ from typing import Any, Literal
 from analysis.solvers.model import Model, Solution
 
 Kind = Literal["differential", "linear"]
-Shape = Sequence[Sequence[tuple[Hashable, Sequence[int]]]]  # for each round, each constraint's type and its wires
+TrailPattern = Sequence[
+    Sequence[tuple[Hashable, Sequence[int]]]
+]  # for each round, each constraint's type and its wires
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Encoding:
     costs: list[list[int]]
     inputs: list[int]
     outputs: list[int]
-    shape: Shape
+    shape: TrailPattern
     describe: Callable[[Solution], dict[str, Any]]
     weigh: Callable[[Solution], tuple[float, list[int]]]
     end_bits: float = 1.0  # log2 of the values that one of `inputs` or `outputs` stands for
@@ -44,7 +46,7 @@ def only(literals: list[int], place: int) -> list[int]:
     return [literal if index == place else -literal for index, literal in enumerate(literals)]
 
 
-def embeds(short: Shape, long: Shape, offset: int) -> bool:
+def embeds(short: TrailPattern, long: TrailPattern, offset: int) -> bool:
     """Whether the rounds of `long` from `offset` on hold all constraints of `short`, on renamed wires."""
     names: dict[int, int] = {}
     for number, (steps, others) in enumerate(zip(short, long[offset:], strict=False), 1):

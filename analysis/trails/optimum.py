@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 from analysis.solvers import open_solver
 from analysis.solvers.model import Cost, Deadline, OutOfTime, Solution
-from analysis.trails.encoding import Encoding, Shape, embeds
+from analysis.trails.encoding import Encoding, TrailPattern, embeds
 
 _TOLERANCE = 1e-9
 _SHARE_BEFORE_DESCENT = 0.85
@@ -39,7 +39,7 @@ class Ladder:
 
     def __init__(self, solver: str | None, prefer_milp: bool, is_permutation: bool) -> None:
         self._solver, self._prefer_milp, self._is_permutation = solver, prefer_milp, is_permutation
-        self._proved: dict[int, tuple[Shape, int]] = {}
+        self._proved: dict[int, tuple[TrailPattern, int]] = {}
 
     def cost(self, encoding: Encoding) -> Cost:
         rounds = len(encoding.costs)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from analysis.finding import Finding, Request, chosen_text_model
+from analysis.finding import Finding, Request, Unsupported, chosen_text_model
 from analysis.solvers.model import Deadline
 from analysis.solvers.runner import exported, not_ready
 from analysis.structure.bit_network import box_network
-from analysis.structure.gates import MAX_TERMS, Unsupported
+from analysis.structure.gates import MAX_TERMS
 from analysis.structure.target import Target, block_bits, iv_node
 from analysis.trails import bit_trails, word_trails
 from analysis.trails.box_weights import least_weight

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
+from analysis.finding import Unsupported
 from analysis.layers.branch import patterns, ranks
 from analysis.solvers.model import Model, Solution
-from analysis.structure.gates import Unsupported
 from analysis.structure.traced_boxes import Box, Layered, connected, is_bijection
 from analysis.trails.encoding import Encoding, Kind, positions
 from ciphers.model.domain import Domain, Values

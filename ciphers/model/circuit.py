@@ -7,9 +7,11 @@ operands by index.
 from dataclasses import dataclass
 from enum import Enum, IntFlag
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
-from ciphers.model.domain import Domain
+import numpy as np
+
+from ciphers.model.domain import Domain, Values
 from fhe_common.errors import InputError
 
 
@@ -79,16 +81,34 @@ class TopBits:
     extract: bool
 
 
+Attribute = int | str | Values | Amount | DrawnIndices | DrawnMatrix | TopBits | None
+_T = TypeVar("_T")
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
     op: Op
     operands: tuple[int, ...]
     domain: Domain
     length: int
-    attribute: Any
+    attribute: Attribute
     source: Source
     round: int  # 0 before the first round; what follows the last round counts as part of it
     layer: int | None  # an index into Circuit.layers
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether the nonce picks the operation: a rotation amount, indices or a matrix."""
+        return isinstance(self.attribute, Amount | DrawnIndices | DrawnMatrix)
+
+    def held(self, kind: type[_T]) -> _T:
+        """The attribute, where the operation says that it is of this kind."""
+        assert isinstance(self.attribute, kind), f"{self.op} holds no {kind.__name__}"
+        return self.attribute
+
+    @property
+    def array(self) -> Values:
+        return self.held(np.ndarray)
 
 
 LayerKind = Literal["sbox", "linear", "key-schedule"]
@@ -145,16 +165,3 @@ class Circuit:
             if index in needed:
                 needed.update(self.nodes[index].operands)
         return sorted(needed)
-
-    def layer_inputs(self, layer: Layer) -> list[int]:
-        """The earlier nodes that a layer reads, in order."""
-        read = {operand for index in layer.nodes for operand in self.nodes[index].operands}
-        return sorted(operand for operand in read if operand not in layer.nodes)
-
-    def layer_outputs(self, layer: Layer) -> list[int]:
-        """The layer's nodes that are read after it, in order."""
-        return [
-            index
-            for index in layer.nodes
-            if index == self.output or any(user not in layer.nodes for user in self.users[index])
-        ]

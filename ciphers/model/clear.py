@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, TopBits
 from ciphers.model.domain import Values
 from fhe_common.errors import InputError
 
@@ -54,13 +54,13 @@ def apply(node: Node, operands: Sequence[Values], draws: Draws) -> Values:
         case Op.CONSTANT:
             return np.atleast_2d(np.asarray(attribute))
         case Op.DRAWN | Op.NOISE:
-            return drawn(draws, attribute, (node.length,), domain.size).astype(domain.dtype, copy=False)
+            return drawn(draws, node.held(str), (node.length,), domain.size).astype(domain.dtype, copy=False)
         case Op.POWER:
-            return domain.power(operands[0], attribute)
+            return domain.power(operands[0], node.held(int))
         case Op.FROBENIUS:
-            return domain.frobenius(operands[0], attribute)
+            return domain.frobenius(operands[0], node.held(int))
         case Op.ROTATE if not isinstance(attribute, Amount):
-            return np.roll(operands[0], -attribute, axis=-1)
+            return np.roll(operands[0], -node.held(int), axis=-1)
         case Op.ROTATE | Op.GATHER:
             return _gather(operands[0], indices(node, operands[0].shape[-1], draws))
         case Op.CONCAT:
@@ -70,7 +70,7 @@ def apply(node: Node, operands: Sequence[Values], draws: Draws) -> Values:
             matrices = matrix(node, draws)
             return domain.apply(matrices[0] if len(matrices) == 1 else matrices, operands[0])
         case Op.TOP_BITS:
-            result: Values = (operands[0] >> attribute.dropped).astype(domain.dtype)
+            result: Values = (operands[0] >> node.held(TopBits).dropped).astype(domain.dtype)
             return result
         case Op.LIFT:
             return operands[0].astype(domain.dtype)

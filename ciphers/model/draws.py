@@ -31,7 +31,7 @@ def declared(circuit: Circuit) -> dict[str, Declared]:
         item, domain = node.attribute, node.domain
         if node.op in (Op.DRAWN, Op.NOISE):
             name, value = (
-                item,
+                node.held(str),
                 Declared("word" if node.op is Op.DRAWN else "noise", (node.length,), domain.size, domain),
             )
         elif isinstance(item, Amount):

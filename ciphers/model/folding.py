@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ciphers.model import clear
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.circuit import Circuit, Node, Op
 from ciphers.model.domain import Values
 
 
@@ -48,7 +48,7 @@ def _status(node: Node, operands: list[Folded]) -> NDArray[np.uint8]:
     if not operands:
         return np.full(node.length, _INPUTS.get(node.op, Status.FIXED), dtype=np.uint8)
     first = operands[0].status
-    if isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix):
+    if node.is_drawn:
         return np.full(node.length, max(int(first.max()), Status.PUBLIC), dtype=np.uint8)
     if node.op is Op.MATRIX:
         return np.full(node.length, first.max(), dtype=np.uint8)

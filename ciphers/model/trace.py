@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, NoReturn, Union
+from typing import NoReturn, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ciphers.model.circuit import (
     Amount,
+    Attribute,
     Circuit,
     DrawnIndices,
     DrawnMatrix,
@@ -198,7 +199,7 @@ class Word:
     def _binary(self, op: Op, other: Operand) -> "Word":
         return self.tracer.record(op, [self, self._like(other)], self.domain, len(self))
 
-    def _unary(self, op: Op, attribute: Any, length: int | None = None) -> "Word":
+    def _unary(self, op: Op, attribute: Attribute, length: int | None = None) -> "Word":
         return self.tracer.record(op, [self], self.domain, len(self) if length is None else length, attribute)
 
 
@@ -325,7 +326,9 @@ class Tracer:
         self._inputs.add(name or op)
         return self.record(op, [], domain or self.domain, length, name)
 
-    def record(self, op: Op, operands: Sequence[Word], domain: Domain, length: int, attribute: Any = None) -> Word:
+    def record(
+        self, op: Op, operands: Sequence[Word], domain: Domain, length: int, attribute: Attribute = None
+    ) -> Word:
         if len(self.nodes) >= MAX_NODES:
             raise InputError(f"a design has at most {MAX_NODES} operations; compute on whole words, or cut rounds")
         if not 1 <= length <= MAX_LENGTH:

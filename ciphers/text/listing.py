@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ciphers.design import Design
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, TopBits
 from ciphers.model.domain import Domain
 from ciphers.model.draws import declared
 from ciphers.text.templates import render
@@ -50,8 +50,8 @@ def _details(node: Node, matrices: dict[str, str]) -> list[str]:
             return [json.dumps(name)]
         case Amount(name, options):
             return [json.dumps(name), *map(str, options)]
-        case top if node.op is Op.TOP_BITS:
-            return [str(top.dropped)]
+        case TopBits(dropped):
+            return [str(dropped)]
         case matrix if node.op is Op.MATRIX:
             rows = "\n".join(("" if node.domain.size == 2 else " ").join(map(str, row)) for row in matrix.tolist())
             return [matrices.setdefault(rows, f"M{len(matrices)}")]

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from fhe_eval.prediction.layout import Reals, Shape
+from fhe_eval.prediction.layout import CiphertextLayout, Reals
 from fhe_eval.prediction.profile import Profile, Work
 
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
@@ -20,7 +20,7 @@ _INTERPRETER_BYTES = 120 << 20
 _SLACK = 1.15  # temporaries, and memory that is freed but not returned
 
 
-def sizes(shape: Shape, primes: Reals) -> Reals:
+def sizes(shape: CiphertextLayout, primes: Reals) -> Reals:
     """(len(primes), Work): the size of one piece of each work on ciphertexts with that many primes."""
     transform, held = shape.points * math.log2(shape.points), shape.held(primes)
     size = np.zeros((len(primes), len(Work)))
@@ -44,7 +44,7 @@ def sizes(shape: Shape, primes: Reals) -> Reals:
     return size
 
 
-def _cheapest_key_switch(shape: Shape, primes: Reals) -> tuple[Reals, Reals]:
+def _cheapest_key_switch(shape: CiphertextLayout, primes: Reals) -> tuple[Reals, Reals]:
     up, down = _key_switch(shape, primes, 1)
     for merged in range(2, 5 if shape.merges_digits and shape.primes > 2 * shape.digit_primes else 2):
         wider_up, wider_down = _key_switch(shape, primes, merged)
@@ -53,7 +53,7 @@ def _cheapest_key_switch(shape: Shape, primes: Reals) -> tuple[Reals, Reals]:
     return up, down
 
 
-def _key_switch(shape: Shape, primes: Reals, merged: int) -> tuple[Reals, Reals]:
+def _key_switch(shape: CiphertextLayout, primes: Reals, merged: int) -> tuple[Reals, Reals]:
     """Transforms up and down. Merging digits takes room, which is made by raising the ciphertext to more primes."""
     digits = np.ceil(primes / (merged * shape.digit_primes))
     width = np.minimum(primes, merged * shape.digit_primes)
@@ -63,7 +63,7 @@ def _key_switch(shape: Shape, primes: Reals, merged: int) -> tuple[Reals, Reals]
     return up, 2 * (primes + used) * (1 + _KEY_PRODUCT * merged * digits + _CONVERSION * used)
 
 
-def seconds(shape: Shape, rates: Reals, profile: Profile, primes: Reals, extra_switches: float) -> float:
+def seconds(shape: CiphertextLayout, rates: Reals, profile: Profile, primes: Reals, extra_switches: float) -> float:
     """A rotation without a key of its own takes `extra_switches` further whole key switches, on average."""
     work = profile.work.copy()
     work[:, Work.DECOMPOSITION] += extra_switches * work[:, Work.ROTATION]
@@ -71,7 +71,7 @@ def seconds(shape: Shape, rates: Reals, profile: Profile, primes: Reals, extra_s
     return float((work * sizes(shape, primes)).sum(axis=0) @ rates)
 
 
-def working_bytes(shape: Shape, profile: Profile, capacities: Reals, lanes: int, tuned: bool) -> int:
+def working_bytes(shape: CiphertextLayout, profile: Profile, capacities: Reals, lanes: int, tuned: bool) -> int:
     """All but the evaluation keys."""
     shrunk = [tuned and stage.products > 0 for stage in profile.stages]
     key_primes = np.where(shrunk, shape.primes_at(capacities + KEY_SLACK), shape.primes)

@@ -23,7 +23,7 @@ _HELIB_CACHED_OPERANDS = 24
 
 
 @dataclass(frozen=True)
-class Shape:
+class CiphertextLayout:
     kind: str  # of the ring: "prime", "composite" or "power-of-two". Each has its own rates
     log2_q: float
     primes: int
@@ -56,7 +56,7 @@ def _encoding_size(params: BgvParameters) -> float:
 
 
 @lru_cache(maxsize=4096)
-def shape_of(backend: str, params: BgvParameters) -> Shape:
+def shape_of(backend: str, params: BgvParameters) -> CiphertextLayout:
     m, phi = params.m, params.phi
     kind = "power-of-two" if is_power_of_two(m) else "prime" if phi == m - 1 else "composite"
     rounding, encoding = noise.rounding_noise(params), _encoding_size(params)
@@ -64,7 +64,7 @@ def shape_of(backend: str, params: BgvParameters) -> Shape:
         chain = engine_chain(m, params.p, params.r, params.log2_q, params.log2_pq)
         primes, special, points = len(chain.prime_bits), len(chain.special_bits), chain.transform_points
         tables = (3 * primes + 2 * special + 60) * 16 * points  # the auxiliary primes have tables too
-        return Shape(
+        return CiphertextLayout(
             *(kind, chain.log2_q, primes, PRIME_BITS, max(chain.digits), special, rounding + 5, False),
             *(points, polynomial_length(m), encoding, chain.key_bytes, tables),
             merges_digits=True,
@@ -73,12 +73,12 @@ def shape_of(backend: str, params: BgvParameters) -> Shape:
         primes, special = params.ctxt_primes, params.special_primes
         polynomial = 8 * phi * (primes + special)
         tables = context_bytes(m, params.p, params.r, primes + special + 6) + 2 * _HELIB_CACHED_OPERANDS * polynomial
-        return Shape(
+        return CiphertextLayout(
             *(kind, params.log2_q, primes, params.log2_q / primes, primes / params.digits, special, 2 * rounding, True),
             *(phi if is_power_of_two(m) else 2 * m, phi, encoding, params.digits * polynomial, tables),
         )
     primes = math.ceil(params.log2_q / _SEAL_PRIME_BITS)
-    return Shape(
+    return CiphertextLayout(
         *(kind, params.log2_q, primes, params.log2_q / primes, 1, 1, rounding + 8, False),
         *(phi, phi, encoding, 16 * phi * primes * (primes + 1), 96 * phi * primes * (primes + 3)),
     )

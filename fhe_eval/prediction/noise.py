@@ -9,7 +9,7 @@ from fhe_eval.backends.helib import noise
 from fhe_eval.backends.interface import polynomial_length
 from fhe_eval.plan import Plan
 from fhe_eval.prediction.layout import Reals, shape_of
-from fhe_eval.prediction.profile import Profile, Wear
+from fhe_eval.prediction.profile import NoiseGrowth, Profile
 
 _SAFETY_BITS = 2.0  # real capacities vary with the keys and the constants
 # What a product costs above the rule of thumb. The engine picks its modulus more finely than HElib can.
@@ -20,7 +20,7 @@ _ENGINE_SWITCH_BITS = 13.5  # the engine's key-switching noise, above the roundi
 _HELIB_GAP_BELOW, _HELIB_GAP_BITS = 40, 10
 
 
-def capacities(plan: Plan, profile: Profile, wears: Sequence[Wear]) -> Reals:
+def capacities(plan: Plan, profile: Profile, wears: Sequence[NoiseGrowth]) -> Reals:
     params = plan.params
     product = noise.product_cost(params) + _PRODUCT_EXCESS[plan.backend]
     constant = noise.constant_norm(params)

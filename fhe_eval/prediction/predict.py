@@ -24,7 +24,9 @@ class Prediction:
 
 
 def plan_profile(plan: Plan) -> Profile:
-    return profile_of(plan.design, plan.packing, plan.order, plan.tuned, plan.backend == "helib" and plan.params.p > 2)
+    return profile_of(
+        plan.design, plan.packing, plan.lane_length, plan.tuned, plan.backend == "helib" and plan.params.p > 2
+    )
 
 
 def predicted_capacity(plan: Plan) -> float:

@@ -46,7 +46,7 @@ class Work(IntEnum):
     KEY = 9  # a ciphertext of the client's key
 
 
-class Wear(NamedTuple):
+class NoiseGrowth(NamedTuple):
     bits: float  # in all, at nominal costs
     products: int = 0
     constants: int = 0
@@ -54,17 +54,17 @@ class Wear(NamedTuple):
     divisions: int = 0
     factor: int = 0  # equal for ciphertexts whose plaintexts HElib holds under the same correction factor
 
-    def plus(self, bits: float, products: int = 0, constants: int = 0) -> "Wear":
-        return Wear(self.bits + bits, self.products + products, self.constants + constants, *self[3:])
+    def plus(self, bits: float, products: int = 0, constants: int = 0) -> "NoiseGrowth":
+        return NoiseGrowth(self.bits + bits, self.products + products, self.constants + constants, *self[3:])
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    stages: tuple[Wear, ...]  # the wears at which work is done
+    stages: tuple[NoiseGrowth, ...]  # the wears at which work is done
     work: NDArray[np.float64]  # (stages, Work)
-    output: Wear
-    key_wear: dict[int, Wear]  # for each register of the key, the least wear of anything that it meets
-    nominal: tuple[float, float]  # the costs of a product and a constant that `Wear.bits` assumes
+    output: NoiseGrowth
+    key_wear: dict[int, NoiseGrowth]  # for each register of the key, the least wear of anything that it meets
+    nominal: tuple[float, float]  # the costs of a product and a constant that `NoiseGrowth.bits` assumes
     live: NDArray[np.float64]  # (moments, stages): the ciphertexts alive, the key aside, when each stage has the most
     most_constants: int  # encoded at one time
     clear_bytes: int  # of one block's drawn values, which both parties hold
@@ -75,12 +75,12 @@ class Profile:
 
 
 @lru_cache(maxsize=256)
-def profile_of(design: Design, packing: Packing, order: int, tuned: bool, factors: bool) -> Profile:
+def profile_of(design: Design, packing: Packing, lane_length: int, tuned: bool, factors: bool) -> Profile:
     """With `factors`, a sum pays for bringing its terms to one correction factor, as in HElib for an odd p."""
-    return _Walk(compile_schedule(design, packing, order, tuned), factors).profile()
+    return _Walk(compile_schedule(design, packing, lane_length, tuned), factors).profile()
 
 
-def _sum(wears: Sequence[Wear], weights: Sequence[int] | None = None) -> Wear:
+def _sum(wears: Sequence[NoiseGrowth], weights: Sequence[int] | None = None) -> NoiseGrowth:
     """Noise bounds add."""
     top = max(wears)
     total = sum(
@@ -88,16 +88,16 @@ def _sum(wears: Sequence[Wear], weights: Sequence[int] | None = None) -> Wear:
     )
     switch = min(wear.before_switch + top.bits - wear.bits for wear in wears)
     bits = top.bits + math.log2(total) if total else 0.0
-    return Wear(bits, top.products, top.constants, switch, max(wear.divisions for wear in wears), top.factor)
+    return NoiseGrowth(bits, top.products, top.constants, switch, max(wear.divisions for wear in wears), top.factor)
 
 
 class _Walk:
     def __init__(self, schedule: Schedule, factors: bool) -> None:
         self.schedule, self.factors = schedule, factors
-        self.t_bits = t_bits = schedule.space.r * math.log2(schedule.space.p)
+        self.t_bits = t_bits = schedule.slot_domain.r * math.log2(schedule.slot_domain.p)
         self.product, self.constant = _NOMINAL_PRODUCT + t_bits, _NOMINAL_CONSTANT + t_bits
-        self.wear: dict[int, Wear] = {}
-        self.stages: dict[int, Wear] = {}
+        self.wear: dict[int, NoiseGrowth] = {}
+        self.stages: dict[int, NoiseGrowth] = {}
         self.work: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(Work))
         self.encoded: set[object] = set()
         self.most_constants = 0
@@ -106,7 +106,7 @@ class _Walk:
 
     def profile(self) -> Profile:
         schedule, wear = self.schedule, self.wear
-        key_wear: dict[int, Wear] = {}
+        key_wear: dict[int, NoiseGrowth] = {}
         keys = {step.outputs[0] for step in schedule.steps if step.kind is Kind.ENCRYPT}
         live: dict[int, float] = defaultdict(float)
         peaks: dict[int, tuple[int, dict[int, float]]] = {0: (0, {})}
@@ -117,7 +117,11 @@ class _Walk:
             if step.kind is Kind.ENCRYPT:
                 continue
             for register in keys.intersection(step.inputs):
-                met = max(inputs) if step.kind is Kind.SUM or len(inputs) == 2 == len(step.outputs) + 1 else Wear(0.0)
+                met = (
+                    max(inputs)
+                    if step.kind is Kind.SUM or len(inputs) == 2 == len(step.outputs) + 1
+                    else NoiseGrowth(0.0)
+                )
                 key_wear[register] = min(met, key_wear.get(register, met))
             for register in step.outputs:
                 live[self._stage(wear[register])] += 1
@@ -132,7 +136,7 @@ class _Walk:
         results = set(schedule.output_registers.tolist())
         for register in keys:
             if register in results:
-                key_wear[register] = Wear(0.0)
+                key_wear[register] = NoiseGrowth(0.0)
             self._count(key_wear[register], Work.KEY)
         return Profile(
             tuple(self.stages.values()),
@@ -146,23 +150,23 @@ class _Walk:
             demand(schedule),
         )
 
-    def _stage(self, wear: Wear) -> int:
+    def _stage(self, wear: NoiseGrowth) -> int:
         stage = round(wear.bits / _STAGE_BITS)
         self.stages.setdefault(stage, wear)
         return stage
 
-    def _count(self, wear: Wear, work: Work, count: float = 1) -> None:
+    def _count(self, wear: NoiseGrowth, work: Work, count: float = 1) -> None:
         self.work[self._stage(wear)][work] += count
 
-    def _encode(self, wear: Wear, plain: Plain) -> None:
+    def _encode(self, wear: NoiseGrowth, plain: Plain) -> None:
         if plain.identity is None or plain.identity not in self.encoded:
             self.encoded.add(plain.identity)
             self._count(wear, Work.ENCODING)
 
-    def _outputs(self, step: Step, inputs: list[Wear]) -> list[Wear]:
+    def _outputs(self, step: Step, inputs: list[NoiseGrowth]) -> list[NoiseGrowth]:
         """Counts the step's work, and gives the wear of its outputs."""
         if step.kind is Kind.ENCRYPT:
-            return [Wear(0.0)]
+            return [NoiseGrowth(0.0)]
         worst, count = max(inputs), len(step.outputs)
         match step.kind:
             case Kind.SUM:
@@ -204,14 +208,14 @@ class _Walk:
                 return [_sum(inputs).plus(math.log2(min(1.0, 0.5 + 1.5 / math.sqrt(len(inputs)))))] * count
         return [worst] * count
 
-    def _product(self, a: Wear, b: Wear) -> Wear:
+    def _product(self, a: NoiseGrowth, b: NoiseGrowth) -> NoiseGrowth:
         """A quieter second operand makes a product up to 1.35 bits cheaper than a squaring."""
         quiet, noisy = sorted((a, b))
         saving = math.log2((_SWITCHED_NOISE + 1) / (_SWITCHED_NOISE * 2 ** (quiet.bits - noisy.bits) + 1))
         factor = next(self.new_factors) if self.factors else 0
         return noisy.plus(self.product - noisy.divisions - saving, products=1)._replace(factor=factor)
 
-    def _reconciled(self, total: Wear, terms: list[Wear]) -> Wear:
+    def _reconciled(self, total: NoiseGrowth, terms: list[NoiseGrowth]) -> NoiseGrowth:
         """Two factors meet by multipliers whose product is about t. A quiet term takes the larger one for free."""
         if not self.factors:
             return total
@@ -232,4 +236,4 @@ def _clear_bytes(schedule: Schedule) -> int:
             elements += node.attribute.rows * node.attribute.columns
         elif node.op is Op.DRAWN:
             elements += node.length
-    return 2 * elements * np.dtype(schedule.space.dtype).itemsize
+    return 2 * elements * np.dtype(schedule.slot_domain.dtype).itemsize

@@ -18,8 +18,8 @@ Operand = int | Plain  # a register, or clear values
 
 
 class Builder:
-    def __init__(self, space: Domain, order: int, tuned: bool) -> None:
-        self.space, self.order, self.tuned = space, order, tuned
+    def __init__(self, space: Domain, lane_length: int, tuned: bool) -> None:
+        self.space, self.lane_length, self.tuned = space, lane_length, tuned
         self.steps: list[Step] = []
         self.node = 0
         self._registers = 0
@@ -35,7 +35,7 @@ class Builder:
         return registers
 
     def scalar(self, value: int) -> Plain:
-        return Plain(lambda _: np.full((1, self.order), value, dtype=self.space.dtype), ("scalar", value), value)
+        return Plain(lambda _: np.full((1, self.lane_length), value, dtype=self.space.dtype), ("scalar", value), value)
 
     def weight(self, value: int) -> int | None:
         """An element as the integer of least size that it equals, if it lies in the prime ring."""
@@ -90,7 +90,7 @@ class Builder:
         if self.tuned and register in self._origin:
             register, first = self._origin[register]
             move = Move(first.shift + move.shift, first.frobenius + move.frobenius, move.amount)
-        return register, Move(move.shift % self.order, move.frobenius % self.space.degree, move.amount)
+        return register, Move(move.shift % self.lane_length, move.frobenius % self.space.degree, move.amount)
 
     def is_free(self, register: int, move: Move) -> bool:
         register, move = self._simplified(register, move)

@@ -26,22 +26,22 @@ def apply_matrix(
     placer: Placer, matrix: Values | Entries, inputs: Sequence[tuple[int, Place]], outputs: Sequence[Place]
 ) -> list[int]:
     """A register for each output place."""
-    builder, order = placer.builder, placer.order
+    builder, lane_length = placer.builder, placer.lane_length
     if sum(len(place.elements) for _, place in inputs) * sum(len(place.elements) for place in outputs) > MAX_ENTRIES:
         raise InputError(f"a linear layer under BGV has at most {MAX_ENTRIES} entries; use shorter words")
     diagonals = [
         (target, register, *diagonal)
         for target, output in enumerate(outputs)
         for register, place in inputs
-        for diagonal in _diagonals(matrix, place, output, order)
+        for diagonal in _diagonals(matrix, place, output, lane_length)
     ]
-    stride = _stride({(target, register, shift) for target, register, shift, *_ in diagonals}, order)
+    stride = _stride({(target, register, shift) for target, register, shift, *_ in diagonals}, lane_length)
     rows: dict[tuple[int, int], list[tuple[int, Plain]]] = {}
     for target, register, shift, entry_rows, entry_columns, positions in diagonals:
         giant = shift - shift % stride
-        where = (positions + giant) % order
+        where = (positions + giant) % lane_length
         if callable(matrix):
-            plain = Plain(partial(_drawn_diagonal, matrix, entry_rows, entry_columns, where, order))
+            plain = Plain(partial(_drawn_diagonal, matrix, entry_rows, entry_columns, where, lane_length))
         else:
             plain = placer.constant(where, matrix[entry_rows, entry_columns])
         rows.setdefault((target, giant), []).append((builder.move(register, Move(shift - giant)), plain))
@@ -52,21 +52,21 @@ def apply_matrix(
 
 
 def _diagonals(
-    matrix: Values | Entries, source: Place, target: Place, order: int
+    matrix: Values | Entries, source: Place, target: Place, lane_length: int
 ) -> list[tuple[int, Indices, Indices, Indices]]:
     """Each diagonal that is not zero: its shift, its entries' rows and columns, and their output positions."""
     if callable(matrix):
         i, j = np.divmod(np.arange(len(target.elements) * len(source.elements)), len(source.elements))
     else:
         i, j = np.nonzero(matrix[np.ix_(target.elements, source.elements)])
-    shifts = (source.positions[j] - target.positions[i]) % order
+    shifts = (source.positions[j] - target.positions[i]) % lane_length
     return [
         (int(shifts[g[0]]), target.elements[i[g]], source.elements[j[g]], target.positions[i[g]])
         for g in (groups(shifts) if len(shifts) else [])
     ]
 
 
-def _stride(diagonals: set[tuple[int, int, int]], order: int) -> int:
+def _stride(diagonals: set[tuple[int, int, int]], lane_length: int) -> int:
     """The giant step with the least key switching. A baby rotation is hoisted, and counts as 0.6 of a giant one."""
 
     def cost(stride: int) -> float:
@@ -75,13 +75,13 @@ def _stride(diagonals: set[tuple[int, int, int]], order: int) -> int:
         return 0.6 * len(babies) + len(giants)
 
     root = math.sqrt(len({shift for _, _, shift in diagonals}))
-    return min([order, *sorted({max(1, round(root * factor)) for factor in (1, 1.15, 1.3, 1.45, 2)})], key=cost)
+    return min([lane_length, *sorted({max(1, round(root * factor)) for factor in (1, 1.15, 1.3, 1.45, 2)})], key=cost)
 
 
 def _drawn_diagonal(
-    matrix: Entries, rows: Indices, columns: Indices, positions: Indices, order: int, known: Known
+    matrix: Entries, rows: Indices, columns: Indices, positions: Indices, lane_length: int, known: Known
 ) -> Values:
     entries = matrix(rows, columns, known)
-    slots = np.zeros((len(entries), order), dtype=entries.dtype)
+    slots = np.zeros((len(entries), lane_length), dtype=entries.dtype)
     slots[:, positions] = entries
     return slots

@@ -7,7 +7,7 @@ import numpy as np
 
 from ciphers.design import Design
 from ciphers.model import clear
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, TopBits
 from ciphers.model.domain import Domain, Values
 from ciphers.model.folding import Status, fold
 from fhe_common.errors import InputError
@@ -21,16 +21,16 @@ from fhe_eval.schedule.tuning import tune, without_dead_steps
 _DENSE_ROW = 12  # ones a row above which the method of four Russians pays
 
 
-def compile_schedule(design: Design, packing: Packing, order: int, tuned: bool = True) -> Schedule:
+def compile_schedule(design: Design, packing: Packing, lane_length: int, tuned: bool = True) -> Schedule:
     """The server's circuit on lanes of `order` slots. Without `tuned`, one step for each operation as it is written."""
-    return _Lowering(design.server_circuit, plaintext_space(design), packing, order, tuned).schedule()
+    return _Lowering(design.server_circuit, plaintext_space(design), packing, lane_length, tuned).schedule()
 
 
 class _Lowering:
-    def __init__(self, circuit: Circuit, space: Domain, packing: Packing, order: int, tuned: bool) -> None:
+    def __init__(self, circuit: Circuit, space: Domain, packing: Packing, lane_length: int, tuned: bool) -> None:
         self.circuit, self.packing = circuit, packing
         self.folded = fold(circuit)
-        self.builder = Builder(space, order, tuned)
+        self.builder = Builder(space, lane_length, tuned)
         self.placer = Placer(self.builder, self.folded, packing.width)
         self.cells: dict[int, Cells] = {}
         self.dropped_bits = 0
@@ -47,7 +47,7 @@ class _Lowering:
             circuit,
             builder.space,
             self.packing,
-            builder.order,
+            builder.lane_length,
             builder.tuned,
             tuple(tune(steps, results, circuit) if builder.tuned else steps),
             output.source,
@@ -72,13 +72,13 @@ class _Lowering:
         if node.op is Op.MATRIX or isinstance(node.attribute, Amount | DrawnIndices):
             return self._linear_map(node, operands[0])
         if node.op is Op.GATHER:
-            return operands[0].at(node.attribute)
+            return operands[0].at(node.array)
         if node.op is Op.ROTATE:
             return self._rotate(node, operands[0])
-        if node.op is Op.TOP_BITS and not node.attribute.extract:
+        if node.op is Op.TOP_BITS and not node.held(TopBits).extract:
             if index != self.circuit.output:
                 raise InputError("top_bits(extract=False) must be the last operation of a design")
-            self.dropped_bits = node.attribute.dropped
+            self.dropped_bits = node.held(TopBits).dropped
             return operands[0]
         operation = self._slotwise(node)
         places = self.placer.choose(operands, secret)
@@ -86,7 +86,7 @@ class _Lowering:
         return _placed(in_clear(index, node.length), registers, places)
 
     def _slotwise(self, node: Node) -> Callable[..., int]:
-        builder, attribute = self.builder, node.attribute
+        builder = self.builder
         match node.op:
             case Op.ADD:
                 return builder.add
@@ -95,11 +95,15 @@ class _Lowering:
             case Op.MULTIPLY:
                 return builder.multiply
             case Op.POWER:
-                return partial(builder.power, exponent=attribute)
+                return partial(builder.power, exponent=node.held(int))
             case Op.FROBENIUS:
-                return partial(builder.move, move=Move(frobenius=attribute))
+                return partial(builder.move, move=Move(frobenius=node.held(int)))
             case Op.TOP_BITS:
-                return partial(builder.drop_bits, bits=node.domain.r + attribute.dropped, dropped=attribute.dropped)
+                return partial(
+                    builder.drop_bits,
+                    bits=node.domain.r + node.held(TopBits).dropped,
+                    dropped=node.held(TopBits).dropped,
+                )
         raise InputError("a word that depends on the key cannot be lifted to another domain under BGV")
 
     def _rotate(self, node: Node, word: Cells) -> Cells:
@@ -120,16 +124,16 @@ class _Lowering:
         else:
             places = self.placer.choose([word], np.arange(length))
             inputs = [(self._register(self.placer.fetch(word, place)), place) for place in places]
-            drawn = isinstance(node.attribute, Amount | DrawnIndices | DrawnMatrix)
-            matrix = partial(_entries, node, length) if drawn else node.attribute
+            drawn = node.is_drawn
+            matrix = partial(_entries, node, length) if drawn else node.array
             registers = apply_matrix(self.placer, matrix, inputs, outputs)
         return _placed(in_clear(0, node.length), registers, outputs)
 
     def _drawn_rotation(self, node: Node, register: int) -> int:
-        builder, amount, length = self.builder, node.attribute, node.length
-        if length == builder.order:
+        builder, amount, length = self.builder, node.held(Amount), node.length
+        if length == builder.lane_length:
             return builder.move(register, Move(amount=amount))
-        positions = np.arange(builder.order)
+        positions = np.arange(builder.lane_length)
 
         def mask(wrapped: bool, known: Known) -> Values:
             past_the_end = positions + clear.amounts(amount, known.draws)[:, None] >= length
@@ -142,21 +146,21 @@ class _Lowering:
         return builder.linear([terms])[0]
 
     def _sliced_map(self, node: Node, inputs: list[int]) -> list[int]:
-        builder, matrix, length = self.builder, node.attribute, len(inputs)
+        builder, length = self.builder, len(inputs)
         if node.op is not Op.MATRIX:
             select = builder.emit(Kind.SELECT, inputs, lambda k: clear.indices(node, length, k.draws)[0], node.length)
             return list(select)
-        drawn = isinstance(matrix, DrawnMatrix)
-        if node.domain.size == 2 and (drawn or int(matrix.sum()) > _DENSE_ROW * node.length):
+        if node.domain.size == 2 and (node.is_drawn or int(node.array.sum()) > _DENSE_ROW * node.length):
             return list(builder.emit(Kind.BIT_MATRIX, inputs, lambda k: clear.matrix(node, k.draws)[0], node.length))
-        if drawn:
+        if node.is_drawn:
             places = usual_places(length, 1)
             entries = partial(_entries, node, length)
             return apply_matrix(
                 self.placer, entries, list(zip(inputs, places, strict=True)), usual_places(node.length, 1)
             )
         rows = [
-            [(inputs[j], builder.scalar(int(row[j]))) for j in np.flatnonzero(row).tolist() or [0]] for row in matrix
+            [(inputs[j], builder.scalar(int(row[j]))) for j in np.flatnonzero(row).tolist() or [0]]
+            for row in node.array
         ]
         return builder.linear(rows)
 
@@ -186,5 +190,5 @@ def _placed(cells: Cells, registers: Sequence[int], places: Sequence[Place]) -> 
 def _entries(node: Node, length: int, rows: Indices, columns: Indices, known: Known) -> Values:
     """Entries of a drawn matrix, or of the 0/1 matrix of a drawn rotation or gather."""
     if node.op is Op.MATRIX:
-        return np.asarray(known.draws[node.attribute.name][:, rows, columns], dtype=node.domain.dtype)
+        return np.asarray(known.draws[node.held(DrawnMatrix).name][:, rows, columns], dtype=node.domain.dtype)
     return np.asarray(clear.indices(node, length, known.draws)[:, rows] == columns, dtype=node.domain.dtype)

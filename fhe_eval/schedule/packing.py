@@ -103,9 +103,8 @@ def lane_length(ring: Ring, space: Domain, width: int) -> int | None:
 
 def require_lane(design: Design, ring: Ring, packing: Packing) -> int:
     space = plaintext_space(design)
-    order = lane_length(ring, space, packing.width)
-    if order is not None:
-        return order
+    if (length := lane_length(ring, space, packing.width)) is not None:
+        return length
     if ring.d % space.degree:
         raise InputError(
             f"the slots of m = {ring.m} have degree {ring.d} and cannot hold {space}; leave --m out, "

@@ -42,8 +42,8 @@ def groups(labels: Indices) -> list[Indices]:
     """The indices of equal labels."""
     if len(labels) == 1 or not (labels != labels[0]).any():
         return [np.arange(len(labels))]
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    lane_length = np.argsort(labels, kind="stable")
+    return np.split(lane_length, np.flatnonzero(np.diff(labels[lane_length])) + 1)
 
 
 @lru_cache(maxsize=256)
@@ -63,7 +63,7 @@ def _lies_at(cells: Cells, place: Place) -> bool:
 
 class Placer:
     def __init__(self, builder: Builder, folded: Sequence[Folded], width: int) -> None:
-        self.builder, self.folded, self.width, self.order = builder, folded, width, builder.order
+        self.builder, self.folded, self.width, self.lane_length = builder, folded, width, builder.lane_length
         self.server_nodes: set[int] = set()
         self.client_nodes: set[int] = set()
         self._fetched: dict[tuple[bytes, bytes, bytes], Operand] = {}
@@ -88,7 +88,7 @@ class Placer:
 
     def _own_places(self, cells: Cells, wanted: Indices) -> list[Place] | None:
         source, position = cells.at(wanted)
-        if source.min() < 0 or len(np.unique(source * self.order + position)) < len(wanted):
+        if source.min() < 0 or len(np.unique(source * self.lane_length + position)) < len(wanted):
             return None
         places = [Place(wanted[group], position[group]) for group in groups(source)]
         return places if len(places) <= -(-len(cells.source) // self.width) else None
@@ -109,15 +109,15 @@ class Placer:
             if not held.any():
                 return []
             cells, positions = Cells(cells.source[held], cells.position[held]), positions[held]
-        shifts = (cells.position - positions) % self.order
+        shifts = (cells.position - positions) % self.lane_length
         return [
             (int(cells.source[group[0]]), Move(int(shifts[group[0]])), positions[group])
-            for group in groups(cells.source * self.order + shifts)
+            for group in groups(cells.source * self.lane_length + shifts)
         ]
 
     def fetch(self, word: Cells, place: Place) -> Operand:
         """The word's elements at their place. Other positions hold anything."""
-        if word.source[place.elements[0]] >= 0 and (self.order == 1 or _lies_at(word, place)):
+        if word.source[place.elements[0]] >= 0 and (self.lane_length == 1 or _lies_at(word, place)):
             return int(word.source[place.elements[0]])
         cells = word.at(place.elements)
         key = (cells.source.tobytes(), cells.position.tobytes(), place.positions.tobytes())
@@ -155,7 +155,7 @@ class Placer:
 
     def constant(self, positions: Indices, values: Values) -> Plain:
         """These values at these positions of every lane, and zero elsewhere."""
-        slots = np.zeros((1, self.order), dtype=self.builder.space.dtype)
+        slots = np.zeros((1, self.lane_length), dtype=self.builder.space.dtype)
         slots[0, positions] = values
         if (slots == slots[0, 0]).all():
             return self.builder.scalar(int(slots[0, 0]))
@@ -174,10 +174,10 @@ class Placer:
     def _clear(self, cells: Cells, positions: Indices, needed: set[int]) -> Plain:
         pieces = [(~int(cells.source[g[0]]), cells.position[g], positions[g]) for g in groups(cells.source)]
         needed.update(node for node, _, _ in pieces)
-        order, dtype = self.order, self.builder.space.dtype
+        lane_length, dtype = self.lane_length, self.builder.space.dtype
 
         def values(known: Known) -> Values:
-            slots = np.zeros((max(len(known.nodes[node]) for node, _, _ in pieces), order), dtype=dtype)
+            slots = np.zeros((max(len(known.nodes[node]) for node, _, _ in pieces), lane_length), dtype=dtype)
             for node, elements, where in pieces:
                 slots[:, where] = known.nodes[node][:, elements]
             return slots

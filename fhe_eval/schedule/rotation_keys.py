@@ -21,17 +21,17 @@ _ALL_USUAL_KEYS = 50  # HElib's addSome1DMatrices makes every key of a dimension
 class Demand:
     """The expected number of uses of each move, for one nonce."""
 
-    order: int
+    lane_length: int
     degree: int
     uses: NDArray[np.float64]
 
     def number(self, shift: int, frobenius: int) -> int:
-        return shift % self.order * self.degree + frobenius % self.degree
+        return shift % self.lane_length * self.degree + frobenius % self.degree
 
 
 def demand(schedule: Schedule) -> Demand:
-    order, degree = schedule.order, schedule.space.degree
-    uses = np.zeros(order * degree)
+    lane_length, degree = schedule.lane_length, schedule.slot_domain.degree
+    uses = np.zeros(lane_length * degree)
     counts: dict[tuple[int, int, tuple[int, ...]], int] = {}
     for step in schedule.steps:
         moves: Iterable[Move] = step.detail if step.kind in (Kind.MOVE, Kind.MOVE_SUM) else ()
@@ -39,8 +39,8 @@ def demand(schedule: Schedule) -> Demand:
             key = (move.shift, move.frobenius, move.amount.options if move.amount else (0,))
             counts[key] = counts.get(key, 0) + 1
     for (shift, frobenius, options), count in counts.items():
-        np.add.at(uses, (np.array(options) + shift) % order * degree + frobenius, count / len(options))
-    return Demand(order, degree, uses)
+        np.add.at(uses, (np.array(options) + shift) % lane_length * degree + frobenius, count / len(options))
+    return Demand(lane_length, degree, uses)
 
 
 class KeyPlan:
@@ -48,15 +48,15 @@ class KeyPlan:
 
     def __init__(self, wanted: Demand, keys: Iterable[int]) -> None:
         self.wanted, self.keys = wanted, sorted(set(keys) - {0})
-        order, degree = wanted.order, wanted.degree
-        self._last = np.full(order * degree, -1)
-        self._before = np.zeros(order * degree, dtype=np.intp)
-        lengths = np.zeros(order * degree)
+        lane_length, degree = wanted.lane_length, wanted.degree
+        self._last = np.full(lane_length * degree, -1)
+        self._before = np.zeros(lane_length * degree, dtype=np.intp)
+        lengths = np.zeros(lane_length * degree)
         self._last[0] = 0
         steps, frontier = np.array(self.keys, dtype=np.intp), np.zeros(1, dtype=np.intp)
         needed = np.flatnonzero(wanted.uses)
         while len(frontier) and (self._last[needed] < 0).any():
-            shifts = (frontier[:, None] // degree + steps // degree) % order
+            shifts = (frontier[:, None] // degree + steps // degree) % lane_length
             reached = (shifts * degree + (frontier[:, None] + steps) % degree).ravel()
             new, first = np.unique(reached, return_index=True)
             fresh = self._last[new] < 0
@@ -85,7 +85,7 @@ def tuned_keys(wanted: Demand, most: int) -> KeyPlan:
     ranked: list[int] = needed[np.argsort(-wanted.uses[needed], kind="stable")].tolist()
     if len(ranked) <= most:
         return KeyPlan(wanted, ranked)
-    longest = max(2, (max(wanted.order, wanted.degree) - 1).bit_length())
+    longest = max(2, (max(wanted.lane_length, wanted.degree) - 1).bit_length())
     plans = []
     for digits in range(2, longest + 1):
         keys = _digits(wanted, needed, digits, digits)
@@ -99,7 +99,7 @@ def tuned_keys(wanted: Demand, most: int) -> KeyPlan:
 
 def usual_keys(wanted: Demand) -> KeyPlan:
     """What HElib's addSome1DMatrices and addSomeFrbMatrices give for one dimension."""
-    digits = [1 if size <= _ALL_USUAL_KEYS else 2 for size in (wanted.order, wanted.degree)]
+    digits = [1 if size <= _ALL_USUAL_KEYS else 2 for size in (wanted.lane_length, wanted.degree)]
     moves = np.arange(len(wanted.uses))
     if not wanted.uses[moves % wanted.degree > 0].any():
         moves = moves[:: wanted.degree]
@@ -110,7 +110,7 @@ def _digits(wanted: Demand, moves: Indices, shift_digits: int, frobenius_digits:
     """The keys that write each move's two parts with that many digits each."""
     keys: set[int] = set()
     for values, size, digits, unit in (
-        (moves // wanted.degree, wanted.order, shift_digits, wanted.degree),
+        (moves // wanted.degree, wanted.lane_length, shift_digits, wanted.degree),
         (moves % wanted.degree, wanted.degree, frobenius_digits, 1),
     ):
         radix = max(2, math.ceil(size ** (1 / digits) - 1e-9))

@@ -71,9 +71,9 @@ class Step:
 @dataclass(frozen=True, eq=False)
 class Schedule:
     circuit: Circuit
-    space: Domain
+    slot_domain: Domain
     packing: Packing
-    order: int  # the length of a lane
+    lane_length: int
     tuned: bool
     steps: tuple[Step, ...]
     output_registers: Indices  # for each element of the output: its register, and its position in a lane

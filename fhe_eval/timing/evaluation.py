@@ -122,7 +122,7 @@ def _record(
         "isa": facts.isa,
         "slots": plan.ring.slots,
         "blocks": typical.batches * plan.lanes,
-        "keys": plan.keys,
+        "keys": plan.symmetric_keys,
         "log2_pq": facts.log2_pq,
         "security": params.security,
         "security_lwe": params.security_lwe,

@@ -29,10 +29,10 @@ class Executor(Generic[C]):
 
     def __init__(self, backend: Backend[C], schedule: Schedule, ring: Ring, keys: KeyPlan | None) -> None:
         self.backend, self.schedule, self.ring, self.keys = backend, schedule, ring, keys
-        space = schedule.space
-        self._cycle = ring.cycle(schedule.order, space.degree) or 1
-        self.encoder = SlotEncoder(ring, space.r, space.modulus, self._cycle, schedule.order)
-        self.lanes = ring.slots // schedule.order
+        space = schedule.slot_domain
+        self._cycle = ring.cycle(schedule.lane_length, space.degree) or 1
+        self.encoder = SlotEncoder(ring, space.r, space.modulus, self._cycle, schedule.lane_length)
+        self.lanes = ring.slots // schedule.lane_length
         self._constants: OrderedDict[Hashable, Polynomial] = OrderedDict()
         self._encoding = threading.Lock()
         self.side_by_side = getattr(backend, "side_by_side", None)
@@ -40,10 +40,10 @@ class Executor(Generic[C]):
     def element(self, shift: int, frobenius: int) -> int:
         """The k of the automorphism X -> X^k that makes a move."""
         m = self.ring.m
-        return pow(self._cycle, shift % self.schedule.order, m) * pow(self.ring.p, frobenius, m) % m
+        return pow(self._cycle, shift % self.schedule.lane_length, m) * pow(self.ring.p, frobenius, m) % m
 
     def key_elements(self, numbers: Sequence[int]) -> list[int]:
-        return [self.element(*divmod(number, self.schedule.space.degree)) for number in numbers]
+        return [self.element(*divmod(number, self.schedule.slot_domain.degree)) for number in numbers]
 
     def forget_constants(self) -> None:
         self._constants.clear()
@@ -53,7 +53,9 @@ class Executor(Generic[C]):
             if plain.identity in self._constants:
                 self._constants.move_to_end(plain.identity)
                 return self._constants[plain.identity]
-            polynomial = self.encoder.encode(np.broadcast_to(plain.values(known), (self.lanes, self.schedule.order)))
+            polynomial = self.encoder.encode(
+                np.broadcast_to(plain.values(known), (self.lanes, self.schedule.lane_length))
+            )
             if plain.identity is not None:
                 self._constants[plain.identity] = polynomial
                 if len(self._constants) > CACHED_CONSTANTS:

@@ -104,7 +104,7 @@ class Session:
         self.rng = np.random.default_rng(seed)
         self.nonces = random.SystemRandom() if seed is None else random.Random(seed)
         report_progress(("making keys", 0.0))
-        self.schedule = schedule = compile_schedule(plan.design, plan.packing, plan.order, plan.tuned)
+        self.schedule = schedule = compile_schedule(plan.design, plan.packing, plan.lane_length, plan.tuned)
         summary = plan_profile(plan)
         setup = Setup(
             params.m, params.p, params.r, params.bits, params.c, params.log2_q, params.log2_pq, threads, seed, isa
@@ -113,14 +113,14 @@ class Session:
         keys = key_plan(plan, summary.demand)
         make_usual_keys = getattr(self.backend, "make_usual_keys", None)
         if make_usual_keys and not plan.tuned and _is_a_good_dimension(plan):
-            make_usual_keys(frobenius=any(number % schedule.space.degree for number in keys.keys))
+            make_usual_keys(frobenius=any(number % schedule.slot_domain.degree for number in keys.keys))
             self.executor = Executor(self.backend, schedule, plan.ring, None)
         else:
             self.executor = Executor(self.backend, schedule, plan.ring, keys)
             self.backend.make_keys(self.executor.key_elements(keys.keys))
 
         key = self.design.key
-        self.key = key.domain.random(self.rng, (plan.keys, key.length))
+        self.key = key.domain.random(self.rng, (plan.symmetric_keys, key.length))
         client = Known(clear.evaluate_nodes(schedule.circuit, schedule.client_nodes, self.key), {})
         needed = capacities(plan, summary, list(summary.key_wear.values())) + KEY_SLACK
         needed_by_register = dict(zip(summary.key_wear, needed.tolist(), strict=True))
@@ -231,8 +231,10 @@ class Session:
 
 def _is_a_good_dimension(plan: Plan) -> bool:
     """Whether HElib's own usual keys serve the lanes. Elsewhere a key set of the same shape is made for them."""
-    on, cycle = plan.ring, plan.ring.cycle(plan.order, plaintext_space(plan.design).degree)
-    return plan.order == 1 or (cycle, plan.order, True) in list(zip(on.gens, on.ords, on.native, strict=True))
+    on, cycle = plan.ring, plan.ring.cycle(plan.lane_length, plaintext_space(plan.design).degree)
+    return plan.lane_length == 1 or (cycle, plan.lane_length, True) in list(
+        zip(on.gens, on.ords, on.native, strict=True)
+    )
 
 
 def _mask(size: int) -> np.uint64:

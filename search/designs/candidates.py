@@ -69,7 +69,7 @@ class Tally:
             reason = f"at bits = {plan.params.bits}, c = {plan.params.c} ({plan.packing.name}), {fit.reason}"
             self.reject(plan.design.name, plan.params.m, fit.unmet, reason, fit.shortfall)
             return []
-        if not (margin := self.margin(plan.design, plan.keys)).passes:
+        if not (margin := self.margin(plan.design, plan.symmetric_keys)).passes:
             self.reject_margin(plan.design, plan.params.m, margin)
             return []
         kept = [fit, *self._other_chains(fit)]
@@ -85,7 +85,7 @@ class Tally:
         longer = judge(replace(plan, params=bgv_parameters(old.m, old.p, old.r, bits, old.c)), self.goal.wanted)
         if longer.unmet:
             return None
-        self.add(longer, self.margin(plan.design, plan.keys))
+        self.add(longer, self.margin(plan.design, plan.symmetric_keys))
         return longer
 
     def _other_chains(self, fit: Fit) -> Iterator[Fit]:
@@ -131,7 +131,7 @@ class Tally:
             if best.unmet:
                 self.consider(best)
             else:
-                self.add(best, self.margin(design, best.plan.keys), compared=True)
+                self.add(best, self.margin(design, best.plan.symmetric_keys), compared=True)
 
     def add_baseline(self, design: Design, m: int | None) -> None:
         """It is kept whatever it misses. Where its ring cannot reach the level, it is fitted for its own claim."""
@@ -149,4 +149,4 @@ class Tally:
         if not fits:
             raise InputError(f"no ring up to m = {wanted.m_max} holds the baseline {design.name}; raise --m-max")
         fit = judge(replace(fits[0].plan, key_budget=key_budget(wanted)), wanted)
-        self.add(fit, self.margin(design, fit.plan.keys), baseline=True)
+        self.add(fit, self.margin(design, fit.plan.symmetric_keys), baseline=True)

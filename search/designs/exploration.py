@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from analysis.rules.chi import MOST_ROUNDS
+from analysis.finding import MOST_ROUNDS
 from ciphers.design import Design
 from fhe_common.errors import InputError
 from fhe_eval.schedule.packing import default_packings
 from search.designs.candidates import Record, Tally, rejection
-from search.designs.ring_scores import HOPELESS, Lane, Option, rings_by_lane
+from search.designs.ring_scores import HOPELESS, LaneScores, Option, rings_by_lane
 from search.parameters.chains import Fit
 from search.parameters.fit import fit_ring, usable_rings
 from search.parameters.rings import RingRecord
@@ -27,7 +27,7 @@ Progress = Callable[[float], None]
 CANDIDATES_A_DESIGN = 300  # this many candidates asked for buy one design, whose schedule is the dear part
 _LEAST_DESIGNS = 4
 _WAVES = 4  # of further designs, each half as many, while candidates are lacking
-_OBJECTIVES = (0, 0, 0, 1)  # see `Lane`
+_OBJECTIVES = (0, 0, 0, 1)  # see `LaneScores`
 _FIRST_RINGS = (4, 2)  # for each objective
 _MISSES_A_DESIGN = 12
 _LONGER_CHAINS = 30
@@ -103,7 +103,7 @@ def _longer(outline: Outline, variant: Parameters, design: Design, steps: Sequen
 class _Taken:
     """A design that has real predictions."""
 
-    lane: Lane
+    lane: LaneScores
     option: Option
     design: Design
     fits: dict[int, Fit] = field(default_factory=dict)  # by the position of the ring in the lane
@@ -120,7 +120,7 @@ class _LaneSearch:
         for outline in space:
             assert outline.lane is not None
             options[outline.lane].append(Option(outline, outline.least_rounds or int(outline.variants[0]["rounds"])))
-        self.lanes = [Lane(length, rings[length], each, self.goal.wanted) for length, each in options.items()]
+        self.lanes = [LaneScores(length, rings[length], each, self.goal.wanted) for length, each in options.items()]
         self.taken: list[_Taken] = []
         self.before = len(tally.candidates)
         self.priced = False
@@ -186,7 +186,7 @@ class _LaneSearch:
         """Drawn rotations are the same in all lanes, so each of those needs its own key."""
         return lanes if option.outline.sketch else 1
 
-    def _settle(self, lane: Lane, option: Option, keys: int) -> None:
+    def _settle(self, lane: LaneScores, option: Option, keys: int) -> None:
         """Pick the plainest variant that passes with the option's rounds. Failing that, raise them or give it up."""
         outline, fewest = option.outline, MOST_ROUNDS + 1
         for variant in outline.variants:
@@ -208,7 +208,7 @@ class _LaneSearch:
         if self.ruled_out <= _REASONS_KEPT:
             _passing(self.tally, outline, outline.variants[-1], option.rounds, keys)
 
-    def _take(self, lane: Lane, option: Option, design: Design) -> None:
+    def _take(self, lane: LaneScores, option: Option, design: Design) -> None:
         taken = _Taken(lane, option, design)
         self.taken.append(taken)
         try:

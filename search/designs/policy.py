@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from analysis.rules.chi import MOST_ROUNDS, Setting, Shape, recommended_rounds
+from analysis.finding import MOST_ROUNDS
+from analysis.rules.chi import Attacker, ChiDimensions, recommended_rounds
 from analysis.rules.margin import LEAST_LOG2_LAYERS, LEAST_MARGIN, Margin, chi_margin, quick_margin
 from analysis.structure.mixers import MixerLayer
 from analysis.structure.recognition import ChiCipher
@@ -40,10 +41,10 @@ class Policy:
         """The same from bare numbers, or only a lower bound if that is above `hoped`. `judge` has the last word."""
         if sketch.log2_layers < self.log2_layers:
             return None
-        layer, setting = MixerLayer(sketch.word, sketch.thetas, sketch.shifts), Setting(self.security, keys)
+        layer, setting = MixerLayer(sketch.word, sketch.thetas, sketch.shifts), Attacker(self.security, keys)
         if (by_light_masks := 2 * math.ceil(1.5 * setting.level / layer.known_branch)) > hoped:
             return by_light_masks
-        shape = Shape(sketch.key_bits, sketch.word, layer.words, sketch.log2_layers)
+        shape = ChiDimensions(sketch.key_bits, sketch.word, layer.words, sketch.log2_layers)
         least = recommended_rounds(shape.key_bits, shape.word, shape.words, shape.log2_layers, self.security, keys)
         if least is None or least > hoped:
             return least

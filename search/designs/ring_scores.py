@@ -51,7 +51,7 @@ def rings_by_lane(rings: RingTable) -> dict[int, list[RingRecord]]:
     return dict(sorted(lanes.items()))
 
 
-class Lane:
+class LaneScores:
     """The options of one lane length, scored on its rings for time per bit (objective 0) and for latency (1)."""
 
     def __init__(self, length: int, rings: list[RingRecord], options: list[Option], wanted: Requirements) -> None:

@@ -34,7 +34,7 @@ class Fit:
             **plan.as_dict(),
             "slots": plan.ring.slots,
             "blocks": plan.lanes,
-            "keys": plan.keys,
+            "keys": plan.symmetric_keys,
             "message_bits": plan.message_bits,
             "log2_pq": params.log2_pq,
             "security": params.security,

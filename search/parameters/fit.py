@@ -159,7 +159,7 @@ def _over_rings(
         if room < 1:
             nearest = (room, on) if nearest is None or room > nearest[0] else nearest
             continue
-        lengths = {each.plan.order for each in tried if not each.unmet}
+        lengths = {each.plan.lane_length for each in tried if not each.unmet}
         if order not in lengths and order != packing.width and len(lengths) >= _LANE_LENGTHS:
             continue
         result = fit_ring(design, packing, on, wanted, backend, bits=bits, c=c, tuned=tuned)

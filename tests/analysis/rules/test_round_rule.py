@@ -5,7 +5,7 @@ import pytest
 
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc
-from analysis.rules.chi import Setting, Shape, recommended_rounds
+from analysis.rules.chi import Attacker, ChiDimensions, recommended_rounds
 from analysis.structure.counting import log2_monomials, monomials
 
 F = 62.78
@@ -36,20 +36,20 @@ def test_large_counts_match_exact_integers(d):
     ],
 )
 def test_the_rule_gives_rastas_sizes(n, rounds, security, monomial_test, weight, cautious, published):
-    shape, setting = Shape(n, n), Setting(security)
+    shape, setting = ChiDimensions(n, n), Attacker(security)
     assert recommended_rounds(n, n, security=security) == rounds
-    assert round_rule.failed_tests(Shape(n - 2, n - 2), rounds, setting), "the designers took the least odd n"
+    assert round_rule.failed_tests(ChiDimensions(n - 2, n - 2), rounds, setting), "the designers took the least odd n"
     assert round_rule.monomials_after_guessing(shape, rounds, setting) == pytest.approx(monomial_test, abs=0.05)
     assert round_rule.linear_weight(n, rounds, security) == weight
     assert round_rule.rounds_attacked(shape, setting) == cautious
-    assert round_rule.rounds_attacked(shape, Setting(security, **AS_PUBLISHED)) == published
+    assert round_rule.rounds_attacked(shape, Attacker(security, **AS_PUBLISHED)) == published
 
 
 @pytest.mark.parametrize(
     ("s", "rounds", "last", "both"), [(329, 6, 113.3, 96.9), (771, 5, 171.3, 106.5), (1285, 5, None, 113.8)]
 )
 def test_four_rounds_of_five_words(s, rounds, last, both):
-    shape, setting = Shape(s, s, 5, F), Setting(128)
+    shape, setting = ChiDimensions(s, s, 5, F), Attacker(128)
     attack = round_rule.last_layer(shape, 4, setting)
     assert (attack and attack.log2_time) == pytest.approx(last, abs=0.05)
     assert round_rule.first_and_last_layer(shape, 4, setting).log2_time == pytest.approx(both, abs=0.05)
@@ -57,20 +57,20 @@ def test_four_rounds_of_five_words(s, rounds, last, both):
 
 
 def test_the_published_attack_on_four_rounds_of_fasta():
-    attack = round_rule.first_and_last_layer(Shape(329, 329, 5, F), 4, Setting(128, **AS_PUBLISHED))
+    attack = round_rule.first_and_last_layer(ChiDimensions(329, 329, 5, F), 4, Attacker(128, **AS_PUBLISHED))
     assert (attack.log2_time, 2 * attack.log2_unknowns, attack.log2_blocks) == pytest.approx(
         (118.8, 94.2, 34.1), abs=0.05
     )
-    assert round_rule.first_and_last_layer(Shape(329, 329, 5, F), 4, Setting(128, chosen_nonces=False)) is None
+    assert round_rule.first_and_last_layer(ChiDimensions(329, 329, 5, F), 4, Attacker(128, chosen_nonces=False)) is None
 
 
 def test_more_layers_put_the_repeat_out_of_reach():
-    assert round_rule.rounds_attacked(Shape(1285, 1285, 5, F), Setting(128)) == 4
-    assert round_rule.rounds_attacked(Shape(1285, 1285, 5, 100), Setting(128)) == 3
+    assert round_rule.rounds_attacked(ChiDimensions(1285, 1285, 5, F), Attacker(128)) == 4
+    assert round_rule.rounds_attacked(ChiDimensions(1285, 1285, 5, 100), Attacker(128)) == 3
 
 
 def test_short_words_give_fewer_equations():
-    long, short = (round_rule.last_layer(Shape(329, s, 1645 // s), 4, Setting(128)) for s in (329, 7))
+    long, short = (round_rule.last_layer(ChiDimensions(329, s, 1645 // s), 4, Attacker(128)) for s in (329, 7))
     assert short.log2_blocks - long.log2_blocks == pytest.approx(math.log2(9 / 4))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from analysis.layers.diffusion import balanced_diffusion
 from analysis.rules import periodic
-from analysis.rules.chi import Setting
+from analysis.rules.chi import Attacker
 from analysis.structure.invertibility import kernel, linear_map
 from analysis.structure.mixers import MixerLayer, mixer_layer, singular_mixer
 from analysis.structure.stages import linear_stages
@@ -88,7 +88,7 @@ def test_a_paired_trail_has_its_correlation_on_the_real_cipher(s, period, rounds
     public = evaluate(design.core, key, None, draws) ^ sum(draws[f"constant{j}"] for j in range(rounds + 1)) % 2
     correlation = 1 - 2 * (public[:, mask].sum(axis=1) % 2).mean()
     assert correlation == pytest.approx(2.0 ** (-len(mask) * rounds), abs=3 / math.sqrt(count))
-    assert periodic.paired_trail(layer, rounds, Setting(128)).log2_samples <= 2 * len(mask) * rounds
+    assert periodic.paired_trail(layer, rounds, Attacker(128)).log2_samples <= 2 * len(mask) * rounds
 
 
 def test_fasta_has_balanced_diffusion_over_ten_thousand_layers():

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from analysis.degree.integral import division_of
+from analysis.finding import Unsupported
 from analysis.layers.branch import patterns
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline
 from analysis.structure.bit_network import box_network
-from analysis.structure.gates import Gate, Unsupported
+from analysis.structure.gates import Gate
 from analysis.structure.target import Target
 from analysis.structure.traced_boxes import Function
 from analysis.trails import bit_trails

@@ -39,7 +39,7 @@ def test_each_candidate_meets_the_request_by_its_own_prediction_and_margin(found
     for each in found[::37]:
         design = designs[each["design"]]
         plan = make_plan(design, find_packing(design, each["packing"]), each["m"], each["bits"], each["c"], "builtin")
-        prediction, margin = predict(plan), quick_margin(design, 24, plan.keys, 1, 12)
+        prediction, margin = predict(plan), quick_margin(design, 24, plan.symmetric_keys, 1, 12)
         assert prediction.ms_per_bit == each["predicted_ms_per_bit"]
         assert prediction.capacity_left >= 40 and plan.params.level("min") >= 24
         assert margin.passes and margin.margin_rounds == each["margin_rounds"]
@@ -61,7 +61,7 @@ def test_pruning_loses_little_against_trying_everything():
             )
             for design in designs:
                 fits = (fit for fit in fits_and_misses(design, WANTED, "builtin") if not fit.unmet)
-                passing = next((fit for fit in fits if POLICY.judge(design, fit.plan.keys).passes), None)
+                passing = next((fit for fit in fits if POLICY.judge(design, fit.plan.symmetric_keys).passes), None)
                 times += [passing.prediction.ms_per_bit] if passing else []
     assert best <= 1.1 * min(times)
 
