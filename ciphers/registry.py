@@ -3,6 +3,7 @@
 import importlib
 import re
 from functools import cache
+from typing import NamedTuple
 
 from ciphers.design import Design, Parameter
 from ciphers.family import Family
@@ -13,7 +14,32 @@ _MODULES = (
     *("fasta", "rasta", "dasta", "trivium", "lowmc", "flip", "present", "simon"),
     *("aes", "yux", "vision", "chaghri", "pasta", "masta", "hera", "lpn", "lwr"),
 )
-_USER_FILE = re.compile(r"(.+\.py)(?:\s*:([^:]*)(?::([^:]*))?)?", re.IGNORECASE | re.DOTALL)
+_NAME = re.compile(r"((.+?\.py)(?:\s*:([^:=]*))?|[^:]*)(?::(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+class DesignName(NamedTuple):
+    head: str  # all that comes before the parameters
+    file: str  # the path of a user's file; empty for the library
+    attribute: str  # the design's name within that file, if it is given
+    assignments: str
+
+    @classmethod
+    def parse(cls, text: str) -> "DesignName":
+        match = _NAME.fullmatch(text.strip())
+        assert match is not None
+        return cls(*(part.strip() for part in match.groups("")))
+
+    def parameters(self) -> dict[str, str]:
+        """Each parameter's text. Those of the library are in lower case."""
+        parameters: dict[str, str] = {}
+        for item in filter(str.strip, (self.assignments if self.file else self.assignments.lower()).split(",")):
+            key, _, value = (part.strip() for part in item.partition("="))
+            if not (key and value):
+                raise InputError(f"write each parameter as name=value, with commas between; not {item.strip()[:40]!r}")
+            if key in parameters:
+                raise InputError(f"the parameter {key[:40]!r} is given twice")
+            parameters[key] = value
+        return parameters
 
 
 @cache
@@ -43,25 +69,12 @@ def load_family(name: str) -> Family:
     return found
 
 
-def _find(name: str) -> tuple[Design | Family, dict[str, Parameter]]:
-    if in_file := _USER_FILE.fullmatch(name.strip()):
-        path, attribute, settings = in_file.groups("")
-        return UserFile.read(path).find(attribute.strip()), _settings(settings)
-    head, _, settings = (part.strip() for part in name.lower().partition(":"))
-    families = library_families()
+def _find(text: str) -> tuple[Design | Family, dict[str, Parameter]]:
+    name = DesignName.parse(text)
+    if name.file:
+        return UserFile.read(name.file).find(name.attribute), {**name.parameters()}
+    head, families = name.head.lower(), library_families()
     for family in families.values():
         if head == family.name or head in family.aliases:
-            return family, {**family.aliases.get(head, {}), **_settings(settings)}
+            return family, {**family.aliases.get(head, {}), **name.parameters()}
     raise unknown("design", head, {*library_names(), *families})
-
-
-def _settings(text: str) -> dict[str, Parameter]:
-    settings: dict[str, Parameter] = {}
-    for item in filter(str.strip, text.split(",")):
-        key, equals, value = (part.strip() for part in item.partition("="))
-        if not (key and equals and value):
-            raise InputError(f"write each parameter as name=value, with commas between; not {item.strip()[:40]!r}")
-        if key in settings:
-            raise InputError(f"the parameter {key[:40]!r} is given twice")
-        settings[key] = value
-    return settings

@@ -26,6 +26,7 @@ from ciphers.model.clear import Draws, drawn, evaluate
 from ciphers.model.draws import declared
 from fhe_common.child import user_directory
 from fhe_common.errors import ExplorerError, InputError, unknown
+from fhe_common.files import read_bytes
 
 MAX_FILE_BYTES = 2**24
 _DESCRIPTIONS = ("keystream", "encrypt", "decrypt")
@@ -42,13 +43,9 @@ class UserFile:
     def read(cls, shown: str) -> "UserFile":
         try:
             path = (user_directory() / Path(shown).expanduser()).resolve()
-            with path.open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
         except (OSError, ValueError, RuntimeError) as error:
-            raise InputError(f"cannot read {shown[:200]!r}: {getattr(error, 'strerror', None) or error}") from None
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"{shown} is too large: a design's file has at most {MAX_FILE_BYTES >> 20} MB")
-        return cls(shown, path, content)
+            raise InputError(f"cannot read {shown[:200]!r}: {error}") from None
+        return cls(shown, path, read_bytes(path, MAX_FILE_BYTES, "a design's file"))
 
     @property
     def hash(self) -> str:

@@ -12,7 +12,7 @@ from ciphers.design import Block, Design
 from ciphers.model.clear import Draws, evaluate
 from ciphers.model.domain import GF2, Values
 from ciphers.model.draws import Declared, declared
-from ciphers.registry import load_design
+from ciphers.registry import DesignName, load_design
 from ciphers.text.notation import read_word, written
 from fhe_common.json_file import Entry
 
@@ -59,8 +59,7 @@ def read_vectors(path: Path) -> tuple[Design, list[Case]]:
     name = fields["design"].value
     if not isinstance(name, str):
         raise fields["design"].error("expected a design's name in quotes")
-    file, extension, _ = name.strip().partition(".py")
-    beside = extension and os.path.isfile(path.parent / (file + extension))
+    beside = os.path.isfile(path.parent / DesignName.parse(name).file)
     with fields["design"].blame():
         design = load_design(os.path.join(path.parent, name.strip()).removeprefix("./") if beside else name)
     return design, [_read_case(design, entry) for entry in fields["cases"].items()]
@@ -120,12 +119,10 @@ def _given(design: Design, fields: Mapping[str, Entry], count: int) -> Draws:
 
 
 def _read_drawn(entry: Entry, wanted: Declared) -> ArrayLike:
+    if wanted.kind == "choice":
+        return entry.integer(wanted.bound)
     if wanted.domain is None:
-        return (
-            [i.integer(wanted.bound) for i in entry.items(*wanted.shape)]
-            if wanted.shape
-            else entry.integer(wanted.bound)
-        )
+        return [item.integer(wanted.bound) for item in entry.items(*wanted.shape)]
     if wanted.kind == "matrix":
         return np.array([read_word(row, wanted.domain, wanted.shape[1]) for row in entry.items(wanted.shape[0])])
     return read_word(entry, wanted.domain, wanted.shape[0])

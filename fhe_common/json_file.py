@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fhe_common.errors import InputError, unknown
+from fhe_common.files import read_bytes
 from fhe_common.numbers import parse_integer
 
 MAX_BYTES = 2**28
@@ -32,13 +33,7 @@ class Entry:
 
     @classmethod
     def read(cls, file: Path) -> "Entry":
-        try:
-            with file.open("rb") as stream:
-                content = stream.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise InputError(f"cannot read {file}: {error.strerror}") from None
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{file} is too large: the limit is {MAX_BYTES >> 20} MB; split it")
+        content = read_bytes(file, MAX_BYTES, "a JSON file")
         try:
             text = content.decode(json.detect_encoding(content))
         except UnicodeDecodeError:

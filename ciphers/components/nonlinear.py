@@ -32,6 +32,15 @@ def product(words: Iterable[Word]) -> Word:
     return product(factors[:half]) * product(factors[half:]) if half else factors[0]
 
 
+def normal_form(truth: Values) -> Values:
+    """The Möbius transform: the coefficients of Boolean functions, from their truth tables along the last axis."""
+    form = truth.copy()
+    for bit in range(truth.shape[-1].bit_length() - 1):
+        halves = form.reshape(*truth.shape[:-1], -1, 2, 1 << bit)
+        halves[..., 1, :] ^= halves[..., 0, :]
+    return form
+
+
 def lookup(table: Sequence[int], bits: Sequence[Word]) -> list[Word]:
     """An S-box given by its table, computed from its algebraic normal form at the least depth.
 
@@ -44,11 +53,7 @@ def lookup(table: Sequence[int], bits: Sequence[Word]) -> list[Word]:
         raise InputError(f"lookup takes a list of 1 to {MAX_LOOKUP_BITS} words over GF(2)")
     if len(table) != 2**n or min(table) < 0:
         raise InputError(f"a table on {n} bits has {2**n} entries, none negative; this one has {len(table)}")
-    normal_form = [int(entry) for entry in table]
-    for i in range(n):
-        for u in range(2**n):
-            if u >> i & 1:
-                normal_form[u] ^= normal_form[u ^ 1 << i]
+    form = normal_form(np.array([int(entry) for entry in table], dtype=object))
 
     @cache
     def monomial(variables: tuple[int, ...]) -> Word:
@@ -56,9 +61,9 @@ def lookup(table: Sequence[int], bits: Sequence[Word]) -> list[Word]:
         return monomial(variables[:half]) * monomial(variables[half:]) if half else bits[variables[0]]
 
     def output(j: int) -> Word:
-        present = [u for u in range(1, 2**n) if normal_form[u] >> j & 1]
+        present = [u for u in range(1, 2**n) if form[u] >> j & 1]
         terms = [monomial(tuple(i for i in range(n) if u >> (n - 1 - i) & 1)) for u in present]
-        return total(terms or [bits[0] * 0]) + (normal_form[0] >> j & 1)
+        return total(terms or [bits[0] * 0]) + (form[0] >> j & 1)
 
     return [output(j) for j in reversed(range(max(1, int(max(table)).bit_length())))]
 

@@ -30,10 +30,8 @@ def declared(circuit: Circuit) -> dict[str, Declared]:
     for node in circuit.nodes:
         item, domain = node.attribute, node.domain
         if node.op in (Op.DRAWN, Op.NOISE):
-            name, value = (
-                node.held(str),
-                Declared("word" if node.op is Op.DRAWN else "noise", (node.length,), domain.size, domain),
-            )
+            name = node.held(str)
+            value = Declared("word" if node.op is Op.DRAWN else "noise", (node.length,), domain.size, domain)
         elif isinstance(item, Amount):
             name, value = item.choice, Declared("choice", (), len(item.options))
         elif isinstance(item, DrawnIndices):

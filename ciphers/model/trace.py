@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from typing import NoReturn, Union
 
 import numpy as np
@@ -235,12 +234,6 @@ def total(words: Iterable[Word]) -> Word:
     return sum(rest, first)
 
 
-@dataclass
-class _OpenLayer:
-    kind: LayerKind
-    index: int
-
-
 class Tracer:
     """The `c` that a design's function receives: it makes inputs, and marks rounds and layers."""
 
@@ -248,7 +241,7 @@ class Tracer:
         self.domain = domain
         self.nodes: list[Node] = []
         self._layers: list[Layer] = []
-        self._open: _OpenLayer | None = None
+        self._open: LayerKind | None = None  # the kind of the layer being recorded
         self._round = 0
         self._inputs: set[object] = set()
 
@@ -310,12 +303,12 @@ class Tracer:
 
     @contextmanager
     def _layer(self, kind: LayerKind, name: str) -> Iterator[None]:
-        if self._open and self._open.kind == "key-schedule":
+        if self._open == "key-schedule":
             yield
             return
         if self._open:
             raise InputError(f"the layer {name!r} opens inside another layer; close that one first")
-        start, self._open = len(self.nodes), _OpenLayer(kind, len(self._layers))
+        start, self._open = len(self.nodes), kind
         yield
         self._layers.append(Layer(kind, name, self._round, range(start, len(self.nodes))))
         self._open = None
@@ -340,9 +333,9 @@ class Tracer:
             if word.tracer is not self:
                 raise InputError("a word from another function's circuit was used here; make it again from this c")
             source |= self.nodes[word.index].source.value
-        if self._open and self._open.kind == "key-schedule" and source > Source.KEY:
+        if self._open == "key-schedule" and source > Source.KEY:
             raise InputError("a key schedule may depend on the key alone, not on data or the nonce")
-        layer = self._open.index if self._open else None
+        layer = len(self._layers) if self._open else None
         indices = tuple(word.index for word in operands)
         self.nodes.append(Node(op, indices, domain, length, attribute, Source(source), self._round, layer))
         return Word(self, len(self.nodes) - 1)
