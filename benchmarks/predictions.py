@@ -1,5 +1,6 @@
 """How well the model predicts runs that it was not calibrated on: time, rank and capacity, on each back end."""
 
+import itertools
 import statistics
 
 import pandas as pd
@@ -51,8 +52,8 @@ def main() -> None:
             f"capacity {part['capacity error'].min():.1f} to {part['capacity error'].max():.1f} bits"
         )
     ranks = frame.pivot(index="design", columns="backend", values="ms_per_bit").rank()
-    if "helib" in ranks:
-        print(f"rank correlation of measured time per bit, builtin against helib: {ranks.corr().iloc[0, 1]:.3f}")
+    for a, b in itertools.combinations(ranks, 2):
+        print(f"rank correlation of measured time per bit, {a} against {b}: {ranks[a].corr(ranks[b]):.3f}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from explorer.output import print_table
 from fhe_eval.backends import registry
 from fhe_eval.backends.builtin.backend import BuiltinBackend, instruction_sets
 from fhe_eval.backends.helib.chain import bgv_parameters
-from fhe_eval.backends.interface import Setup
 
 FASTA = {"design": "fasta", "m": 30269, "bits": 500, "c": 2}
 YU2X = {"design": "yu2x-8", "m": 28679, "bits": 530, "c": 9, "packing": "sliced"}
@@ -92,7 +91,7 @@ def compare(group: str, sides: dict[str, dict[str, object]], turns: int) -> list
 def key_switch() -> str:
     """One rotation at Fasta's full modulus, beside its transforms alone. Keys take turns, so none is cached."""
     params = bgv_parameters(FASTA["m"], 2, 1, FASTA["bits"], FASTA["c"])
-    engine = BuiltinBackend(Setup(params.m, 2, 1, params.bits, params.c, params.log2_q, params.log2_pq))
+    engine = BuiltinBackend(params.setup())
     elements = list(range(3, 11))
     engine.make_keys(elements)
     a = engine.encrypt(np.zeros(params.m, dtype=np.int64))

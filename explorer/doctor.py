@@ -6,10 +6,12 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 
+import numpy as np
+
 from fhe_common.child import run_in_child
 from fhe_common.errors import ExplorerError, RunError
 from fhe_eval.backends import registry
-from fhe_eval.backends.helib.build import INSTRUCTIONS
+from fhe_eval.backends.model import BackendModel
 
 _TIME_LIMIT = 600  # long enough to compile the HElib adapter on a busy machine
 _GUROBI_FREE_VARIABLES = 2000
@@ -36,29 +38,20 @@ def examine(part: Part) -> dict[str, object]:
     return {"part": part.name, "found": found, "details": details, "adds": part.adds, "how_to_get": part.how_to_get}
 
 
-def _probe_backend(name: str) -> str:
-    import numpy as np
-
-    from fhe_eval.backends.helib.chain import bgv_parameters
-    from fhe_eval.backends.interface import Setup
-
-    request = 64, 17, 1, 120, 2
-    chain = bgv_parameters(*request)
-    backend = registry.open_backend(name, Setup(*request, chain.log2_q, chain.log2_pq))
+def _probe_backend(model: BackendModel) -> str:
+    backend = model.open(model.chain(64, 17, 1, 120, 2).setup())
     backend.make_keys([])
     three = np.zeros(32, dtype=np.int64)
     three[0] = 3
     a = backend.encrypt(three)
     if not np.array_equal(backend.decrypt(backend.relinearize(backend.multiply([a], [a]))), three * three):
         raise RunError("it computes a wrong product; install it again")
-    return backend.facts().version
+    return model.details(backend.facts())
 
 
-def _probe_engine() -> str:
-    from fhe_eval.backends.builtin.backend import instruction_sets
-
-    _probe_backend("builtin")
-    return f"instruction sets: {', '.join(instruction_sets())}"
+def _backend_part(model: BackendModel) -> Part:
+    adds = f"--backend {model.name}: {model.adds}"
+    return Part(model.name, model.title, model.module, partial(_probe_backend, model), adds, model.how_to_get)
 
 
 def _probe_gurobi() -> str:
@@ -100,30 +93,7 @@ def _extra(name: str) -> str:
 
 
 PARTS = (
-    Part(
-        "builtin",
-        "Built-in engine",
-        None,
-        _probe_engine,
-        "--backend builtin: BGV on any cyclotomic ring, with the best instruction set listed",
-        "pip install . in the project's folder, with a C++17 compiler",
-    ),
-    Part(
-        "helib",
-        "HElib",
-        None,
-        partial(_probe_backend, "helib"),
-        "--backend helib: the reference BGV library, and the baseline of published timings",
-        f"follow {INSTRUCTIONS}; set HELIB_PREFIX if it goes to an unusual place",
-    ),
-    Part(
-        "seal",
-        "SEAL",
-        "tenseal",
-        partial(_probe_backend, "seal"),
-        "--backend seal: BFV on power-of-two rings",
-        _extra("seal"),
-    ),
+    *(_backend_part(registry.model(name)) for name in sorted(registry.NAMES)),
     Part(
         "gurobi",
         "Gurobi",

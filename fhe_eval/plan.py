@@ -1,13 +1,17 @@
 """A plan: everything that fixes one homomorphic evaluation, checked."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
 
 from ciphers.design import Design
 from fhe_common.errors import InputError
-from fhe_eval.backends.helib.chain import BgvParameters, bgv_parameters
+from fhe_eval.backends import registry
+from fhe_eval.backends.helib.chain import BgvParameters
+from fhe_eval.backends.model import BackendModel, CiphertextLayout
 from fhe_eval.rings.ring import Ring, ring
-from fhe_eval.rings.security import is_power_of_two
 from fhe_eval.schedule.packing import Packing, plaintext_space, require_lane
 
 DEFAULT_KEY_BUDGET = 2 * 2**30  # bytes of evaluation keys that a tuned schedule may use
@@ -22,6 +26,14 @@ class Plan:
     backend: str
     tuned: bool = True
     key_budget: int = DEFAULT_KEY_BUDGET
+    model: BackendModel = field(init=False, repr=False, compare=False)  # held, so that it reaches a child process
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", registry.model(self.backend))
+
+    @property
+    def layout(self) -> CiphertextLayout:
+        return _layout(self.model, self.params)
 
     @property
     def ring(self) -> Ring:
@@ -56,9 +68,9 @@ class Plan:
         )
 
 
-def check_backend(backend: str, on: Ring) -> None:
-    if backend == "seal" and not is_power_of_two(on.m):
-        raise InputError("SEAL takes only a power-of-two m, and so an odd p; use --backend builtin or helib")
+@lru_cache(maxsize=4096)
+def _layout(model: BackendModel, params: BgvParameters) -> CiphertextLayout:
+    return model.layout(params)
 
 
 def make_plan(
@@ -70,8 +82,12 @@ def make_plan(
     backend: str,
     tuned: bool = True,
     key_budget: int = DEFAULT_KEY_BUDGET,
+    exact: bool = True,
 ) -> Plan:
-    space = plaintext_space(design)
-    lane_length = require_lane(design, ring(m, space.p), packing)
-    check_backend(backend, ring(m, space.p))
-    return Plan(design, packing, lane_length, bgv_parameters(m, space.p, space.r, bits, c), backend, tuned, key_budget)
+    """`exact` is as for `BackendModel.chain`."""
+    space, model = plaintext_space(design), registry.model(backend)
+    on = ring(m, space.p)
+    if not model.supports(np.array(m)):
+        raise InputError(model.ring_limits)
+    lane_length = require_lane(design, on, packing)
+    return Plan(design, packing, lane_length, model.chain(m, on.p, space.r, bits, c, exact), backend, tuned, key_budget)

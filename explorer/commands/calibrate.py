@@ -15,20 +15,21 @@ def command(backend: str | None, output_format: str) -> None:
     """
     from fhe_common.child import run_in_child
     from fhe_eval.backends import registry
-    from fhe_eval.prediction.rates import shipped_rates, store_rates
-    from fhe_eval.timing.calibration import RINGS, measure_rates
+    from fhe_eval.prediction.rates import store_rates
+    from fhe_eval.timing.calibration import measure_rates
 
     backend = backend or registry.default_backend()
-    registry.prepare(backend)
+    model = registry.model(backend)
+    model.prepare()
     with progress_bar() as progress:
         measured = run_in_child(
-            *(measure_rates, backend, RINGS),
+            *(measure_rates, model),
             what=f"calibrating {backend}",
             time_limit=1800,
             on_progress=lambda value: progress(*value) if isinstance(value, tuple) else None,
         )
     click.echo(f"stored in {store_rates(backend, measured)}", err=True)
-    shipped = shipped_rates(backend)
+    shipped = model.rates()
     rows = [
         {"backend": backend, "ring": kind, "work": work.lower(), "rate": rate, "shipped_rate": shipped[kind][work]}
         for kind, table in measured.items()

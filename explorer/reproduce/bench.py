@@ -18,6 +18,7 @@ from ciphers.registry import load_design
 from explorer.reports.numbers import seconds, size
 from explorer.reproduce.rows import Status
 from fhe_common.errors import ExplorerError
+from fhe_eval.backends import registry
 from fhe_eval.plan import Plan
 from fhe_eval.prediction.predict import Prediction, predict
 from fhe_eval.timing.evaluation import RunOptions, measure
@@ -31,7 +32,6 @@ DIGITS = tuple(range(2, 10))  # the values of c tried where a paper prints a sec
 # What a run costs beyond the server's time. These only decide what is run; no reported figure depends on them.
 _START_SECONDS = 2.0
 _SLACK = 1.3
-_SETUP_SECONDS_PER_GB = {"builtin": 2.0, "seal": 5.0, "helib": 15.0}
 _SHARE_FOR_FEWER_ROUNDS = 0.25
 _OVERRUN = 10  # a run is stopped at this multiple of its predicted cost,
 _LEAST_TIME_LIMIT = 300.0  # or after this many seconds if that is later
@@ -185,7 +185,7 @@ class Bench:
         run.fit = best
 
     def _cost(self, prediction: Prediction) -> float:
-        setup = _SETUP_SECONDS_PER_GB[self.backend] * prediction.memory_bytes / 2**30
+        setup = registry.model(self.backend).setup_seconds_per_gb * prediction.memory_bytes / 2**30
         return _START_SECONDS + setup + _SLACK * prediction.seconds
 
     def _obstacle(self, prediction: Prediction, allowed: float) -> str:

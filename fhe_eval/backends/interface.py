@@ -10,12 +10,14 @@ Ciphertexts are immutable: no operation changes its operands' plaintexts, and dr
 A back end picks its own moduli as it goes, and tracks a noise bound by HElib's rules.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from fhe_common.errors import RunError
 
 Polynomial = NDArray[np.int64]
 C = TypeVar("C")
@@ -54,10 +56,20 @@ class Facts:
 
 
 class Backend(Protocol[C]):
-    """Built as `Backend(setup)`, which makes the secret, public and relinearisation keys."""
+    def __init__(self, setup: Setup) -> None:
+        """Make the secret, public and relinearisation keys."""
 
     def make_keys(self, elements: Sequence[int]) -> None:
         """Make one key for each automorphism X -> X^k, k in `elements`. Called once, before `encrypt`."""
+
+    def make_usual_keys(self, frobenius: bool = False) -> None:
+        """Instead of `make_keys`: the library's own choice of keys. Only where the model declares `usual_keys`."""
+        raise RunError("this back end has no usual set of keys")
+
+    def side_by_side(self, count: int, task: Callable[[int], object]) -> None:
+        """Call `task(i)` for each i < count, on several threads if it can. Tasks may neither encrypt nor make keys."""
+        for i in range(count):
+            task(i)
 
     def facts(self) -> Facts: ...
 

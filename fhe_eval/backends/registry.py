@@ -1,58 +1,38 @@
-"""The back ends by name. Nothing heavy is imported until one is opened."""
+"""The back ends by name. A model is imported when it is first asked for, so that listing the names costs nothing."""
 
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from fhe_common.errors import InputError, unknown
-from fhe_eval.backends.helib import build
+from fhe_common.errors import unknown
 
 if TYPE_CHECKING:
-    from fhe_eval.backends.interface import Backend, Setup
+    from fhe_eval.backends.model import BackendModel
 
-NAMES = ("helib", "builtin", "seal")
+# Each model, or where its class is. The first that is available is the default.
+MODELS: "dict[str, BackendModel | str]" = {
+    "helib": "fhe_eval.backends.helib.model:HElibModel",
+    "builtin": "fhe_eval.backends.builtin.model:BuiltinModel",
+    "seal": "fhe_eval.backends.seal.model:SealModel",
+}
+NAMES = MODELS.keys()
+
+
+def model(name: str) -> "BackendModel":
+    if name not in MODELS:
+        raise unknown("back end", name, NAMES)
+    if isinstance(entry := MODELS[name], str):
+        found: BackendModel = resolve_name(entry)()
+        MODELS[name] = entry = found
+    return entry
 
 
 def unavailable(name: str) -> str | None:
-    """Why this back end cannot be used and what to do instead, in one line; None if it can."""
-    if name not in NAMES:
-        raise unknown("back end", name, NAMES)
-    if name == "helib":
-        try:
-            build.find_helib()
-            build.find_compiler()
-        except InputError as error:
-            return str(error)
-    if name == "seal" and find_spec("tenseal") is None:
-        return 'SEAL is not installed: run pip install ".[seal]" in the project\'s folder, or use --backend builtin'
-    return None
-
-
-def default_backend() -> str:
-    return "builtin" if unavailable("helib") else "helib"
+    return model(name).unavailable()
 
 
 def prepare(name: str) -> None:
-    """Do the one-off work, so that it counts against no child's limits. Raises InputError if `name` cannot be used."""
-    if reason := unavailable(name):
-        raise InputError(reason)
-    if name == "helib":
-        build.adapter_library()
+    model(name).prepare()
 
 
-def open_backend(name: str, setup: "Setup") -> "Backend[Any]":
-    """Build a back end, with its secret, public and relinearisation keys. Meant for a child process."""
-    from fhe_eval.backends.checks import check_setup
-
-    check_setup(setup)
-    prepare(name)
-    if name == "helib":
-        from fhe_eval.backends.helib.backend import HElibBackend
-
-        return HElibBackend(setup)
-    if name == "seal":
-        from fhe_eval.backends.seal.backend import SealBackend
-
-        return SealBackend(setup)
-    from fhe_eval.backends.builtin.backend import BuiltinBackend
-
-    return BuiltinBackend(setup)
+def default_backend() -> str:
+    return next(name for name in NAMES if not unavailable(name))

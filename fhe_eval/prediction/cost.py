@@ -9,74 +9,91 @@ import math
 
 import numpy as np
 
-from fhe_eval.prediction.layout import CiphertextLayout, Reals
+from fhe_eval.backends.helib.chain import BgvParameters
+from fhe_eval.backends.model import CiphertextLayout, Reals
 from fhe_eval.prediction.profile import Profile, Work
+from fhe_eval.rings.ring import ring
+from fhe_eval.rings.security import is_power_of_two
 
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
 _CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform
 _KEY_PRODUCT = 0.15  # one more digit in a product with a key, likewise
 _HELIB_ROUND_TRIP = 3  # a polynomial's way through big integers, and its norm, in transforms
+_ENCODING_OVERHEAD = 150_000  # of a call, in matrix entries
 _INTERPRETER_BYTES = 120 << 20
 _SLACK = 1.15  # temporaries, and memory that is freed but not returned
 
 
-def sizes(shape: CiphertextLayout, primes: Reals) -> Reals:
+def ring_kind(params: BgvParameters) -> str:
+    """Each kind of ring has its own rates."""
+    return "power-of-two" if is_power_of_two(params.m) else "prime" if params.phi == params.m - 1 else "composite"
+
+
+def _encoding_size(params: BgvParameters) -> float:
+    """A transform where m is a power of two. Otherwise a product with a square matrix, whose bits are packed."""
+    if is_power_of_two(params.m):
+        return params.phi
+    slots = ring(params.m, params.p).slots
+    return params.m + (slots**2 + _ENCODING_OVERHEAD) / (16 if params.p**params.r == 2 else 1)
+
+
+def sizes(params: BgvParameters, layout: CiphertextLayout, primes: Reals) -> Reals:
     """(len(primes), Work): the size of one piece of each work on ciphertexts with that many primes."""
-    transform, held = shape.points * math.log2(shape.points), shape.held(primes)
+    transform, held = layout.points * math.log2(layout.points), layout.held(primes)
     size = np.zeros((len(primes), len(Work)))
-    if shape.keeps_special:
+    if layout.keeps_special:
         # HElib holds ciphertexts transformed, and divides by the special primes only when the next operation begins.
         # So a decomposition first converts both parts and then the digits, and a rotation takes no transform at all.
-        digits, conversion = np.ceil(primes / shape.digit_primes), (held + _HELIB_ROUND_TRIP) * transform
+        digits, conversion = np.ceil(primes / layout.digit_primes), (held + _HELIB_ROUND_TRIP) * transform
         size[:, Work.DECOMPOSITION] = size[:, Work.RELINEARIZATION] = (digits + 2) * conversion
-        size[:, Work.ROTATION] = digits * held * shape.length
+        size[:, Work.ROTATION] = digits * held * layout.length
         size[:, Work.TENSOR] = conversion
     else:
-        up, down = _cheapest_key_switch(shape, primes)
+        up, down = _cheapest_key_switch(layout, primes)
         size[:, Work.DECOMPOSITION] = up * transform
         size[:, Work.ROTATION] = down * transform
         size[:, Work.RELINEARIZATION] = (up + down) * transform
         size[:, Work.TENSOR] = (held + 1) * transform
     size[:, Work.PLAIN_END] = primes * transform
     size[:, Work.PLAIN_TERM] = held * transform
-    size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * shape.length
-    size[:, Work.ENCODING] = shape.encoding
+    size[:, Work.SUM_TERM] = size[:, Work.ADD_PLAIN] = held * layout.length
+    size[:, Work.ENCODING] = _encoding_size(params)
     return size
 
 
-def _cheapest_key_switch(shape: CiphertextLayout, primes: Reals) -> tuple[Reals, Reals]:
-    up, down = _key_switch(shape, primes, 1)
-    for merged in range(2, 5 if shape.merges_digits and shape.primes > 2 * shape.digit_primes else 2):
-        wider_up, wider_down = _key_switch(shape, primes, merged)
-        better = (wider_up + wider_down < up + down) & (primes + (merged - 1) * shape.digit_primes <= shape.primes)
+def _cheapest_key_switch(layout: CiphertextLayout, primes: Reals) -> tuple[Reals, Reals]:
+    up, down = _key_switch(layout, primes, 1)
+    for merged in range(2, 5 if layout.merges_digits and layout.primes > 2 * layout.digit_primes else 2):
+        wider_up, wider_down = _key_switch(layout, primes, merged)
+        better = (wider_up + wider_down < up + down) & (primes + (merged - 1) * layout.digit_primes <= layout.primes)
         up, down = np.where(better, wider_up, up), np.where(better, wider_down, down)
     return up, down
 
 
-def _key_switch(shape: CiphertextLayout, primes: Reals, merged: int) -> tuple[Reals, Reals]:
+def _key_switch(layout: CiphertextLayout, primes: Reals, merged: int) -> tuple[Reals, Reals]:
     """Transforms up and down. Merging digits takes room, which is made by raising the ciphertext to more primes."""
-    digits = np.ceil(primes / (merged * shape.digit_primes))
-    width = np.minimum(primes, merged * shape.digit_primes)
-    special = shape.special_primes + (merged - 1) * shape.digit_primes
-    used = np.minimum(special, width + 1) if shape.merges_digits else np.full_like(primes, special)
+    digits = np.ceil(primes / (merged * layout.digit_primes))
+    width = np.minimum(primes, merged * layout.digit_primes)
+    special = layout.special_primes + (merged - 1) * layout.digit_primes
+    used = np.minimum(special, width + 1) if layout.merges_digits else np.full_like(primes, special)
     up = digits * (primes + used) * (1 + _CONVERSION * width)
     return up, 2 * (primes + used) * (1 + _KEY_PRODUCT * merged * digits + _CONVERSION * used)
 
 
-def seconds(shape: CiphertextLayout, rates: Reals, profile: Profile, primes: Reals, extra_switches: float) -> float:
+def seconds(profile: Profile, size: Reals, rates: Reals, extra_switches: float) -> float:
     """A rotation without a key of its own takes `extra_switches` further whole key switches, on average."""
     work = profile.work.copy()
     work[:, Work.DECOMPOSITION] += extra_switches * work[:, Work.ROTATION]
     work[:, Work.ROTATION] *= 1 + extra_switches
-    return float((work * sizes(shape, primes)).sum(axis=0) @ rates)
+    return float((work * size).sum(axis=0) @ rates)
 
 
-def working_bytes(shape: CiphertextLayout, profile: Profile, capacities: Reals, lanes: int, tuned: bool) -> int:
+def working_bytes(layout: CiphertextLayout, profile: Profile, capacities: Reals, lanes: int, tuned: bool) -> int:
     """All but the evaluation keys."""
     shrunk = [tuned and stage.products > 0 for stage in profile.stages]
-    key_primes = np.where(shrunk, shape.primes_at(capacities + KEY_SLACK), shape.primes)
-    rows = float(max(profile.live @ shape.held(shape.primes_at(capacities))) + profile.work[:, Work.KEY] @ key_primes)
-    constants = 16 * shape.length * profile.most_constants
-    return int(_SLACK * (16 * shape.length * rows + constants + profile.clear_bytes * lanes)) + (
-        shape.table_bytes + _INTERPRETER_BYTES
+    key_primes = np.where(shrunk, layout.primes_at(capacities + KEY_SLACK), layout.primes)
+    rows = float(max(profile.live @ layout.held(layout.primes_at(capacities))) + profile.work[:, Work.KEY] @ key_primes)
+    constants = 16 * layout.length * profile.most_constants
+    return int(_SLACK * (16 * layout.length * rows + constants + profile.clear_bytes * lanes)) + (
+        layout.table_bytes + _INTERPRETER_BYTES
     )

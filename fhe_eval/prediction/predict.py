@@ -1,15 +1,19 @@
 """What a plan would leave, cost and hold, without running it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
+from fhe_eval.backends.model import Reals
 from fhe_eval.plan import Plan
 from fhe_eval.prediction import cost
-from fhe_eval.prediction.layout import shape_of
-from fhe_eval.prediction.noise import capacities
-from fhe_eval.prediction.profile import Profile, profile_of
+from fhe_eval.prediction.profile import NoiseGrowth, Profile, profile_of
 from fhe_eval.prediction.rates import rates
 from fhe_eval.schedule.rotation_keys import MAX_KEYS, Demand, KeyPlan, tuned_keys, usual_keys
+
+_SAFETY_BITS = 2.0  # real capacities vary with the keys and the constants
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,21 @@ class Prediction:
 
 
 def plan_profile(plan: Plan) -> Profile:
-    return profile_of(
-        plan.design, plan.packing, plan.lane_length, plan.tuned, plan.backend == "helib" and plan.params.p > 2
+    factors = plan.model.correction_factors and plan.params.p > 2
+    return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors)
+
+
+def capacities(plan: Plan, profile: Profile, growths: Sequence[NoiseGrowth]) -> Reals:
+    """The capacity left after each growth of noise, at the back end's costs in place of the profile's nominal ones."""
+    costs = plan.model.noise_costs(plan.params, plan.tuned)
+    bits, products, constants, before_switch = np.array([each[:4] for each in growths], dtype=float).reshape(-1, 4).T
+    noise = (
+        np.logaddexp2(costs.fresh, costs.switch - before_switch)
+        + bits
+        + products * (costs.product - profile.nominal[0])
+        + constants * (costs.constant - profile.nominal[1])
     )
+    return plan.model.capacities(plan.layout.log2_q - noise - _SAFETY_BITS, products)
 
 
 def predicted_capacity(plan: Plan) -> float:
@@ -36,10 +52,7 @@ def predicted_capacity(plan: Plan) -> float:
 
 def key_plan(plan: Plan, wanted: Demand) -> KeyPlan:
     """The budget covers the relinearisation key too."""
-    return _key_plan(
-        wanted,
-        min(MAX_KEYS, plan.key_budget // shape_of(plan.backend, plan.params).key_bytes - 1) if plan.tuned else None,
-    )
+    return _key_plan(wanted, min(MAX_KEYS, plan.key_budget // plan.layout.key_bytes - 1) if plan.tuned else None)
 
 
 @lru_cache(maxsize=256)
@@ -50,11 +63,11 @@ def _key_plan(wanted: Demand, most: int | None) -> KeyPlan:
 
 
 def predict(plan: Plan) -> Prediction:
-    profile, shape = plan_profile(plan), shape_of(plan.backend, plan.params)
+    profile, layout = plan_profile(plan), plan.layout
     keys = key_plan(plan, profile.demand)
     left = capacities(plan, profile, [*profile.stages, profile.output])
-    primes = shape.primes_at(left[:-1])
-    seconds = cost.seconds(shape, rates(plan.backend, shape.kind), profile, primes, keys.extra_switches)
-    key_bytes = (len(keys.keys) + 1) * shape.key_bytes
-    memory = key_bytes + cost.working_bytes(shape, profile, left[:-1], plan.lanes, plan.tuned)
+    size = cost.sizes(plan.params, layout, layout.primes_at(left[:-1]))
+    seconds = cost.seconds(profile, size, rates(plan.backend, cost.ring_kind(plan.params)), keys.extra_switches)
+    key_bytes = (len(keys.keys) + 1) * layout.key_bytes
+    memory = key_bytes + cost.working_bytes(layout, profile, left[:-1], plan.lanes, plan.tuned)
     return Prediction(float(left[-1]), seconds, 1000 * seconds / plan.message_bits, key_bytes, memory)

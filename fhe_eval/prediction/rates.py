@@ -4,19 +4,16 @@ import json
 import os
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fhe_common.errors import InputError
 from fhe_common.machine import cache_folder, describe_machine
-from fhe_eval.prediction.layout import Reals
+from fhe_eval.backends import registry
+from fhe_eval.backends.model import Rates, Reals
 from fhe_eval.prediction.profile import Work
 
 MODEL_VERSION = 2  # rates from another version of the model are ignored
-SHIPPED = Path(__file__).with_name("rates.json")
-
-Rates = dict[str, dict[str, float]]  # kind of ring, then the name of a Work
 
 
 def _calibration_file(backend: str) -> Path:
@@ -32,18 +29,12 @@ def _calibrated(backend: str) -> Rates | None:
         return None
     try:
         measured: Rates = json.loads(file.read_text())
-        usable = all(0 <= measured[kind][work.name] < 1 for kind in _shipped()[backend] for work in Work)
+        usable = all(0 <= measured[kind][work.name] < 1 for kind in registry.model(backend).rates() for work in Work)
     except (ValueError, KeyError, TypeError):
         usable = False
     if not usable:
         raise InputError(f"{file} is damaged; delete it, or run `calibrate --backend {backend}` again")
     return measured
-
-
-@cache
-def _shipped() -> dict[str, Any]:
-    shipped: dict[str, Any] = json.loads(SHIPPED.read_text())
-    return shipped
 
 
 def is_calibrated(backend: str) -> bool:
@@ -53,13 +44,8 @@ def is_calibrated(backend: str) -> bool:
 @cache
 def rates(backend: str, kind: str) -> Reals:
     """Seconds for each unit of size, by Work."""
-    table = (_calibrated(backend) or _shipped()[backend])[kind]
+    table = (_calibrated(backend) or registry.model(backend).rates())[kind]
     return np.array([table[work.name] for work in Work])
-
-
-def shipped_rates(backend: str) -> Rates:
-    table: Rates = _shipped()[backend]
-    return table
 
 
 def store_rates(backend: str, measured: Rates) -> Path:

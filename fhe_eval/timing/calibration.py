@@ -10,13 +10,10 @@ import numpy as np
 
 from ciphers.model.domain import Domain
 from fhe_common.child import report_progress
-from fhe_eval.backends.helib.chain import bgv_parameters
-from fhe_eval.backends.interface import Backend, Polynomial, Setup
-from fhe_eval.backends.registry import open_backend
+from fhe_eval.backends.interface import Backend, Polynomial
+from fhe_eval.backends.model import BackendModel, Rates
 from fhe_eval.prediction import cost
-from fhe_eval.prediction.layout import shape_of
 from fhe_eval.prediction.profile import Work
-from fhe_eval.prediction.rates import Rates
 from fhe_eval.rings.ring import ring
 from fhe_eval.rings.slots import SlotEncoder
 
@@ -25,16 +22,15 @@ RINGS = ((26317, 2, 0, 520, 3), (21845, 2, 0x11B, 460, 3), (32768, 65537, 0, 560
 _KEYS, _TERMS, _REPEATS = 6, 8, 5
 
 
-def measure_rates(backend: str, rings: tuple[tuple[int, int, int, int, int], ...] = RINGS) -> Rates:
+def measure_rates(model: BackendModel, rings: tuple[tuple[int, int, int, int, int], ...] = RINGS) -> Rates:
     """Meant for a child process."""
     measured: Rates = {}
     for done, (m, p, modulus, bits, c) in enumerate(rings):
-        report_progress((f"timing {backend} at m = {m}", done / len(rings)))
-        params = bgv_parameters(m, p, 1, bits, c)
-        shape = shape_of(backend, params)
-        if backend == "seal" and shape.kind != "power-of-two":
+        report_progress((f"timing {model.name} at m = {m}", done / len(rings)))
+        if not model.supports(np.array(m)):
             continue
-        library = open_backend(backend, Setup(m, p, 1, bits, c, params.log2_q, params.log2_pq))
+        params = model.chain(m, p, 1, bits, c)
+        layout, library = model.layout(params), model.open(params.setup())
         elements = [k for k in range(3, 100) if np.gcd(k, m) == 1][:_KEYS]
         library.make_keys(elements)
         encoder, rng = SlotEncoder(ring(m, p), modulus=modulus), np.random.default_rng(0)
@@ -46,8 +42,10 @@ def measure_rates(backend: str, rings: tuple[tuple[int, int, int, int, int], ...
             times = _operation_times(library, operands, elements, constant)
             times[Work.ENCODING] = _seconds(encoder.encode, values)
             spent += [times.get(work, 0.0) for work in Work]
-            size += cost.sizes(shape, shape.primes_at(np.array([library.capacity(operands[0])])))[0]
-        measured[shape.kind] = {work.name: float(f"{spent[work] / max(size[work], 1):.4g}") for work in Work}
+            size += cost.sizes(params, layout, layout.primes_at(np.array([library.capacity(operands[0])])))[0]
+        measured[cost.ring_kind(params)] = {
+            work.name: float(f"{spent[work] / max(size[work], 1):.4g}") for work in Work
+        }
     return measured
 
 

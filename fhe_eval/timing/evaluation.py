@@ -12,7 +12,6 @@ from ciphers.model.domain import Values
 from fhe_common.child import run_in_child
 from fhe_common.errors import ExplorerError, InputError, NoFitError
 from fhe_common.machine import available_memory, describe_machine
-from fhe_eval.backends import registry
 from fhe_eval.backends.helib.noise import least_capacity
 from fhe_eval.plan import Plan
 from fhe_eval.prediction.predict import Prediction, predict
@@ -56,9 +55,9 @@ def measure(
     what is being done, and the fraction of it that is done. `message_bits` says how much of the message is the
     user's, if its last element is padded.
     """
-    if options.isa and plan.backend != "builtin":
+    if options.isa and not plan.model.chooses_isa:
         raise InputError("--isa chooses among the built-in engine's code paths; add --backend builtin")
-    registry.prepare(plan.backend)
+    plan.model.prepare()
     prediction = predict(plan)
     memory = options.memory_limit or available_memory()
     _admit(plan, options, prediction, memory)

@@ -23,12 +23,10 @@ from ciphers.model.domain import Values
 from fhe_common.child import report_progress
 from fhe_common.errors import RunError
 from fhe_common.machine import peak_rss_mb
-from fhe_eval.backends.interface import Backend, Facts, Setup
-from fhe_eval.backends.registry import open_backend
+from fhe_eval.backends.interface import Facts
 from fhe_eval.plan import Plan
 from fhe_eval.prediction.cost import KEY_SLACK
-from fhe_eval.prediction.noise import capacities
-from fhe_eval.prediction.predict import key_plan, plan_profile
+from fhe_eval.prediction.predict import capacities, key_plan, plan_profile
 from fhe_eval.schedule.lowering import compile_schedule
 from fhe_eval.schedule.packing import plaintext_space
 from fhe_eval.schedule.steps import Kind, Known, Step
@@ -100,20 +98,16 @@ class Session:
 
     def __init__(self, plan: Plan, threads: int, isa: str | None, seed: int | None) -> None:
         self.design: Design = plan.design
-        self.plan, params = plan, plan.params
+        self.plan = plan
         self.rng = np.random.default_rng(seed)
         self.nonces = random.SystemRandom() if seed is None else random.Random(seed)
         report_progress(("making keys", 0.0))
         self.schedule = schedule = compile_schedule(plan.design, plan.packing, plan.lane_length, plan.tuned)
         summary = plan_profile(plan)
-        setup = Setup(
-            params.m, params.p, params.r, params.bits, params.c, params.log2_q, params.log2_pq, threads, seed, isa
-        )
-        self.backend: Backend[Any] = open_backend(plan.backend, setup)
+        self.backend = plan.model.open(plan.params.setup(threads, seed, isa))
         keys = key_plan(plan, summary.demand)
-        make_usual_keys = getattr(self.backend, "make_usual_keys", None)
-        if make_usual_keys and not plan.tuned and _is_a_good_dimension(plan):
-            make_usual_keys(frobenius=any(number % schedule.slot_domain.degree for number in keys.keys))
+        if plan.model.usual_keys and not plan.tuned and _is_a_good_dimension(plan):
+            self.backend.make_usual_keys(frobenius=any(number % schedule.slot_domain.degree for number in keys.keys))
             self.executor = Executor(self.backend, schedule, plan.ring, None)
         else:
             self.executor = Executor(self.backend, schedule, plan.ring, keys)
@@ -132,7 +126,7 @@ class Session:
                 self.encrypted_key[register] = (
                     self.backend.shrink(fresh, needed_by_register[register]) if shrinks else fresh
                 )
-        self.waves = waves_of(schedule, threads if plan.tuned and self.executor.side_by_side else 1)
+        self.waves = waves_of(schedule, threads if plan.tuned and plan.model.side_by_side else 1)
         self.last_of_round = {schedule.circuit.nodes[step.node].round: step for step in schedule.steps}
 
     def exchange(self, message: Values) -> tuple[Pass, Values]:

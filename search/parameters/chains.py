@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fhe_eval.backends.checks import MAX_BITS
 from fhe_eval.backends.helib import noise
-from fhe_eval.backends.helib.chain import MAX_BITS, approximate_parameters, bgv_parameters
 from fhe_eval.plan import DEFAULT_KEY_BUDGET, Plan
 from fhe_eval.prediction.predict import Prediction, predict, predicted_capacity
 from fhe_eval.prediction.rates import is_calibrated
@@ -90,10 +90,9 @@ def fit_chain(start: Plan, wanted: Requirements, bits: int | None = None, c: int
     More digits shrink the special primes, which buys security with time, so c rises until the chain is secure.
     """
     fits: list[Fit] = []
-    m, p, r = start.params.m, start.params.p, start.params.r
     for digits in [c] if c else _DIGITS:
         sizes = [bits] if bits else _sizes(start, wanted, digits)
-        typical = [approximate_parameters(m, p, r, size, digits) for size in sizes]
+        typical = [_with_chain(start, size, digits, exact=False).params for size in sizes]
         last = c is not None or digits >= typical[0].ctxt_primes or digits == _DIGITS[-1]
         if last or max(each.level(wanted.estimate) for each in typical) >= wanted.security * (1 - _APPROXIMATION):
             was_secure = any(fit.unmet != "security" for fit in fits)
@@ -103,24 +102,27 @@ def fit_chain(start: Plan, wanted: Requirements, bits: int | None = None, c: int
     return min(fits, key=Fit.rank)
 
 
+def _with_chain(plan: Plan, bits: int, c: int, exact: bool = True) -> Plan:
+    return replace(plan, params=plan.model.chain(plan.params.m, plan.params.p, plan.params.r, bits, c, exact))
+
+
 def _sizes(start: Plan, wanted: Requirements, c: int) -> list[int]:
     """The least `bits` that leaves the spare capacity, and the least with one prime more, which can be more secure."""
-    m, p, r, bits = start.params.m, start.params.p, start.params.r, start.params.bits
+    bits = start.params.bits
     for _ in range(2):
-        trial = replace(start, params=approximate_parameters(m, p, r, bits, c))
+        trial = _with_chain(start, bits, c, exact=False)
         need = trial.params.log2_q - predicted_capacity(trial) + spare_capacity(trial, wanted)
         bits = min(MAX_BITS, max(1, math.ceil(need)))
     primes = math.ceil(bits / _WIDEST_PRIME)
-    narrower = approximate_parameters(m, p, r, max(1, bits - primes), c)
+    narrower = _with_chain(start, max(1, bits - primes), c, exact=False).params
     return [narrower.bits if narrower.log2_q >= need else bits, min(MAX_BITS, math.ceil(primes * _WIDEST_PRIME) + 1)]
 
 
 def _exact(start: Plan, wanted: Requirements, sizes: list[int], c: int, enlarge: bool) -> Iterator[Plan]:
     """The plan at the first size, and at the next too if that one is not secure."""
-    m, p, r = start.params.m, start.params.p, start.params.r
     for bits in sizes:
         for _ in range(4):
-            plan = replace(start, params=bgv_parameters(m, p, r, bits, c))
+            plan = _with_chain(start, bits, c)
             missing = spare_capacity(plan, wanted) - predicted_capacity(plan)
             if missing <= 0 or not enlarge:
                 break

@@ -8,19 +8,13 @@ import numpy as np
 
 from ciphers.design import Design
 from fhe_common.errors import InputError, NoFitError
-from fhe_eval.backends.helib.chain import DEFAULT_BITS, DEFAULT_C, approximate_parameters
-from fhe_eval.plan import Plan, check_backend
+from fhe_eval.backends import registry
+from fhe_eval.backends.helib.chain import DEFAULT_BITS, DEFAULT_C
+from fhe_eval.plan import Plan, make_plan
 from fhe_eval.prediction.predict import predicted_capacity
 from fhe_eval.rings.ring import Ring, ring
 from fhe_eval.rings.security import max_log2_pq
-from fhe_eval.schedule.packing import (
-    Packing,
-    default_packings,
-    find_packing,
-    lane_length,
-    plaintext_space,
-    require_lane,
-)
+from fhe_eval.schedule.packing import Packing, default_packings, find_packing, lane_length, plaintext_space
 from search.parameters.chains import Fit, fit_chain, key_budget, spare_capacity
 from search.parameters.requirements import Objective, Requirements
 from search.parameters.rings import RingTable, sweep
@@ -36,9 +30,8 @@ def usable_rings(design: Design, m_max: int, backend: str) -> RingTable:
     """The rings whose slots hold the design's elements, and which the back end can use."""
     space = plaintext_space(design)
     rings = sweep(space.p, m_max, field_degree=space.degree)
+    rings = rings.where(registry.model(backend).supports(rings.m))
     power_of_two = rings.m & (rings.m - 1) == 0
-    if backend == "seal":
-        return rings.where(power_of_two)
     few_slots = rings.slots <= MAX_SLOTS_WITHOUT_NTT if space.p > 2 else rings.slots > 0
     return rings.where(power_of_two | (few_slots & (rings.d <= MAX_SLOT_DEGREE)))
 
@@ -59,10 +52,7 @@ def fit_ring(
 
 
 def _trial_plan(design: Design, packing: Packing, on: Ring, wanted: Requirements, backend: str, tuned: bool) -> Plan:
-    check_backend(backend, on)
-    order = require_lane(design, on, packing)
-    params = approximate_parameters(on.m, on.p, plaintext_space(design).r, DEFAULT_BITS, DEFAULT_C)
-    return Plan(design, packing, order, params, backend, tuned, key_budget(wanted))
+    return make_plan(design, packing, on.m, DEFAULT_BITS, DEFAULT_C, backend, tuned, key_budget(wanted), exact=False)
 
 
 def fit(

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fhe_common.errors import InputError
+from fhe_eval.backends.checks import check_chain
 from fhe_eval.backends.helib import chain as params
 from fhe_eval.rings import unit_group
 from fhe_eval.rings.ring import MAX_M, MIN_M, Ring, plaintext_modulus, ring
@@ -135,7 +136,7 @@ def secure_chains(
     key_weight: int | None = None,
 ) -> Iterator[params.BgvParameters]:
     """HElib's chain on each of the rings where it reaches `security`. Primes are enumerated only where it might."""
-    params.check_chain(bits, c)
+    check_chain(bits, c)
     for m, p, phi, _, _ in rings:
         if key_weight and key_weight > phi:
             continue

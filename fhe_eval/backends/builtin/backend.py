@@ -11,7 +11,7 @@ from fhe_eval.backends.builtin import _engine
 from fhe_eval.backends.builtin._engine import Ciphertext
 from fhe_eval.backends.builtin.chain import engine_chain
 from fhe_eval.backends.checks import MAX_THREADS
-from fhe_eval.backends.interface import Facts, Polynomial, Setup
+from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup
 
 VERSION = "1"  # raised when a change to the engine makes earlier timings or capacities incomparable
 ISA_VARIABLE = "FHE_EXPLORER_ISA"
@@ -35,8 +35,8 @@ def _generator_key(seed: int | None) -> tuple[int, ...]:
     return struct.unpack("<8I", key)
 
 
-class BuiltinBackend:
-    """`Backend[Ciphertext]`. A misuse of an operation, such as a missing key, raises ValueError."""
+class BuiltinBackend(Backend[Ciphertext]):
+    """A misuse of an operation, such as a missing key, raises ValueError."""
 
     def __init__(self, setup: Setup) -> None:
         if not 1 <= setup.threads <= MAX_THREADS:
@@ -109,7 +109,6 @@ class BuiltinBackend:
         return shrunk if shrunk.level < a.level else a
 
     def side_by_side(self, count: int, task: Callable[[int], object]) -> None:
-        """Calls `task(i)` for each i < count, on the engine's threads. Tasks may neither encrypt nor make keys."""
         self.engine.side_by_side(count, task)
 
     def transforms(self) -> int:

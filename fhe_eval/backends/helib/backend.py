@@ -13,7 +13,7 @@ import numpy as np
 from fhe_common.errors import InputError, RunError
 from fhe_eval.backends import checks
 from fhe_eval.backends.helib.build import adapter_library
-from fhe_eval.backends.interface import Facts, Polynomial, Setup, polynomial_length
+from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup, polynomial_length
 
 
 def context_bytes(m: int, p: int, r: int, primes: int = 20) -> int:
@@ -88,11 +88,10 @@ def _longs(values: Iterable[int]) -> ctypes.Array[c_long]:
     return (c_long * len(listed))(*listed)
 
 
-class HElibBackend:
-    """See `interface.Backend`. Use it on the thread that built it, to which NTL's threads and generator belong."""
+class HElibBackend(Backend[HElibCiphertext]):
+    """Use it on the thread that built it, to which NTL's threads and generator belong."""
 
     def __init__(self, setup: Setup) -> None:
-        checks.check_setup(setup)
         self._m, self._t = setup.m, setup.p**setup.r
         self._session = _Session(setup)
         if (log2_pq := self.facts().log2_pq) > setup.log2_pq + 0.01:

@@ -15,13 +15,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fhe_common.errors import InputError
+from fhe_eval.backends.checks import MAX_BITS as MAX_BITS
+from fhe_eval.backends.checks import check_chain as check_chain
+from fhe_eval.backends.interface import Setup
 from fhe_eval.rings import security, unit_group
 from fhe_eval.rings.ring import plaintext_modulus, ring
 
 DEFAULT_BITS = 300
 DEFAULT_C = 3
-MAX_BITS = 30_000  # at 128-bit security the largest ring has room for about 28,000
-MAX_C = 1000
 
 _WIDEST = 60
 _SPREAD = math.log2(8 / 7)  # a prime of width b lies in [(7/8)·2^b, 2^b)
@@ -54,6 +55,9 @@ class BgvParameters:
     def level(self, estimate: str) -> float:
         """The security by the estimate "helib", "lwe" or "min"."""
         return security.level(self.security, self.security_lwe, estimate)
+
+    def setup(self, threads: int = 1, seed: int | None = None, isa: str | None = None) -> Setup:
+        return Setup(self.m, self.p, self.r, self.bits, self.c, self.log2_q, self.log2_pq, threads, seed, isa)
 
 
 def _candidates(m: int, width: int) -> Iterator[int]:
@@ -95,13 +99,6 @@ def _special_bits(m: int, phi: int, p: int, t: int, digits: int, largest_digit: 
     if not security.is_power_of_two(m):
         size += math.log2(m) - log_phi / (2 * math.log(2))
     return max(size, 1.0)
-
-
-def check_chain(bits: int, c: int) -> None:
-    if not 1 <= bits <= MAX_BITS:
-        raise InputError(f"bits = {bits} is out of range: take 1 to {MAX_BITS} bits of ciphertext modulus")
-    if not 1 <= c <= MAX_C:
-        raise InputError(f"c = {c} is out of range: take 1 to {MAX_C} key-switching digits (2 to 6 are usual)")
 
 
 def _build(

@@ -25,7 +25,7 @@ from tenseal import sealapi
 from fhe_common.errors import InputError, RunError
 from fhe_eval.backends import checks
 from fhe_eval.backends.helib.noise import add
-from fhe_eval.backends.interface import Facts, Polynomial, Setup
+from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup
 from fhe_eval.backends.seal.context import SealContext
 from fhe_eval.rings.security import SIGMA
 
@@ -62,8 +62,8 @@ def _independent_sum(noises: Iterable[float]) -> float:
     return add(*(2 * noise for noise in noises)) / 2
 
 
-class SealBackend:
-    """See `interface.Backend`. SEAL does not hoist automorphisms."""
+class SealBackend(Backend[SealCiphertext]):
+    """SEAL does not hoist automorphisms."""
 
     def __init__(self, setup: Setup) -> None:
         self._context = context = SealContext(setup)

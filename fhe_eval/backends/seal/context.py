@@ -12,12 +12,12 @@ from typing import Any
 from tenseal import sealapi
 
 from fhe_common.errors import InputError
-from fhe_eval.backends.checks import check_setup, checked_polynomial, seed_bytes
+from fhe_eval.backends.checks import checked_polynomial, seed_bytes
 from fhe_eval.backends.interface import Polynomial, Setup
+from fhe_eval.backends.seal.model import PRIME_BITS
 
 MAX_M = 2**18
 MAX_PRIMES = 64
-PRIME_BITS = 60
 _HEADER = struct.Struct("<5sB2xQ")  # magic number, header size and version; compression; the size of the whole
 
 
@@ -35,7 +35,6 @@ class SealContext:
     """A *level* is the number of ciphertext primes in use, from `top` down to `bottom`."""
 
     def __init__(self, setup: Setup) -> None:
-        check_setup(setup)
         if setup.m.bit_count() != 1 or setup.m > MAX_M:
             raise InputError(
                 f"SEAL needs m to be a power of two up to {MAX_M}, not {setup.m}: change m, or use --backend builtin"

@@ -48,7 +48,7 @@ class Bench:
         self.name, self.setup, self.m, self.t = name, setup, setup.m, setup.p**setup.r
         units = [k for k in range(2, self.m) if math.gcd(k, self.m) == 1]
         self.elements = list(dict.fromkeys([units[0], units[len(units) // 3], units[-1]]))
-        self.backend = registry.open_backend(name, setup)
+        self.backend = registry.model(name).open(setup)
         self.backend.make_keys(self.elements)
         self.random = np.random.default_rng(0)
 
@@ -282,7 +282,7 @@ def test_a_seed_repeats_the_noise_and_its_absence_does_not(name, threads):
 )
 def test_a_careless_setup_is_refused(name, change, cause):
     with pytest.raises(InputError, match=cause):
-        registry.open_backend(name, dataclasses.replace(setup_for(64, 17), **change))
+        registry.model(name).open(dataclasses.replace(setup_for(64, 17), **change))
 
 
 @pytest.mark.parametrize("name", ["helib", "builtin"])

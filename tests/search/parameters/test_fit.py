@@ -1,6 +1,7 @@
 import pytest
 
 from ciphers.registry import load_design
+from fhe_eval.backends import registry
 from fhe_eval.plan import make_plan
 from fhe_eval.prediction import rates
 from fhe_eval.prediction.predict import predict
@@ -65,9 +66,10 @@ def test_when_nothing_fits_the_nearest_miss_is_named(cli, option, bound):
 def test_calibration_replaces_the_shipped_rates(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.delenv("FHE_EXPLORER_SHIPPED_RATES")
-    measured = measure_rates("builtin", ((127, 2, 0, 200, 2), (255, 2, 0x11B, 200, 2), (256, 65537, 0, 300, 2)))
+    model = registry.model("builtin")
+    measured = measure_rates(model, ((127, 2, 0, 200, 2), (255, 2, 0x11B, 200, 2), (256, 65537, 0, 300, 2)))
     assert {kind: set(table) for kind, table in measured.items()} == {
-        kind: set(table) for kind, table in rates.shipped_rates("builtin").items()
+        kind: set(table) for kind, table in model.rates().items()
     }
     design = load_design("fasta")
     plan = make_plan(design, find_packing(design, "packed"), 30269, 500, 2, "builtin")

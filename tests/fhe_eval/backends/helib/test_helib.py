@@ -10,8 +10,9 @@ import numpy as np
 import psutil
 import pytest
 
-from fhe_common.child import peak_rss_mb, run_in_child
+from fhe_common.child import run_in_child
 from fhe_common.errors import RunError
+from fhe_common.machine import peak_rss_mb
 from fhe_eval.backends import registry
 from fhe_eval.backends.helib.backend import HElibBackend, context_bytes, load_adapter
 from fhe_eval.backends.helib.chain import bgv_parameters

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from fhe_common.errors import InputError
-from fhe_eval.backends.helib.chain import MAX_BITS, approximate_parameters, bgv_parameters, least_log2_pq
+from fhe_eval.backends.checks import MAX_BITS
+from fhe_eval.backends.helib.chain import approximate_parameters, bgv_parameters, least_log2_pq
 from fhe_eval.rings.security import lwe_table, max_log2_pq, security_helib, security_lwe
 
 CONTEXTS = list(csv.DictReader((Path(__file__).parents[3] / "data/helib/contexts.csv").read_text().splitlines()))

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(bool(registry.unavailable("seal")), reason="the 
 
 def open_seal(m, p=65537, bits=300, c=3, threads=1):
     params = bgv_parameters(m, p, 1, bits, c)
-    return registry.open_backend("seal", Setup(m, p, 1, bits, c, params.log2_q, params.log2_pq, threads, seed=1))
+    return registry.model("seal").open(Setup(m, p, 1, bits, c, params.log2_q, params.log2_pq, threads, seed=1))
 
 
 @pytest.mark.parametrize(

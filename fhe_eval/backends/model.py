@@ -1,0 +1,122 @@
+"""What fitting, predicting and timing need to know of a back end. A model works whether or not its library is there."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fhe_common.errors import InputError
+from fhe_eval.backends.checks import check_setup
+from fhe_eval.backends.helib import noise
+from fhe_eval.backends.helib.chain import BgvParameters, approximate_parameters, bgv_parameters
+from fhe_eval.backends.interface import Backend, Facts, Setup
+
+Reals = NDArray[np.float64]
+Rates = dict[str, dict[str, float]]  # seconds for a unit of work, by kind of ring and then by the name of a Work
+
+_SWITCH_BITS = 13.5  # key-switching noise, above the rounding noise
+
+
+@dataclass(frozen=True)
+class CiphertextLayout:
+    """How a ciphertext and a key switch are laid out, as far as time and memory depend on it."""
+
+    log2_q: float
+    primes: int
+    prime_bits: float
+    digit_primes: float
+    special_primes: int
+    resting_noise: float  # the bits of modulus that a ciphertext typically has above its capacity
+    points: int  # of one transform
+    length: int  # of a stored polynomial
+    key_bytes: int
+    table_bytes: int
+    keeps_special: bool = False  # whether a ciphertext keeps the special primes after a key switch
+    merges_digits: bool = False  # whether a key switch takes only the special primes and digits that it needs
+
+    def primes_at(self, capacities: Reals) -> Reals:
+        return np.clip(np.ceil((capacities + self.resting_noise) / self.prime_bits), 1, self.primes)
+
+    def held(self, primes: Reals) -> Reals:
+        """The primes that a ciphertext is stored with."""
+        return primes + self.special_primes * self.keeps_special
+
+
+class NoiseCosts(NamedTuple):
+    """In bits: the noise of an encryption and of a key switch, and its growth in a product and by a constant."""
+
+    fresh: float
+    switch: float
+    product: float
+    constant: float
+
+
+class BackendModel(ABC):
+    """The defaults describe BGV on any cyclotomic ring, within HElib's modulus chain and under its noise rules."""
+
+    name: str
+    title: str
+    adds: str  # what `doctor` says that it is for
+    how_to_get: str
+    module: str | None = None  # the Python package that it needs
+    ring_limits = ""  # the error for a ring that `supports` refuses
+    setup_seconds_per_gb = 5.0  # of predicted memory; for planning runs, never for a reported figure
+    quick = False  # whether a study's shortest default limit on latency suits it
+    chooses_isa = False  # whether it heeds `Setup.isa`
+    side_by_side = False  # whether `Backend.side_by_side` uses several threads
+    usual_keys = False  # whether it offers `Backend.make_usual_keys`
+    correction_factors = False  # whether, for an odd p, a sum must first bring its terms to one plaintext scale
+
+    def supports(self, m: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """For each m, whether the library takes that cyclotomic ring."""
+        return np.full(m.shape, True)
+
+    def chain(self, m: int, p: int, r: int, bits: int, c: int, exact: bool = True) -> BgvParameters:
+        """The moduli, and so the security, for a request. One that is not `exact` serves only to prune a search."""
+        return (bgv_parameters if exact else approximate_parameters)(m, p, r, bits, c)
+
+    @abstractmethod
+    def layout(self, params: BgvParameters) -> CiphertextLayout: ...
+
+    def noise_costs(self, params: BgvParameters, tuned: bool) -> NoiseCosts:
+        switch = noise.rounding_noise(params) + _SWITCH_BITS
+        return NoiseCosts(noise.fresh_noise(params), switch, noise.product_cost(params), noise.constant_norm(params))
+
+    def capacities(self, headroom: Reals, products: Reals) -> Reals:
+        """The capacities of ciphertexts that `noise_costs` leaves `headroom` bits, after so many products each."""
+        return headroom
+
+    def rates(self) -> Rates:
+        """The rates that apply until `calibrate` has run: by default, rates.json in the back end's folder."""
+        shipped: Rates = json.loads((Path(__file__).parent / self.name / "rates.json").read_text())
+        return shipped
+
+    def unavailable(self) -> str | None:
+        """Why the library cannot be used and what to do instead, in one line; None if it can."""
+        if self.module and find_spec(self.module) is None:
+            return f"{self.title} is not installed: run {self.how_to_get}, or use --backend builtin"
+        return None
+
+    def prepare(self) -> None:
+        """Do the one-off work, so that it counts against no child's limits. Raises InputError if unavailable."""
+        if reason := self.unavailable():
+            raise InputError(reason)
+
+    def open(self, setup: Setup) -> Backend[Any]:
+        """Start the library, with its secret, public and relinearisation keys. Meant for a child process."""
+        check_setup(setup)
+        self.prepare()
+        return self.implementation()(setup)
+
+    @abstractmethod
+    def implementation(self) -> type[Backend[Any]]:
+        """Imports the library."""
+
+    def details(self, facts: Facts) -> str:
+        """What `doctor` prints once the library has worked."""
+        return facts.version
