@@ -19,11 +19,12 @@ from numpy.typing import NDArray
 
 from ciphers.design import Design
 from ciphers.model.circuit import DrawnMatrix, Op
+from fhe_eval.schedule import steps as ops
 from fhe_eval.schedule.lowering import compile_schedule
 from fhe_eval.schedule.packing import Packing
+from fhe_eval.schedule.plain import Plain, identity
 from fhe_eval.schedule.rotation_keys import Demand, demand
-from fhe_eval.schedule.steps import Kind, Plain, Schedule, Step
-from fhe_eval.timing.execution import TABLES_AT_ONCE, table_bits
+from fhe_eval.schedule.steps import TABLES_AT_ONCE, Schedule, Step, table_bits
 
 _NOMINAL_PRODUCT, _NOMINAL_CONSTANT = 18.0, 8.0  # bits, besides log2 of the plaintext modulus
 _SWITCHED_NOISE = 1.55  # before a product, the noisier operand keeps this multiple of the rounding noise
@@ -107,26 +108,26 @@ class _Walk:
     def profile(self) -> Profile:
         schedule, wear = self.schedule, self.wear
         key_wear: dict[int, NoiseGrowth] = {}
-        keys = {step.outputs[0] for step in schedule.steps if step.kind is Kind.ENCRYPT}
+        keys = {step.outputs[0] for step in schedule.steps if isinstance(step.op, ops.Encrypt)}
         live: dict[int, float] = defaultdict(float)
         peaks: dict[int, tuple[int, dict[int, float]]] = {0: (0, {})}
         alive = 0
         for step, dead in zip(schedule.steps, schedule.last_uses(), strict=True):
             inputs = [wear[register] for register in step.inputs]
             wear.update(zip(step.outputs, self._outputs(step, inputs), strict=True))
-            if step.kind is Kind.ENCRYPT:
+            if isinstance(step.op, ops.Encrypt):
                 continue
             for register in keys.intersection(step.inputs):
                 met = (
                     max(inputs)
-                    if step.kind is Kind.SUM or len(inputs) == 2 == len(step.outputs) + 1
+                    if isinstance(step.op, ops.Sum) or len(inputs) == 2 == len(step.outputs) + 1
                     else NoiseGrowth(0.0)
                 )
                 key_wear[register] = min(met, key_wear.get(register, met))
             for register in step.outputs:
                 live[self._stage(wear[register])] += 1
             alive += len(step.outputs)
-            tables = TABLES_AT_ONCE << table_bits(len(step.outputs)) if step.kind is Kind.BIT_MATRIX else 0
+            tables = TABLES_AT_ONCE << table_bits(len(step.outputs)) if isinstance(step.op, ops.BitMatrix) else 0
             now = self._stage(wear[step.outputs[0]])
             if now not in peaks or alive + tables > peaks[now][0]:
                 peaks[now] = alive + tables, live | {now: live[now] + tables}
@@ -159,47 +160,47 @@ class _Walk:
         self.work[self._stage(wear)][work] += count
 
     def _encode(self, wear: NoiseGrowth, plain: Plain) -> None:
-        if plain.identity is None or plain.identity not in self.encoded:
-            self.encoded.add(plain.identity)
+        if (name := identity(plain)) is None or name not in self.encoded:
+            self.encoded.add(name)
             self._count(wear, Work.ENCODING)
 
     def _outputs(self, step: Step, inputs: list[NoiseGrowth]) -> list[NoiseGrowth]:
         """Counts the step's work, and gives the wear of its outputs."""
-        if step.kind is Kind.ENCRYPT:
+        if isinstance(step.op, ops.Encrypt):
             return [NoiseGrowth(0.0)]
         worst, count = max(inputs), len(step.outputs)
-        match step.kind:
-            case Kind.SUM:
+        match step.op:
+            case ops.Sum(weights):
                 self._count(worst, Work.SUM_TERM, len(inputs) + 1)
-                return [self._reconciled(_sum(inputs, step.detail), inputs)]
-            case Kind.ADD_PLAIN:
+                return [self._reconciled(_sum(inputs, weights), inputs)]
+            case ops.AddPlain(plain):
                 self._count(worst, Work.ADD_PLAIN)
-                self._encode(worst, step.detail)
+                self._encode(worst, plain)
                 return inputs
-            case Kind.PRODUCT:
+            case ops.Product():
                 result = _sum([self._product(a, b) for a, b in zip(inputs[0::2], inputs[1::2], strict=True)])
                 self._count(worst, Work.TENSOR, len(inputs) / 2)
                 self._count(result, Work.RELINEARIZATION)
                 return [result]
-            case Kind.MOVE | Kind.MOVE_SUM:
+            case ops.Moves(moves):
                 self._count(worst, Work.DECOMPOSITION)
-                self._count(worst, Work.ROTATION, len(step.detail))
+                self._count(worst, Work.ROTATION, len(moves))
                 if not worst.products:
                     worst = worst._replace(before_switch=min(worst.before_switch, worst.bits))
-                return [worst.plus(math.log2(len(step.detail) / count))] * count
-            case Kind.PLAIN_PRODUCTS:
-                plains = [plain for row in step.detail for _, plain in row]
+                return [worst.plus(math.log2(len(moves) / count))] * count
+            case ops.PlainProducts(rows):
+                plains = [plain for row in rows for _, plain in row]
                 self.most_constants = max(self.most_constants, len(plains))
                 self._count(worst, Work.PLAIN_END, len(inputs) + count)
                 self._count(worst, Work.PLAIN_TERM, len(plains))
                 for plain in plains:
                     self._encode(worst, plain)
-                sums = (_sum([inputs[index] for index, _ in row]) for row in step.detail)
+                sums = (_sum([inputs[index] for index, _ in row]) for row in rows)
                 return [each.plus(self.constant - each.divisions, constants=1)._replace(factor=0) for each in sums]
-            case Kind.DIVIDE:
+            case ops.Divide():
                 self._count(worst, Work.SUM_TERM, 2)
                 return [worst.plus(-1)._replace(divisions=worst.divisions + 1)]
-            case Kind.BIT_MATRIX:
+            case ops.BitMatrix():
                 bits = table_bits(count)
                 tables = math.ceil(len(inputs) / bits)
                 reads = tables * (3 * (2**bits - bits - 1) + count * (1 + 2 / TABLES_AT_ONCE))

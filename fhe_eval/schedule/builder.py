@@ -4,13 +4,11 @@ import heapq
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
-
-import numpy as np
 
 from ciphers.model.domain import Domain
 from fhe_common.errors import InputError
-from fhe_eval.schedule.steps import Kind, Move, Plain, Step
+from fhe_eval.schedule.plain import Negative, Plain, Scalar
+from fhe_eval.schedule.steps import AddPlain, Divide, Move, Moves, Operation, PlainProducts, Product, Step, Sum
 
 MAX_STEPS = 1_000_000
 
@@ -26,16 +24,13 @@ class Builder:
         self._moved: dict[tuple[int, Move], int] = {}
         self._origin: dict[int, tuple[int, Move]] = {}
 
-    def emit(self, kind: Kind, inputs: Sequence[int], detail: Any = None, outputs: int = 1) -> tuple[int, ...]:
+    def emit(self, op: Operation, inputs: Sequence[int], outputs: int = 1) -> tuple[int, ...]:
         if len(self.steps) >= MAX_STEPS:
             raise InputError(f"this packing needs more than {MAX_STEPS} steps; use a wider packing or fewer rounds")
         registers = tuple(range(self._registers, self._registers + outputs))
         self._registers += outputs
-        self.steps.append(Step(kind, tuple(inputs), registers, detail, self.node))
+        self.steps.append(Step(op, tuple(inputs), registers, self.node))
         return registers
-
-    def scalar(self, value: int) -> Plain:
-        return Plain(lambda _: np.full((1, self.lane_length), value, dtype=self.space.dtype), ("scalar", value), value)
 
     def weight(self, value: int) -> int | None:
         """An element as the integer of least size that it equals, if it lies in the prime ring."""
@@ -44,27 +39,26 @@ class Builder:
 
     def sum(self, registers: Sequence[int], weights: Sequence[int] | None = None) -> int:
         weights = (1,) * len(registers) if weights is None else tuple(weights)
-        return registers[0] if weights == (1,) else self.emit(Kind.SUM, registers, weights)[0]
+        return registers[0] if weights == (1,) else self.emit(Sum(weights), registers)[0]
 
     def add(self, a: Operand, b: Operand, sign: int = 1) -> int:
         """a + sign·b, where one at least is a register."""
         sign = 1 if self.space.is_binary else sign
-        if not isinstance(a, Plain) and not isinstance(b, Plain):
-            return self.sum((a, b), (1, sign))
-        if isinstance(a, Plain):
-            assert not isinstance(b, Plain)
+        if not isinstance(a, int):
+            assert isinstance(b, int)
             return self.add(self.sum((b,), (sign,)), a)
-        assert isinstance(b, Plain)
-        if b.scalar == 0:
-            return a
-        return self.emit(Kind.ADD_PLAIN, (a,), b if sign == 1 else self._negative(b))[0]
+        if isinstance(b, int):
+            return self.sum((a, b), (1, sign))
+        if isinstance(b, Scalar):
+            return self.emit(AddPlain(Scalar(sign * b.value % self.space.size)), (a,))[0] if b.value else a
+        return self.emit(AddPlain(b if sign == 1 else Negative(b)), (a,))[0]
 
     def multiply(self, a: Operand, b: Operand) -> int:
         """a·b, where one at least is a register."""
-        if isinstance(a, Plain):
+        if not isinstance(a, int):
             a, b = b, a
-        assert not isinstance(a, Plain)
-        return self.linear([[(a, b)]])[0] if isinstance(b, Plain) else self.emit(Kind.PRODUCT, (a, b))[0]
+        assert isinstance(a, int)
+        return self.emit(Product(), (a, b))[0] if isinstance(b, int) else self.linear([[(a, b)]])[0]
 
     def linear(self, rows: Sequence[Sequence[tuple[int, Plain]]]) -> list[int]:
         """For each row, Σ plain·register. Integer constants become weights of a sum."""
@@ -73,13 +67,13 @@ class Builder:
         products: dict[int, list[tuple[int, Plain]]] = {}
         for i, row in enumerate(rows):
             for register, plain in row:
-                weight = None if plain.scalar is None else self.weight(plain.scalar)
+                weight = self.weight(plain.value) if isinstance(plain, Scalar) else None
                 if weight is None:
                     products.setdefault(i, []).append((inputs.setdefault(register, len(inputs)), plain))
                 elif weight:
                     sums[i].append((register, weight))
         if products:
-            outputs = self.emit(Kind.PLAIN_PRODUCTS, list(inputs), list(products.values()), len(products))
+            outputs = self.emit(PlainProducts(tuple(map(tuple, products.values()))), list(inputs), len(products))
             for i, output in zip(products, outputs, strict=True):
                 sums[i].append((output, 1))
         terms = [each or [(row[0][0], 0)] for each, row in zip(sums, rows, strict=True)]
@@ -101,7 +95,7 @@ class Builder:
         if move == Move():
             return register
         if (register, move) not in self._moved:
-            result = self._moved[register, move] = self.emit(Kind.MOVE, (register,), (move,))[0]
+            result = self._moved[register, move] = self.emit(Moves((move,)), (register,))[0]
             if move.amount is None:
                 self._origin[result] = (register, move)
         return self._moved[register, move]
@@ -141,7 +135,7 @@ class Builder:
         def without_low_bits(precision: int) -> int:
             rest = x
             for j, lift in enumerate(lifts):
-                rest = self.emit(Kind.DIVIDE, (self.add(rest, lift[precision - j], -1),))[0]
+                rest = self.emit(Divide(), (self.add(rest, lift[precision - j], -1),))[0]
             return rest
 
         for i in range(dropped):
@@ -153,10 +147,3 @@ class Builder:
         for _ in range(count):
             squares.append(self.multiply(squares[-1], squares[-1]))
         return squares
-
-    def _negative(self, plain: Plain) -> Plain:
-        if plain.scalar is not None:
-            return self.scalar(-plain.scalar % self.space.size)
-        zero = np.zeros(1, dtype=self.space.dtype)
-        identity = None if plain.identity is None else ("negative", plain.identity)
-        return Plain(lambda known: self.space.subtract(zero, plain.values(known)), identity)

@@ -6,26 +6,23 @@ shared, the diagonals are rotated back in the clear, and each giant step rotates
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
-from ciphers.model.domain import Values
+from ciphers.model.circuit import Node
 from fhe_common.errors import InputError
 from fhe_eval.schedule.placement import Place, Placer, groups
-from fhe_eval.schedule.steps import Indices, Known, Move, Plain
+from fhe_eval.schedule.plain import Diagonal, Indices, Plain
+from fhe_eval.schedule.steps import Move
 
 MAX_ENTRIES = 2**24
 
-# A drawn matrix, as a function from rows and columns to those entries for each block.
-Entries = Callable[[Indices, Indices, Known], Values]
-
 
 def apply_matrix(
-    placer: Placer, matrix: Values | Entries, inputs: Sequence[tuple[int, Place]], outputs: Sequence[Place]
+    placer: Placer, node: Node, inputs: Sequence[tuple[int, Place]], outputs: Sequence[Place]
 ) -> list[int]:
-    """A register for each output place."""
+    """The linear map of the node being lowered: a register for each output place."""
     builder, lane_length = placer.builder, placer.lane_length
     if sum(len(place.elements) for _, place in inputs) * sum(len(place.elements) for place in outputs) > MAX_ENTRIES:
         raise InputError(f"a linear layer under BGV has at most {MAX_ENTRIES} entries; use shorter words")
@@ -33,17 +30,17 @@ def apply_matrix(
         (target, register, *diagonal)
         for target, output in enumerate(outputs)
         for register, place in inputs
-        for diagonal in _diagonals(matrix, place, output, lane_length)
+        for diagonal in _diagonals(node, place, output, lane_length)
     ]
     stride = _stride({(target, register, shift) for target, register, shift, *_ in diagonals}, lane_length)
     rows: dict[tuple[int, int], list[tuple[int, Plain]]] = {}
     for target, register, shift, entry_rows, entry_columns, positions in diagonals:
         giant = shift - shift % stride
         where = (positions + giant) % lane_length
-        if callable(matrix):
-            plain = Plain(partial(_drawn_diagonal, matrix, entry_rows, entry_columns, where, lane_length))
+        if node.is_drawn:
+            plain: Plain = Diagonal(builder.node, entry_rows, entry_columns, where)
         else:
-            plain = placer.constant(where, matrix[entry_rows, entry_columns])
+            plain = placer.constant(where, node.array[entry_rows, entry_columns])
         rows.setdefault((target, giant), []).append((builder.move(register, Move(shift - giant)), plain))
     parts: list[list[int]] = [[] for _ in outputs]
     for (target, giant), register in zip(rows, builder.linear(list(rows.values())), strict=True):
@@ -52,13 +49,13 @@ def apply_matrix(
 
 
 def _diagonals(
-    matrix: Values | Entries, source: Place, target: Place, lane_length: int
+    node: Node, source: Place, target: Place, lane_length: int
 ) -> list[tuple[int, Indices, Indices, Indices]]:
     """Each diagonal that is not zero: its shift, its entries' rows and columns, and their output positions."""
-    if callable(matrix):
+    if node.is_drawn:
         i, j = np.divmod(np.arange(len(target.elements) * len(source.elements)), len(source.elements))
     else:
-        i, j = np.nonzero(matrix[np.ix_(target.elements, source.elements)])
+        i, j = np.nonzero(node.array[np.ix_(target.elements, source.elements)])
     shifts = (source.positions[j] - target.positions[i]) % lane_length
     return [
         (int(shifts[g[0]]), target.elements[i[g]], source.elements[j[g]], target.positions[i[g]])
@@ -76,12 +73,3 @@ def _stride(diagonals: set[tuple[int, int, int]], lane_length: int) -> int:
 
     root = math.sqrt(len({shift for _, _, shift in diagonals}))
     return min([lane_length, *sorted({max(1, round(root * factor)) for factor in (1, 1.15, 1.3, 1.45, 2)})], key=cost)
-
-
-def _drawn_diagonal(
-    matrix: Entries, rows: Indices, columns: Indices, positions: Indices, lane_length: int, known: Known
-) -> Values:
-    entries = matrix(rows, columns, known)
-    slots = np.zeros((len(entries), lane_length), dtype=entries.dtype)
-    slots[:, positions] = entries
-    return slots

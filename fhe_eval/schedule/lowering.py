@@ -7,22 +7,23 @@ import numpy as np
 
 from ciphers.design import Design
 from ciphers.model import clear
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, TopBits
-from ciphers.model.domain import Domain, Values
+from ciphers.model.circuit import Amount, Circuit, DrawnIndices, Node, Op, TopBits
+from ciphers.model.domain import Domain
 from ciphers.model.folding import Status, fold
 from fhe_common.errors import InputError
 from fhe_eval.schedule.builder import Builder, Operand
 from fhe_eval.schedule.diagonals import apply_matrix
 from fhe_eval.schedule.packing import Packing, plaintext_space
 from fhe_eval.schedule.placement import Cells, Place, Placer, in_clear, usual_places
-from fhe_eval.schedule.steps import Indices, Kind, Known, Move, Plain, Schedule
+from fhe_eval.schedule.plain import Scalar, WrapMask
+from fhe_eval.schedule.steps import BitMatrix, Encrypt, Move, Schedule, Select
 from fhe_eval.schedule.tuning import tune, without_dead_steps
 
 _DENSE_ROW = 12  # ones a row above which the method of four Russians pays
 
 
 def compile_schedule(design: Design, packing: Packing, lane_length: int, tuned: bool = True) -> Schedule:
-    """The server's circuit on lanes of `order` slots. Without `tuned`, one step for each operation as it is written."""
+    """The server's circuit on lanes of this length. Without `tuned`, one step for each operation as it is written."""
     return _Lowering(design.server_circuit, plaintext_space(design), packing, lane_length, tuned).schedule()
 
 
@@ -124,44 +125,29 @@ class _Lowering:
         else:
             places = self.placer.choose([word], np.arange(length))
             inputs = [(self._register(self.placer.fetch(word, place)), place) for place in places]
-            drawn = node.is_drawn
-            matrix = partial(_entries, node, length) if drawn else node.array
-            registers = apply_matrix(self.placer, matrix, inputs, outputs)
+            registers = apply_matrix(self.placer, node, inputs, outputs)
         return _placed(in_clear(0, node.length), registers, outputs)
 
     def _drawn_rotation(self, node: Node, register: int) -> int:
         builder, amount, length = self.builder, node.held(Amount), node.length
         if length == builder.lane_length:
             return builder.move(register, Move(amount=amount))
-        positions = np.arange(builder.lane_length)
-
-        def mask(wrapped: bool, known: Known) -> Values:
-            past_the_end = positions + clear.amounts(amount, known.draws)[:, None] >= length
-            return np.asarray((past_the_end == wrapped) & (positions < length), dtype=builder.space.dtype)
-
         terms = [
-            (builder.move(register, Move(-length * wrapped, amount=amount)), Plain(partial(mask, wrapped)))
+            (builder.move(register, Move(-length * wrapped, amount=amount)), WrapMask(amount, length, wrapped))
             for wrapped in (False, True)
         ]
         return builder.linear([terms])[0]
 
     def _sliced_map(self, node: Node, inputs: list[int]) -> list[int]:
-        builder, length = self.builder, len(inputs)
+        builder = self.builder
         if node.op is not Op.MATRIX:
-            select = builder.emit(Kind.SELECT, inputs, lambda k: clear.indices(node, length, k.draws)[0], node.length)
-            return list(select)
+            return list(builder.emit(Select(builder.node), inputs, node.length))
         if node.domain.size == 2 and (node.is_drawn or int(node.array.sum()) > _DENSE_ROW * node.length):
-            return list(builder.emit(Kind.BIT_MATRIX, inputs, lambda k: clear.matrix(node, k.draws)[0], node.length))
+            return list(builder.emit(BitMatrix(builder.node), inputs, node.length))
         if node.is_drawn:
-            places = usual_places(length, 1)
-            entries = partial(_entries, node, length)
-            return apply_matrix(
-                self.placer, entries, list(zip(inputs, places, strict=True)), usual_places(node.length, 1)
-            )
-        rows = [
-            [(inputs[j], builder.scalar(int(row[j]))) for j in np.flatnonzero(row).tolist() or [0]]
-            for row in node.array
-        ]
+            placed = list(zip(inputs, usual_places(len(inputs), 1), strict=True))
+            return apply_matrix(self.placer, node, placed, usual_places(node.length, 1))
+        rows = [[(inputs[j], Scalar(int(row[j]))) for j in np.flatnonzero(row).tolist() or [0]] for row in node.array]
         return builder.linear(rows)
 
     def _settled(self, word: Cells, usual: bool = False) -> Cells:
@@ -174,9 +160,9 @@ class _Lowering:
 
     def _register(self, operand: Operand) -> int:
         """Clear values enter a register as a sum with an encrypted zero."""
-        if not isinstance(operand, Plain):
+        if isinstance(operand, int):
             return operand
-        zero = self.builder.emit(Kind.ENCRYPT, (), self.builder.scalar(0))[0]
+        zero = self.builder.emit(Encrypt(Scalar(0)), ())[0]
         return self.builder.add(zero, operand)
 
 
@@ -185,10 +171,3 @@ def _placed(cells: Cells, registers: Sequence[int], places: Sequence[Place]) -> 
         cells.source[place.elements] = register
         cells.position[place.elements] = place.positions
     return cells
-
-
-def _entries(node: Node, length: int, rows: Indices, columns: Indices, known: Known) -> Values:
-    """Entries of a drawn matrix, or of the 0/1 matrix of a drawn rotation or gather."""
-    if node.op is Op.MATRIX:
-        return np.asarray(known.draws[node.held(DrawnMatrix).name][:, rows, columns], dtype=node.domain.dtype)
-    return np.asarray(clear.indices(node, length, known.draws)[:, rows] == columns, dtype=node.domain.dtype)

@@ -13,7 +13,8 @@ import numpy as np
 from ciphers.model.domain import Values
 from ciphers.model.folding import Folded, Status
 from fhe_eval.schedule.builder import Builder, Operand
-from fhe_eval.schedule.steps import Indices, Kind, Known, Move, Plain
+from fhe_eval.schedule.plain import Constant, Gathered, Indices, Plain, Scalar
+from fhe_eval.schedule.steps import Encrypt, Move
 
 
 class Cells(NamedTuple):
@@ -42,8 +43,8 @@ def groups(labels: Indices) -> list[Indices]:
     """The indices of equal labels."""
     if len(labels) == 1 or not (labels != labels[0]).any():
         return [np.arange(len(labels))]
-    lane_length = np.argsort(labels, kind="stable")
-    return np.split(lane_length, np.flatnonzero(np.diff(labels[lane_length])) + 1)
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 @lru_cache(maxsize=256)
@@ -141,7 +142,7 @@ class Placer:
             registers += builder.linear([[(builder.move(r, move), self.mask(filled)) for r, move, filled in moves]])
         if len(private):
             plain = self._clear(cells.at(private), positions[private], self.client_nodes)
-            registers += builder.emit(Kind.ENCRYPT, (), plain)
+            registers += builder.emit(Encrypt(plain), ())
         if not len(public):
             return builder.sum(registers)
         if (status[public] == Status.FIXED).all():
@@ -157,9 +158,7 @@ class Placer:
         """These values at these positions of every lane, and zero elsewhere."""
         slots = np.zeros((1, self.lane_length), dtype=self.builder.space.dtype)
         slots[0, positions] = values
-        if (slots == slots[0, 0]).all():
-            return self.builder.scalar(int(slots[0, 0]))
-        return Plain(lambda _: slots, slots.tobytes())
+        return Scalar(int(slots[0, 0])) if (slots == slots[0, 0]).all() else Constant(slots)
 
     def _fixed(self, cells: Cells, positions: Indices, fills: bool) -> Plain:
         values = np.zeros(len(positions), dtype=self.builder.space.dtype)
@@ -168,18 +167,10 @@ class Placer:
             assert known is not None
             values[group] = known[cells.position[group]]
         if fills and (values == values[0]).all():
-            return self.builder.scalar(int(values[0]))
+            return Scalar(int(values[0]))
         return self.constant(positions, values)
 
     def _clear(self, cells: Cells, positions: Indices, needed: set[int]) -> Plain:
         pieces = [(~int(cells.source[g[0]]), cells.position[g], positions[g]) for g in groups(cells.source)]
         needed.update(node for node, _, _ in pieces)
-        lane_length, dtype = self.lane_length, self.builder.space.dtype
-
-        def values(known: Known) -> Values:
-            slots = np.zeros((max(len(known.nodes[node]) for node, _, _ in pieces), lane_length), dtype=dtype)
-            for node, elements, where in pieces:
-                slots[:, where] = known.nodes[node][:, elements]
-            return slots
-
-        return Plain(values)
+        return Gathered(tuple(pieces))

@@ -1,17 +1,19 @@
 """Which automorphisms get an evaluation key, and how the others are composed from those.
 
-A move is an element (shift, frobenius) of Z_order × Z_degree, numbered shift·degree + frobenius. The keys must serve
-every nonce, so a drawn rotation counts with all the amounts that it can take.
+A move is an element (shift, frobenius) of Z_(lane length) × Z_degree, numbered shift·degree + frobenius. The keys must
+serve every nonce, so a drawn rotation counts with all the amounts that it can take.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fhe_eval.schedule.steps import Indices, Kind, Move, Schedule
+from fhe_eval.schedule.plain import Indices
+from fhe_eval.schedule.steps import Schedule
 
 MAX_KEYS = 96  # beyond this, a further key saves less than making it costs in any study
 _ALL_USUAL_KEYS = 50  # HElib's addSome1DMatrices makes every key of a dimension up to this order
@@ -32,12 +34,7 @@ class Demand:
 def demand(schedule: Schedule) -> Demand:
     lane_length, degree = schedule.lane_length, schedule.slot_domain.degree
     uses = np.zeros(lane_length * degree)
-    counts: dict[tuple[int, int, tuple[int, ...]], int] = {}
-    for step in schedule.steps:
-        moves: Iterable[Move] = step.detail if step.kind in (Kind.MOVE, Kind.MOVE_SUM) else ()
-        for move in moves:
-            key = (move.shift, move.frobenius, move.amount.options if move.amount else (0,))
-            counts[key] = counts.get(key, 0) + 1
+    counts = Counter((m.shift, m.frobenius, m.amount.options if m.amount else (0,)) for m in schedule.moves())
     for (shift, frobenius, options), count in counts.items():
         np.add.at(uses, (np.array(options) + shift) % lane_length * degree + frobenius, count / len(options))
     return Demand(lane_length, degree, uses)

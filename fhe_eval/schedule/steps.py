@@ -1,39 +1,24 @@
 """A schedule: a straight-line program on ciphertexts, the same for every nonce, ring size and back end.
 
-Each register is written once. What the nonce decides (constants, rotation amounts, wiring) is left as functions of
-`Known`, which are called when the step runs.
+Each register is written once. What the nonce decides (constants, rotation amounts, wiring) is left as expressions,
+which are evaluated when the step runs.
 """
 
-from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from enum import Enum
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from ciphers.model.circuit import Amount, Circuit
-from ciphers.model.clear import Draws
-from ciphers.model.domain import Domain, Values
+from ciphers.model.domain import Domain
 from fhe_eval.schedule.packing import Packing
+from fhe_eval.schedule.plain import Indices, Plain
+from fhe_eval.schedule.plain import Known as Known
 
-Indices = NDArray[np.intp]
-
-
-class Known(NamedTuple):
-    """What one party holds in the clear: values of nodes, and the draws."""
-
-    nodes: Mapping[int, Values]
-    draws: Draws
+TABLES_AT_ONCE = 8  # in the method of four Russians
 
 
-@dataclass(frozen=True, eq=False)
-class Plain:
-    """Clear slot values: `values` gives an array (lanes or 1, lane length)."""
-
-    values: Callable[[Known], Values]
-    identity: Hashable | None = None  # set when no nonce or message changes them; equal only for equal values
-    scalar: int | None = None  # set when every slot holds this element
+def table_bits(rows: int) -> int:
+    """How many columns of a bit matrix share one table of sums."""
+    return min(range(1, 7), key=lambda bits: (3 * (2**bits - bits - 1) + 1.4 * rows) / bits)
 
 
 class Move(NamedTuple):
@@ -44,28 +29,60 @@ class Move(NamedTuple):
     amount: Amount | None = None
 
 
-class Kind(Enum):
-    """The steps, each with what its `detail` holds."""
+class Encrypt(NamedTuple):
+    plain: Plain  # the client's: part of the key
 
-    ENCRYPT = "encrypt"  # a Plain of the client's: part of the key
-    SUM = "sum"  # an integer weight for each input
-    ADD_PLAIN = "add-plain"  # a Plain
-    PRODUCT = "product"  # nothing: Σ inputs[2i]·inputs[2i + 1], relinearised once
-    MOVE = "move"  # a Move for each output
-    MOVE_SUM = "move-sum"  # Moves, whose results are added
-    PLAIN_PRODUCTS = "plain-products"  # for each output, its (index among the inputs, Plain) pairs
-    DIVIDE = "divide"  # nothing: division by p
-    SELECT = "select"  # a function from Known to the index among the inputs of each output
-    BIT_MATRIX = "bit-matrix"  # a function from Known to a 0/1 matrix (outputs, inputs)
+
+class Sum(NamedTuple):
+    weights: tuple[int, ...]  # an integer for each input
+
+
+class AddPlain(NamedTuple):
+    plain: Plain
+
+
+class Product(NamedTuple):
+    """Σ inputs[2i]·inputs[2i + 1], relinearised once."""
+
+
+class Moves(NamedTuple):
+    moves: tuple[Move, ...]  # one for each output or, if `summed`, all added into one
+    summed: bool = False
+
+
+class PlainProducts(NamedTuple):
+    rows: tuple[tuple[tuple[int, Plain], ...], ...]  # for each output, its terms: an index among the inputs, a factor
+
+
+class Divide(NamedTuple):
+    """Division by p."""
+
+
+class Select(NamedTuple):
+    node: int  # a drawn rotation or gather, which says which input each output is
+
+
+class BitMatrix(NamedTuple):
+    node: int  # whose 0/1 matrix (outputs, inputs) is applied
+
+
+Operation = Encrypt | Sum | AddPlain | Product | Moves | PlainProducts | Divide | Select | BitMatrix
+
+
+class Kind:
+    ENCRYPT = Encrypt
 
 
 @dataclass(slots=True, eq=False)
 class Step:
-    kind: Kind
+    op: Operation
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    detail: Any
     node: int  # the circuit node that it serves
+
+    @property
+    def kind(self) -> type[Operation]:
+        return type(self.op)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +98,9 @@ class Schedule:
     dropped_bits: int  # low bits of each output element that are left for after decryption
     server_nodes: tuple[int, ...]  # the nodes that Plains read: the server's, and the client's
     client_nodes: tuple[int, ...]
+
+    def moves(self) -> list[Move]:
+        return [move for step in self.steps if isinstance(step.op, Moves) for move in step.op.moves]
 
     def last_uses(self) -> list[list[int]]:
         """For each step, the registers that are dead after it."""

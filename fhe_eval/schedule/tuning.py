@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ciphers.model.circuit import Circuit, Source
-from fhe_eval.schedule.steps import Kind, Move, Plain, Step
+from fhe_eval.schedule.steps import AddPlain, Moves, PlainProducts, Product, Step, Sum
 
 _MAX_TERMS = 256  # a merged sum keeps all its terms alive, so its length is bounded
 
@@ -39,7 +39,7 @@ class _Sums:
         backwards: list[Step] = []
         for step in reversed(self.steps):
             if step not in self.absorbed:
-                backwards += reversed(self._merge(step)) if step.kind is Kind.SUM else [step]
+                backwards += reversed(self._merge(step, step.op.weights)) if isinstance(step.op, Sum) else [step]
         return backwards[::-1]
 
     def _maker(self, register: int, reader: Step) -> Step | None:
@@ -49,25 +49,25 @@ class _Sums:
             return None
         return step
 
-    def _merge(self, root: Step) -> list[Step]:
+    def _merge(self, root: Step, weights: tuple[int, ...]) -> list[Step]:
         terms: list[tuple[int, int]] = []
         constants: list[Step] = []
-        kinds: dict[tuple[Kind, int, int], list[Step]] = {}
-        pending, count = list(zip(root.inputs, root.detail, strict=True)), len(root.inputs)
+        kinds: dict[tuple[type, int, int], list[Step]] = {}
+        pending, count = list(zip(root.inputs, weights, strict=True)), len(root.inputs)
         while pending:
             register, weight = pending.pop()
             maker = self._maker(register, root) if abs(weight) == 1 and count < _MAX_TERMS else None
-            if maker and maker.kind is Kind.SUM:
+            if maker and isinstance(maker.op, Sum):
                 self.absorbed.add(maker)
-                pending += [(r, weight * w) for r, w in zip(maker.inputs, maker.detail, strict=True)]
+                pending += [(r, weight * w) for r, w in zip(maker.inputs, maker.op.weights, strict=True)]
                 count += len(maker.inputs) - 1
-            elif maker and maker.kind is Kind.ADD_PLAIN and weight == 1:
+            elif maker and isinstance(maker.op, AddPlain) and weight == 1:
                 self.absorbed.add(maker)
                 constants.append(maker)
                 pending.append((maker.inputs[0], 1))
-            elif maker and maker.kind in (Kind.PRODUCT, Kind.PLAIN_PRODUCTS, Kind.MOVE):
-                source = maker.inputs[0] if maker.kind is Kind.MOVE else -1
-                kinds.setdefault((maker.kind, weight, source), []).append(maker)
+            elif maker and isinstance(maker.op, (Product, PlainProducts, Moves)):
+                source = maker.inputs[0] if isinstance(maker.op, Moves) else -1
+                kinds.setdefault((type(maker.op), weight, source), []).append(maker)
             else:
                 terms.append((register, weight))
         merged = []
@@ -81,9 +81,9 @@ class _Sums:
             merged[0].outputs = root.outputs
             return merged
         chain = [*(constant.outputs for constant in constants), root.outputs]
-        merged.append(Step(Kind.SUM, inputs, chain[0], weights, root.node))
+        merged.append(Step(Sum(weights), inputs, chain[0], root.node))
         for constant, before, after in zip(constants, chain, chain[1:], strict=False):
-            merged.append(Step(Kind.ADD_PLAIN, before, after, constant.detail, constant.node))
+            merged.append(Step(constant.op, before, after, constant.node))
         return merged
 
 
@@ -91,13 +91,14 @@ def _joined(makers: list[Step]) -> Step:
     """One step for the sum of several of one kind. It writes the first one's register."""
     first = makers[0]
     inputs = tuple(register for step in makers for register in step.inputs)
-    if first.kind is Kind.PRODUCT:
-        return Step(Kind.PRODUCT, inputs, first.outputs, None, first.node)
-    if first.kind is Kind.MOVE:
-        return Step(Kind.MOVE_SUM, first.inputs, first.outputs, tuple(step.detail[0] for step in makers), first.node)
+    if isinstance(first.op, Product):
+        return Step(first.op, inputs, first.outputs, first.node)
+    if moves := tuple(step.op.moves[0] for step in makers if isinstance(step.op, Moves)):
+        return Step(Moves(moves, summed=True), first.inputs, first.outputs, first.node)
     distinct = {register: i for i, register in enumerate(dict.fromkeys(inputs))}
-    row: list[tuple[int, Plain]] = [(distinct[step.inputs[i]], plain) for step in makers for i, plain in step.detail[0]]
-    return Step(Kind.PLAIN_PRODUCTS, tuple(distinct), first.outputs, [row], first.node)
+    rows = [(step.inputs, step.op.rows[0]) for step in makers if isinstance(step.op, PlainProducts)]
+    row = tuple((distinct[registers[i]], plain) for registers, terms in rows for i, plain in terms)
+    return Step(PlainProducts((row,)), tuple(distinct), first.outputs, first.node)
 
 
 def _hoisted(steps: Sequence[Step]) -> list[Step]:
@@ -105,12 +106,10 @@ def _hoisted(steps: Sequence[Step]) -> list[Step]:
     first: dict[int, Step] = {}
     result = []
     for step in steps:
-        if step.kind is not Kind.MOVE:
+        if not isinstance(step.op, Moves) or step.op.summed:
             result.append(step)
-        elif step.inputs[0] in first:
-            shared = first[step.inputs[0]]
-            moves: tuple[Move, ...] = shared.detail + step.detail
-            shared.outputs, shared.detail = shared.outputs + step.outputs, moves
+        elif (shared := first.get(step.inputs[0])) and isinstance(shared.op, Moves):
+            shared.outputs, shared.op = shared.outputs + step.outputs, Moves(shared.op.moves + step.op.moves)
         else:
             result.append(first.setdefault(step.inputs[0], step))
     return result

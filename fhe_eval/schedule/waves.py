@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from fhe_eval.schedule.steps import Kind, Schedule, Step
+from fhe_eval.schedule.steps import Encrypt, Moves, Schedule, Step
 
 _STEPS_PER_THREAD = 64  # how far a step may be brought forward, which bounds the further ciphertexts alive
 
@@ -18,7 +18,7 @@ class Wave(NamedTuple):
 
 def waves_of(schedule: Schedule, threads: int) -> list[Wave]:
     """The server's steps. For one thread they keep their order, one to a wave."""
-    steps = [step for step in schedule.steps if step.kind is not Kind.ENCRYPT]
+    steps = [step for step in schedule.steps if not isinstance(step.op, Encrypt)]
     groups = [[step] for step in steps] if threads == 1 else list(_grouped(schedule, steps, threads))
     dead = iter(replace(schedule, steps=tuple(itertools.chain.from_iterable(groups))).last_uses())
     return [Wave(group, [register for _ in group for register in next(dead)]) for group in groups]
@@ -34,10 +34,10 @@ def _grouped(schedule: Schedule, steps: list[Step], threads: int) -> Iterator[li
 def _by_depth(steps: Sequence[Step]) -> list[list[Step]]:
     """Steps that lie equally far behind the first ones cannot depend on each other."""
     depth_of: dict[int, int] = {}
-    groups: dict[tuple[int, str, int, int], list[Step]] = defaultdict(list)
+    groups: dict[tuple[int, str, int, int, int], list[Step]] = defaultdict(list)
     for step in steps:
         depth = 1 + max((depth_of.get(register, 0) for register in step.inputs), default=0)
         depth_of.update(dict.fromkeys(step.outputs, depth))
-        moves = len(step.detail) if step.kind is Kind.MOVE_SUM else len(step.outputs)
-        groups[depth, step.kind.value, len(step.inputs), moves].append(step)
+        moves = len(step.op.moves) if isinstance(step.op, Moves) else 0
+        groups[depth, type(step.op).__name__, len(step.inputs), len(step.outputs), moves].append(step)
     return [groups[key] for key in sorted(groups)]

@@ -12,16 +12,12 @@ from ciphers.model.domain import Values
 from fhe_eval.backends.interface import Backend, C, Polynomial
 from fhe_eval.rings.ring import Ring
 from fhe_eval.rings.slots import SlotEncoder
+from fhe_eval.schedule import steps as ops
+from fhe_eval.schedule.plain import Known, Plain, identity, slot_values
 from fhe_eval.schedule.rotation_keys import KeyPlan
-from fhe_eval.schedule.steps import Kind, Known, Move, Plain, Schedule, Step
+from fhe_eval.schedule.steps import TABLES_AT_ONCE, Move, Schedule, Step, table_bits
 
 CACHED_CONSTANTS = 512
-TABLES_AT_ONCE = 8  # in the method of four Russians
-
-
-def table_bits(rows: int) -> int:
-    """How many columns of a bit matrix share one table of sums."""
-    return min(range(1, 7), key=lambda bits: (3 * (2**bits - bits - 1) + 1.4 * rows) / bits)
 
 
 class Executor(Generic[C]):
@@ -49,15 +45,15 @@ class Executor(Generic[C]):
         self._constants.clear()
 
     def encode(self, plain: Plain, known: Known) -> Polynomial:
+        schedule, name = self.schedule, identity(plain)
         with self._encoding:
-            if plain.identity in self._constants:
-                self._constants.move_to_end(plain.identity)
-                return self._constants[plain.identity]
-            polynomial = self.encoder.encode(
-                np.broadcast_to(plain.values(known), (self.lanes, self.schedule.lane_length))
-            )
-            if plain.identity is not None:
-                self._constants[plain.identity] = polynomial
+            if name in self._constants:
+                self._constants.move_to_end(name)
+                return self._constants[name]
+            values = slot_values(plain, known, schedule.circuit, schedule.slot_domain, schedule.lane_length)
+            polynomial = self.encoder.encode(np.broadcast_to(values, (self.lanes, schedule.lane_length)))
+            if name is not None:
+                self._constants[name] = polynomial
                 if len(self._constants) > CACHED_CONSTANTS:
                     self._constants.popitem(last=False)
             return polynomial
@@ -79,29 +75,27 @@ class Executor(Generic[C]):
 
     def run(self, step: Step, inputs: list[C], known: Known) -> list[C]:
         """The step's outputs."""
-        backend, detail = self.backend, step.detail
-        match step.kind:
-            case Kind.ENCRYPT:
-                return [backend.encrypt(self.encode(detail, known))]
-            case Kind.SUM:
-                return [backend.combine(inputs, detail)]
-            case Kind.ADD_PLAIN:
-                return [backend.add_plain(inputs[0], self.encode(detail, known))]
-            case Kind.PRODUCT:
+        backend, nodes = self.backend, self.schedule.circuit.nodes
+        match step.op:
+            case ops.Sum(weights):
+                return [backend.combine(inputs, weights)]
+            case ops.AddPlain(plain):
+                return [backend.add_plain(inputs[0], self.encode(plain, known))]
+            case ops.Product():
                 return [backend.relinearize(backend.multiply(inputs[0::2], inputs[1::2]))]
-            case Kind.MOVE:
-                return self._moved(inputs[0], [self._path(move, known) for move in detail])
-            case Kind.MOVE_SUM:
-                return [self._moved_sum(inputs[0], [self._path(move, known) for move in detail])]
-            case Kind.PLAIN_PRODUCTS:
-                rows = [[(index, self.encode(plain, known)) for index, plain in row] for row in detail]
-                return backend.plain_products(inputs, rows)
-            case Kind.DIVIDE:
+            case ops.Moves(moves, summed):
+                paths = [self._path(move, known) for move in moves]
+                return [self._moved_sum(inputs[0], paths)] if summed else self._moved(inputs[0], paths)
+            case ops.PlainProducts(rows):
+                return backend.plain_products(inputs, [[(i, self.encode(p, known)) for i, p in row] for row in rows])
+            case ops.Divide():
                 return [backend.divide(inputs[0])]
-            case Kind.SELECT:
-                return [inputs[index] for index in detail(known)]
-            case Kind.BIT_MATRIX:
-                return self._four_russians(detail(known), inputs)
+            case ops.Select(node):
+                return [inputs[index] for index in clear.indices(nodes[node], len(inputs), known.draws)[0]]
+            case ops.BitMatrix(node):
+                return self._four_russians(clear.matrix(nodes[node], known.draws)[0], inputs)
+            case ops.Encrypt(plain):
+                return [backend.encrypt(self.encode(plain, known))]
 
     def _path(self, move: Move, known: Known) -> list[int]:
         shift = move.shift + (int(clear.amounts(move.amount, known.draws)[0]) if move.amount else 0)

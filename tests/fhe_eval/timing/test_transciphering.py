@@ -1,9 +1,11 @@
 """Every library design and random circuits, in every packing, on each back end, against the clear evaluator."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -16,9 +18,11 @@ from fhe_common.errors import RunError
 from fhe_eval.backends import registry
 from fhe_eval.plan import make_plan
 from fhe_eval.prediction.predict import predicted_capacity
+from fhe_eval.schedule.json_form import from_json, to_json
 from fhe_eval.schedule.lowering import compile_schedule
 from fhe_eval.schedule.packing import find_packing, lane_length, packings, plaintext_space
-from fhe_eval.schedule.steps import Kind
+from fhe_eval.schedule.plain import Plain
+from fhe_eval.schedule.steps import BitMatrix, Encrypt, Moves, Operation, Product
 from fhe_eval.schedule.waves import waves_of
 from fhe_eval.timing.protocol import Session, transcipher
 from search.parameters.fit import fit_ring, usable_rings
@@ -78,7 +82,7 @@ def test_independent_s_boxes_share_a_wave():
     design = load_design(TOYS["yu2x-8"])
     schedule = compile_schedule(design, find_packing(design, "sliced"), 1, True)
     assert {len(wave.steps) for wave in waves_of(schedule, 1)} == {1}
-    assert min(len(wave.steps) for wave in waves_of(schedule, 2) if wave.steps[0].kind is Kind.PRODUCT) >= 4
+    assert min(len(wave.steps) for wave in waves_of(schedule, 2) if isinstance(wave.steps[0].op, Product)) >= 4
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -145,10 +149,30 @@ def test_random_circuits(seed, backend):
         check(toy_plan(design, find_packing(design, name), backend, masked, tuned=seed % 3 > 0))
 
 
+def test_schedules_run_and_verify_after_a_round_trip_through_json(monkeypatch):
+    texts = []
+
+    def through_json(*arguments):
+        texts.append(to_json(compile_schedule(*arguments)))
+        schedule = from_json(texts[-1])
+        assert to_json(schedule) == texts[-1]
+        return schedule
+
+    monkeypatch.setattr("fhe_eval.timing.protocol.compile_schedule", through_json)
+    toys = [load_design(TOYS[name]) for name in ("fasta", "rasta-351-6", "yu2x-8", "pasta-4", "lwr-sym-extract")]
+    difference = Design(prime_field(7), 0, keystream=lambda c: c.key(3) ** 2 - c.drawn("word", 3) - [1, 2, 3])
+    for design in [*toys, difference, *map(random_design, range(4))]:
+        for packing in packings(design):
+            check(toy_plan(design, packing, "builtin"))
+        check(toy_plan(design, find_packing(design, "packed-12"), "builtin", masked=True, tuned=False))
+    written = set(re.findall(r'"(\w+)":', "".join(texts)))
+    assert written >= {kind.__name__ for kind in get_args(Operation | Plain)}
+
+
 def test_dense_bit_matrices_use_the_method_of_four_russians():
     design = load_design("lowmc:n=64,k=16,m=2,rounds=2")
     plan = toy_plan(design, find_packing(design, "sliced"), "builtin")
-    assert Kind.BIT_MATRIX in {step.kind for step in compile_schedule(design, plan.packing, 1).steps}
+    assert BitMatrix in {type(step.op) for step in compile_schedule(design, plan.packing, 1).steps}
     assert check(plan).capacity > predicted_capacity(plan) - 3
 
 
@@ -183,8 +207,8 @@ def test_predicted_capacity_is_close_and_cautious(name, m, bits, backend):
 
 def test_the_plain_schedule_of_fasta_is_the_cipher_as_written():
     design = load_design("fasta")
-    steps = Counter(step.kind for step in compile_schedule(design, packings(design)[0], 329, tuned=False).steps)
-    assert (steps[Kind.MOVE], steps[Kind.PRODUCT], steps[Kind.ENCRYPT]) == (232, 30, 1)
+    steps = Counter(type(step.op) for step in compile_schedule(design, packings(design)[0], 329, tuned=False).steps)
+    assert (steps[Moves], steps[Product], steps[Encrypt]) == (232, 30, 1)
 
 
 @pytest.mark.parametrize(("name", "ciphertexts"), [("sliced", 16), ("packed-4", 4), ("packed", 1)])
