@@ -6,6 +6,7 @@ whatever its working directory, and even if the file has been edited since.
 """
 
 import hashlib
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -41,11 +42,9 @@ class UserFile:
 
     @classmethod
     def read(cls, shown: str) -> "UserFile":
-        try:
-            path = (user_directory() / Path(shown).expanduser()).resolve()
-        except (OSError, ValueError, RuntimeError) as error:
-            raise InputError(f"cannot read {shown[:200]!r}: {error}") from None
-        return cls(shown, path, read_bytes(path, MAX_FILE_BYTES, "a design's file"))
+        path = user_directory() / os.path.expanduser(shown)
+        content = read_bytes(path, MAX_FILE_BYTES, "a design's file")
+        return cls(shown, path.resolve(), content)
 
     @property
     def hash(self) -> str:
@@ -69,7 +68,8 @@ class UserFile:
         item = found[attribute]
         if isinstance(item, Family):
             return _UserFamily(self, attribute, item)
-        return replace(self.guard(item, attribute, {}), name=f"{self.shown}:{attribute}", **_NO_FAMILY)
+        design = self.guard(item, attribute, {})
+        return replace(design, name=f"{self.shown}:{attribute}", family="", parameters={}, rebuild=None)
 
     def guard(self, design: Design, attribute: str, parameters: Mapping[str, Parameter]) -> Design:
         functions: dict[str, Any] = {
@@ -97,9 +97,6 @@ class UserFile:
                 cause = f"{type(error).__name__}: {cause}".rstrip(": ")
             lines = [f", line {line}" for filename, line in places if filename == str(self.path)]
             raise _LocatedError(f"{self.shown}{''.join(lines[-1:])}: {' '.join(cause.split())[:400]}") from error
-
-
-_NO_FAMILY: dict[str, Any] = {"family": "", "parameters": {}, "rebuild": None}
 
 
 class _LocatedError(InputError):

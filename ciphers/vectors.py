@@ -98,10 +98,8 @@ def _blocks(design: Design, fields: Mapping[str, Entry], count: int) -> list[Blo
     else:
         return []
     first = fields["first_block"].integer(2**64 - count + 1) if "first_block" in fields else 0
-    attempts = (
-        [item.integer(2**64) for item in fields["attempts"].items(count)] if "attempts" in fields else [0] * count
-    )
-    return [Block(nonce, first + i, attempt) for i, attempt in enumerate(attempts)]
+    attempts = [item.integer(2**64) for item in fields["attempts"].items(count)] if "attempts" in fields else []
+    return [Block(nonce, first + i, attempt) for i, attempt in enumerate(attempts or [0] * count)]
 
 
 def _given(design: Design, fields: Mapping[str, Entry], count: int) -> Draws:

@@ -23,17 +23,7 @@ import cloudpickle
 import psutil
 
 from fhe_common.errors import ExplorerError, RunError
-from fhe_common.machine import available_memory, peak_rss_mb
-
-__all__ = [
-    "TimeLimitError",
-    "available_memory",
-    "peak_rss_mb",
-    "report_progress",
-    "run_in_child",
-    "stop_children",
-    "user_directory",
-]
+from fhe_common.machine import available_memory as available_memory
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.05

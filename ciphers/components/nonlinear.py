@@ -1,6 +1,6 @@
 """Parts that several ciphers share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ciphers.model.domain import Domain, Values, prime_field
 from ciphers.model.linalg import conjugates, divide, has_full_rank
-from ciphers.model.trace import Tracer, Word, total
+from ciphers.model.trace import Description, Tracer, Word, total
 from fhe_common.errors import InputError
 
 MAX_LOOKUP_BITS = 10
@@ -18,6 +18,26 @@ def chi(x: Word) -> Word:
     """χ(x)[i] = x[i] + x[i+2] + x[i+1]·x[i+2]: over GF(2), a bijection on words of odd length."""
     ahead = x.rot(2)
     return x + ahead + x.rot(1) * ahead
+
+
+def chi_keystream(n: int, rounds: int, layer: Callable[[Tracer, Word, int], Word]) -> Description:
+    """Rasta's construction: χ between the layers 0 to `rounds`, on the key, which is added again at the end."""
+
+    def keystream(c: Tracer) -> Word:
+        x = key = c.key(n)
+        for j in c.rounds(rounds):
+            x = layer(c, x, j)
+            with c.sbox("chi"):
+                x = chi(x)
+        return layer(c, x, rounds) + key
+
+    return keystream
+
+
+def drawn_affine(c: Tracer, x: Word, j: int, invertible: bool = True) -> Word:
+    with c.linear("affine"):
+        mixed: Word = c.drawn_matrix(f"matrix{j}", len(x), len(x), invertible) @ x
+        return mixed + c.drawn(f"constant{j}", len(x))
 
 
 def check_chi_length(name: str, n: int) -> None:

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ciphers.components.nonlinear import bits_of, check_chi_length, chi
+from ciphers.components.nonlinear import bits_of, check_chi_length, chi_keystream
 from ciphers.components.xof import byte_source
 from ciphers.design import About, Block, Design, each_block
 from ciphers.family import Family, check_range
@@ -72,18 +72,10 @@ def build(n: int = 351, rounds: int = 6) -> Design:
     check_range("rounds", rounds, 1, 64)
     base = math.isqrt((2**64 - 1) // n) + 1
 
-    def keystream(c: Tracer) -> Word:
-        def linear(x: Word, j: int) -> Word:
-            with c.linear():
-                mixed: Word = matrix(n) @ x[c.drawn_indices(f"permutation{j}", n)]
-            return mixed
-
-        x = key = c.key(n)
-        for j in c.rounds(rounds):
-            x = linear(x, j)
-            with c.sbox("chi"):
-                x = chi(x)
-        return linear(x, rounds) + key
+    def linear(c: Tracer, x: Word, j: int) -> Word:
+        with c.linear():
+            mixed: Word = matrix(n) @ x[c.drawn_indices(f"permutation{j}", n)]
+        return mixed
 
     def sample(block: Block) -> dict[str, ArrayLike]:
         t = block.nonce + block.number
@@ -95,7 +87,7 @@ def build(n: int = 351, rounds: int = 6) -> Design:
     return Design(
         GF2,
         128,
-        keystream=keystream,
+        keystream=chi_keystream(n, rounds, linear),
         sampler=each_block(sample),
         data_limit=64 - math.log2(n),
         about=About(

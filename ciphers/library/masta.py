@@ -2,32 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
-from ciphers.components.nonlinear import chi
+from ciphers.components.nonlinear import chi_keystream, drawn_affine
 from ciphers.components.xof import prime_field_draws
 from ciphers.design import About, Block, Design
 from ciphers.family import Family, check_range
 from ciphers.model.clear import Draws
 from ciphers.model.domain import prime_field
 from ciphers.model.linalg import multiplication_matrices
-from ciphers.model.trace import Tracer, Word
 
 
 def build(t: int = 128, rounds: int = 4, p: int = 65537) -> Design:
     check_range("t", t, 3, 1024)
     check_range("rounds", rounds, 1, 64)
-
-    def keystream(c: Tracer) -> Word:
-        def affine(x: Word, j: int) -> Word:
-            with c.linear("affine"):
-                return c.drawn_matrix(f"matrix{j}", t, t, invertible=False) @ x + c.drawn(f"constant{j}", t)
-
-        x = key = c.key(t)
-        for j in c.rounds(rounds):
-            x = affine(x, j)
-            with c.sbox("chi"):
-                x = chi(x)
-        return affine(x, rounds) + key
 
     def sampler(blocks: Sequence[Block]) -> Draws:
         vectors = prime_field_draws(blocks, p, t, [False, False] * (rounds + 1))
@@ -37,7 +25,7 @@ def build(t: int = 128, rounds: int = 4, p: int = 65537) -> Design:
     return Design(
         prime_field(p),
         128,
-        keystream=keystream,
+        keystream=chi_keystream(t, rounds, partial(drawn_affine, invertible=False)),
         sampler=sampler,
         data_limit=64 - math.log2(t),
         about=About(

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from ciphers.components.nonlinear import check_chi_length, chi
+from ciphers.components.nonlinear import check_chi_length, chi_keystream, drawn_affine
 from ciphers.components.xof import BitSource, byte_source
 from ciphers.design import About, Block, Design, each_block
 from ciphers.family import Family, check_range
 from ciphers.model.domain import GF2
-from ciphers.model.trace import Tracer, Word
 from fhe_common.errors import ExplorerError
 
 # (n, rounds, security)
@@ -36,18 +35,6 @@ def build(n: int = 351, rounds: int = 6, security: int = 128) -> Design:
     check_range("security", security, 1, 512)
     check_chi_length("n", n)
 
-    def keystream(c: Tracer) -> Word:
-        def affine(x: Word, j: int) -> Word:
-            with c.linear("affine"):
-                return c.drawn_matrix(f"matrix{j}", n, n) @ x + c.drawn(f"constant{j}", n)
-
-        x = key = c.key(n)
-        for j in c.rounds(rounds):
-            x = affine(x, j)
-            with c.sbox("chi"):
-                x = chi(x)
-        return affine(x, rounds) + key
-
     def sample(block: Block) -> dict[str, ArrayLike]:
         source = bit_source(n, rounds, block)
         draws: dict[str, ArrayLike] = {f"matrix{j}": source.full_rank_matrix(n, n) for j in range(rounds + 1)}
@@ -56,7 +43,7 @@ def build(n: int = 351, rounds: int = 6, security: int = 128) -> Design:
     return Design(
         GF2,
         security,
-        keystream=keystream,
+        keystream=chi_keystream(n, rounds, drawn_affine),
         sampler=each_block(sample),
         data_limit=security / 2 - math.log2(n),
         about=About(

@@ -62,7 +62,8 @@ def apply(node: Node, operands: Sequence[Values], draws: Draws) -> Values:
         case Op.ROTATE if not isinstance(attribute, Amount):
             return np.roll(operands[0], -node.held(int), axis=-1)
         case Op.ROTATE | Op.GATHER:
-            return _gather(operands[0], indices(node, operands[0].shape[-1], draws))
+            where = indices(node, operands[0].shape[-1], draws)
+            return operands[0][:, where[0]] if len(where) == 1 else np.take_along_axis(operands[0], where, axis=1)
         case Op.CONCAT:
             blocks = max(len(operand) for operand in operands)
             return np.concatenate([np.broadcast_to(part, (blocks, part.shape[1])) for part in operands], axis=1)
@@ -112,10 +113,6 @@ def matrix(node: Node, draws: Draws) -> Values:
         values = drawn(draws, attribute.name, (attribute.rows, attribute.columns), node.domain.size)
         return values.astype(node.domain.dtype, copy=False)
     return np.asarray(attribute)[None]
-
-
-def _gather(values: Values, where: Values) -> Values:
-    return values[:, where[0]] if len(where) == 1 else np.take_along_axis(values, where, axis=1)
 
 
 def _input(node: Node, given: Values | None) -> Values:

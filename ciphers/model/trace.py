@@ -326,7 +326,7 @@ class Tracer:
             raise InputError(f"a design has at most {MAX_NODES} operations; compute on whole words, or cut rounds")
         if not 1 <= length <= MAX_LENGTH:
             raise InputError(f"a word has 1 to {MAX_LENGTH} elements, not {length}")
-        source = _SOURCES.get(op, 0)
+        source = _SOURCES.get(op, Source.NONE).value
         if isinstance(attribute, Amount | DrawnIndices | DrawnMatrix):
             source |= Source.NONCE.value
         for word in operands:
@@ -348,12 +348,7 @@ class Tracer:
         return Circuit(tuple(self.nodes), tuple(self._layers), output.index, self._round)
 
 
-_SOURCES = {
-    Op.KEY: Source.KEY.value,
-    Op.DATA: Source.DATA.value,
-    Op.DRAWN: Source.NONCE.value,
-    Op.NOISE: Source.NOISE.value,
-}
+_SOURCES = {Op.KEY: Source.KEY, Op.DATA: Source.DATA, Op.DRAWN: Source.NONCE, Op.NOISE: Source.NOISE}
 
 Description = Callable[[Tracer], Word]
 

@@ -33,9 +33,8 @@ def _from_text(entry: Entry, domain: Domain, length: int | None) -> Values:
     if domain.size == 2:
         if length is None and "0x" not in text and len(digits.replace("0", "").replace("1", "")) * 16 < len(digits):
             raise entry.error("a bit string holds only 0 and 1; if this is hex, start it with 0x")
-        return np.unpackbits(np.frombuffer(bytes.fromhex(digits + "0" * (len(digits) % 2)), np.uint8))[
-            : 4 * len(digits)
-        ]
+        packed = bytes.fromhex(digits + "0" * (len(digits) % 2))
+        return np.unpackbits(np.frombuffer(packed, np.uint8), count=4 * len(digits))
     width = domain.bits // 4
     if domain.size != 16**width:
         raise entry.error(f"write a word over {domain} as a list of numbers")

@@ -13,15 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fhe_common.child import (
-    TimeLimitError,
-    peak_rss_mb,
-    report_progress,
-    run_in_child,
-    stop_children,
-    user_directory,
-)
+from fhe_common.child import TimeLimitError, report_progress, run_in_child, stop_children, user_directory
 from fhe_common.errors import InputError, RunError
+from fhe_common.machine import peak_rss_mb
 
 ROOT = Path(__file__).parents[2]
 
