@@ -5,6 +5,7 @@ form a space of dimension columns(S) - rank(H on S). The branch number is the le
 """
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -12,6 +13,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis.structure.traced_boxes import connected
 from ciphers.model.domain import Domain, Values
 
 MAX_LISTED_CELLS = 10  # up to this many, every pattern is examined
@@ -50,35 +52,73 @@ def _is_cauchy(field: Domain, matrix: Values) -> bool:
     return bool(ranks(field, inverses[None])[0] == 2) and all((ranks(field, stack) == 2).all() for stack in pairs)
 
 
+@dataclass(frozen=True)
+class Code:
+    """The values that one independent block of a linear map allows on its cells. Equal blocks compare equal."""
+
+    field: Domain
+    checks: tuple[tuple[int, ...], ...]  # [M | I] or [I | M]
+    cells: tuple[int, ...]  # the cell of each column
+    sources: int  # this many cells, the first, are the map's inputs
+
+    def dimensions(self, supports: Sequence[Sequence[int]]) -> Iterator[int]:
+        """For each set of cells, the dimension of the codewords that are zero outside it."""
+        columns, cells = np.array(self.checks, dtype=self.field.dtype).T, np.array(self.cells)
+        member, step = cells == np.arange(cells.max() + 1)[:, None], 1 + _BATCH // columns.size
+        for first in range(0, len(supports), step):
+            inside = np.array([member[list(support)].any(axis=0) for support in supports[first : first + step]])
+            places = np.argsort(~inside, axis=1)[:, : inside.sum(axis=1).max()]
+            chosen = columns[places] * np.take_along_axis(inside, places, axis=1)[:, :, None]
+            yield from (inside.sum(axis=1) - ranks(self.field, chosen)).tolist()
+
+    def has_word_on(self, size: int) -> bool:
+        """Whether some non-zero codeword has at most this many active cells."""
+        return any(self.dimensions(list(combinations(range(max(self.cells) + 1), size))))
+
+    def branch_number(self, most: int, affordable: Callable[[int], bool]) -> tuple[int, bool]:
+        """The branch number, known to be at most `most`, and True; or a lower bound and False if it costs too much."""
+        for size in range(1, most):
+            if not affordable(size) or self.has_word_on(size):
+                return size, affordable(size)
+        return most, True
+
+
+def blocks(
+    field: Domain, matrix: Values, sizes: list[int], sources: int, masks: bool = False
+) -> Iterator[tuple[list[int], Code]]:
+    """The cells and the code of each independent block, for differences or for `masks`. Signs do not matter.
+
+    `sizes` has the number of elements in each cell: first the `sources` cells of the input, then those of the output.
+    """
+    identity = np.eye(matrix.shape[masks], dtype=field.dtype)
+    checks = np.hstack([identity, matrix.T] if masks else [matrix, identity])
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    for group in connected((i, np.flatnonzero(checks[:, owners == i].any(axis=1))) for i in range(len(sizes))):
+        part = checks[:, np.isin(owners, group)]
+        if rows := tuple(map(tuple, part[part.any(axis=1)].tolist())):
+            cells = tuple(group.index(owner) for owner in owners.tolist() if owner in group)
+            yield group, Code(field, rows, cells, sum(cell < sources for cell in group))
+
+
 @lru_cache(maxsize=256)
-def patterns(field: Domain, checks: tuple[tuple[int, ...], ...], cells: tuple[int, ...], sources: int) -> Patterns:
-    """The checks are [M | I] or [I | M]. `cells` has the cell of each column; the first `sources` are one side."""
-    matrix, count = np.array(checks, dtype=field.dtype), max(cells) + 1
-    dense = np.count_nonzero(matrix, axis=0) > 1
-    if count == len(cells) == len(matrix) + dense.sum() and _is_cauchy(field, matrix[:, dense]):
+def patterns(code: Code) -> Patterns:
+    field, matrix, count = code.field, np.array(code.checks, dtype=code.field.dtype), max(code.cells) + 1
+    dense, single = np.count_nonzero(matrix, axis=0) > 1, count == len(code.cells)
+    if single and count == len(matrix) + dense.sum() and _is_cauchy(field, matrix[:, dense]):
         return Patterns(len(matrix) + 1, (), True)
-
-    def dimensions(supports: list[tuple[int, ...]]) -> list[int]:
-        masks = np.zeros((len(supports), count), dtype=field.dtype)
-        for mask, support in zip(masks, supports, strict=True):
-            mask[list(support)] = 1
-        batches = np.array_split(masks[:, cells], 1 + len(supports) * matrix.size // _BATCH)
-        return [int(d) for batch in batches for d in batch.sum(axis=1) - ranks(field, matrix * batch[:, None, :])]
-
     work = matrix.size * len(matrix) * (1 if field.degree <= 16 else field.degree // 4)
     if count > MAX_LISTED_CELLS or work << count > _WORK:
-        sides = [tuple(range(sources)), tuple(range(sources, count))]
-        never_alone = [k for k, dimension in enumerate(dimensions(sides)) if not dimension]
-        spent = 0
-        for size in range(1, count + 1):
-            spent += work * math.comb(count, size)
-            if size > len(matrix) and count == len(cells):
-                return Patterns(size, (), True)
-            if spent > _WORK or any(dimensions(list(combinations(range(count), size)))):
-                break
-        return Patterns(size, tuple((cell, sides[1 - k]) for k in never_alone for cell in sides[k]), False)
+        most = len(matrix) + 1 if single else count
+        branch, _ = code.branch_number(
+            most, lambda size: work * sum(math.comb(count, k + 1) for k in range(size)) <= _WORK
+        )
+        if single and branch == most:
+            return Patterns(branch, (), True)
+        sides = [tuple(range(code.sources)), tuple(range(code.sources, count))]
+        never_alone = [k for k, dimension in enumerate(code.dimensions(sides)) if not dimension]
+        return Patterns(branch, tuple((cell, sides[1 - k]) for k in never_alone for cell in sides[k]), False)
     supports = [support for size in range(count + 1) for support in combinations(range(count), size)]
-    dimension = dict(zip(map(frozenset, supports), dimensions(supports), strict=True))
+    dimension = dict(zip(map(frozenset, supports), code.dimensions(supports), strict=True))
     branch = min((len(support) for support in dimension if dimension[support]), default=count + 1)
 
     def idle(cell: int, support: frozenset[int]) -> bool:

@@ -6,22 +6,19 @@ paper). A rotation-based matrix is made of circulant blocks, so the first column
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from analysis.finding import Finding, Request, not_applicable
-from analysis.layers.branch import ranks
+from analysis.layers.branch import Code, blocks
 from analysis.structure.invertibility import linear_map
 from analysis.structure.mixers import MixerLayer, mixer_layer
 from analysis.structure.recognition import Structure
 from analysis.structure.sboxes import boxes, is_affine
 from analysis.structure.stages import Part
-from analysis.structure.traced_boxes import connected
 from ciphers.design import Block, Design
 from ciphers.model.circuit import Op
-from ciphers.model.domain import Domain, Values
 
 LAYERS = 10_000
 _MOST_SAMPLED_BITS = 1.1e9
@@ -122,30 +119,18 @@ def check(request: Request) -> list[Finding]:
     return [Finding("diffusion", None, None, float(linked.mean()), "estimate" if drawn else "exact", note)]
 
 
-def branch_number(field: Domain, matrix: Values, inputs: list[list[int]], outputs: list[list[int]]) -> tuple[int, bool]:
-    """The fewest active cells around the matrix, and whether that is exact; if not, it is a lower bound.
+def branch_number(code: Code) -> tuple[int, bool]:
+    """The fewest active cells, all of one size, and whether that is exact; if not, it is a lower bound."""
+    count, rows, degree = max(code.cells) + 1, len(code.checks), code.field.degree
+    outputs, width = count - code.sources, len(code.cells) // count
 
-    It is the fewest cells whose columns of (matrix | identity) are dependent. All cells have one size.
-    """
-    checks = np.hstack([matrix, np.eye(len(matrix), dtype=matrix.dtype)]).T.astype(field.dtype)
-    cells = checks[np.array(inputs + [[matrix.shape[1] + i for i in cell] for cell in outputs])]
-    count, width = len(cells), len(inputs[0])
+    def affordable(size: int) -> bool:
+        return math.comb(count, size) * (size * width) ** 2 * rows * (1 if degree <= 16 else degree) <= _MOST_WORK
 
-    def work(size: int) -> float:
-        return math.comb(count, size) * (size * width) ** 2 * len(matrix) * (1 if field.degree <= 16 else field.degree)
-
-    def dependent(size: int) -> bool:
-        chosen = np.array(list(combinations(range(count), size)))
-        batches = np.array_split(chosen, 1 + len(chosen) * size * cells[0].size // 2**18)
-        return any((ranks(field, cells[b].reshape(len(b), -1, len(matrix))) < size * width).any() for b in batches)
-
-    if work(len(outputs)) <= _MOST_WORK and not dependent(len(outputs)):
-        return len(outputs) + 1, True
-    single = 1 + min(sum(matrix[np.ix_(out, cell)].any() for out in outputs) for cell in inputs)
-    for size in range(1, single):
-        if work(size) > _MOST_WORK or dependent(size):
-            return size, work(size) <= _MOST_WORK
-    return int(single), True
+    if affordable(outputs) and not code.has_word_on(outputs):
+        return outputs + 1, True
+    linked = np.reshape(code.checks, (outputs, width, count, width))[:, :, : code.sources].any(axis=(1, 3))
+    return code.branch_number(1 + int(linked.sum(axis=0).min()), affordable)
 
 
 def branch_check(request: Request) -> list[Finding]:
@@ -163,16 +148,11 @@ def branch_check(request: Request) -> list[Finding]:
     if any(stage.circuit.nodes[i].op is Op.FROBENIUS for i in stage.state_nodes) or stage.width > _MOST_DIGITS:
         return [not_applicable("branch-number", f"the layer is too wide, or not linear over {field}")]
     images = stage(np.eye(stage.width + 1, stage.width, -1, dtype=field.dtype))
-    matrix = field.subtract(images[1:], images[:1]).T
-    links = {
-        i: [j for j, out in enumerate(outputs) if matrix[np.ix_(out, cell)].any()] for i, cell in enumerate(inputs)
-    }
-    results = []
-    for group in connected(links.items()):  # the layer's independent blocks
-        columns = [place for i in group for place in inputs[i]]
-        rows = [place for j in sorted({j for i in group for j in links[i]}) for place in outputs[j]]
-        cells = [np.arange(len(side)).reshape(-1, len(inputs[0])).tolist() for side in (columns, rows)]
-        results.append((*branch_number(field, matrix[np.ix_(rows, columns)], *cells), len(cells[1])))
+    matrix = field.subtract(images[1:], images[:1]).T[np.ix_(np.ravel(outputs), np.ravel(inputs))]
+    codes = [code for _, code in blocks(field, matrix, [len(inputs[0])] * 2 * len(found), len(found)) if code.sources]
+    results = [(*branch_number(code), max(code.cells) + 1 - code.sources) for code in codes]
+    if not matrix.reshape(len(matrix), len(found), -1).any(axis=(0, 2)).all():  # an S-box that nothing reads
+        results.append((1, True, 0))
     value, exact, size = min(results)
     mds = all(branch > cells for branch, _, cells in results) if all(known for _, known, _ in results) else None
     verdict = {True: "MDS", False: "not MDS", None: "MDS or not is too costly to decide"}[mds]

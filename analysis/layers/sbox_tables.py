@@ -5,74 +5,58 @@ Walsh coefficient with a non-zero output mask. Both see only the additive group,
 p. For a bijective power map between affine bijections, a = 1 and one output mask already give every value.
 """
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from analysis.finding import Finding, Request, Status, not_applicable
-from analysis.structure.invertibility import MOST_TABLE, verdicts
-from analysis.structure.sboxes import MOST_WIDTH, Box, is_affine, sboxes
+from analysis.structure.invertibility import MOST_TABLE
+from analysis.structure.sboxes import MOST_WIDTH, Box, sboxes
 from analysis.structure.stages import distinct, layers
-from ciphers.design import Design
-from ciphers.model.circuit import Op
+from analysis.structure.traced_boxes import to_digits
+from ciphers.design import Block, Design
 from ciphers.model.domain import Values
 
 MOST_INPUTS = 2**12  # of an S-box that is no power map
 _BATCH = 2**20
 
 
-def _digits(numbers: Values, p: int, count: int) -> Values:
-    digits: Values = numbers[:, None] // p ** np.arange(count) % p
-    return digits
-
-
 def _length(size: int, p: int) -> int:
     return next(count for count in range(1, 64) if p**count >= size)
 
 
+def difference_rows(table: Values, p: int, rows: range, outputs: int = 0) -> Iterator[Values]:
+    """For each input difference in `rows`, how many inputs give each output difference."""
+    count, places, x = _length(len(table), p), _length(int(table.max()) + 1, p), np.arange(len(table))
+    before, after = to_digits(x, p, count), to_digits(table, p, places)
+    for a in rows:
+        moved = x ^ a if p == 2 else (before + before[a]) % p @ p ** np.arange(count)
+        differences = table[moved] ^ table if p == 2 else (after[moved] - after) % p @ p ** np.arange(places)
+        yield np.bincount(differences, minlength=outputs)
+
+
+def walsh_rows(table: Values, p: int, masks: range) -> Iterator[Values]:
+    """The moduli of the Walsh coefficients at [output mask, input mask], for a batch of `masks` at a time."""
+    places = _length(max(masks.stop, int(table.max()) + 1), p)
+    outputs = to_digits(table, p, places).astype(np.float64)
+    roots = np.array([1, -1], np.int32) if p == 2 else np.exp(2j * np.pi * np.arange(p) / p)
+    for batch in np.array_split(masks, 1 + (len(masks) - 1) * len(table) // _BATCH):
+        walsh = roots[(outputs @ to_digits(batch, p, places).T).astype(np.int64) % p]
+        for digit in range(_length(len(table), p)):
+            x = walsh.reshape(p**digit, p, -1)
+            walsh = np.stack([x[:, 0] + x[:, 1], x[:, 0] - x[:, 1]], 1) if p == 2 else np.fft.fft(x, axis=1)
+        yield np.abs(walsh).reshape(len(table), -1).T
+
+
 def uniformity(table: Values, p: int, rows: int | None = None) -> int:
     """Over the input differences below `rows`, or all."""
-    count, places = _length(len(table), p), _length(int(table.max()) + 1, p)
-    x = np.arange(len(table))
-    inputs, outputs = _digits(x, p, count), _digits(table, p, places)
-
-    def differences(a: int) -> Values:
-        if p == 2:
-            return np.asarray(table[x ^ a] ^ table)
-        moved = (inputs + inputs[a]) % p @ p ** np.arange(count)
-        return np.asarray((outputs[moved] - outputs) % p @ p ** np.arange(places))
-
-    return max(int(np.bincount(differences(a)).max()) for a in range(1, rows or len(table)))
+    return max(int(row.max()) for row in difference_rows(table, p, range(1, rows or len(table))))
 
 
 def linearity(table: Values, p: int, masks: int) -> float:
     """Over the output masks below `masks`."""
-    count, places = _length(len(table), p), _length(max(masks, int(table.max()) + 1), p)
-    outputs, most = _digits(table, p, places).astype(np.float64), 0.0
-    roots = np.array([1, -1], np.int32) if p == 2 else np.exp(2j * np.pi * np.arange(p) / p)
-    for batch in np.array_split(np.arange(1, masks), 1 + (masks - 2) * len(table) // _BATCH):
-        walsh = roots[(outputs @ _digits(batch, p, places).T).astype(np.int64) % p]
-        for digit in range(count):
-            parts = walsh.reshape(p**digit, p, -1)
-            walsh = (
-                np.stack([parts[:, 0] + parts[:, 1], parts[:, 0] - parts[:, 1]], 1)
-                if p == 2
-                else np.fft.fft(parts, axis=1)
-            )
-        most = max(most, float(np.abs(walsh).max()))
+    most = max(float(rows.max()) for rows in walsh_rows(table, p, range(1, masks)))
     return round(most) if abs(most - round(most)) < 1e-6 else most
-
-
-def _exponent(box: Box, design: Design) -> int | None:
-    """e, if the S-box is a bijective x^e between affine maps."""
-    graph = box.layer.circuit.nodes
-    nonlinear = [graph[i] for link in box.layer.links if not is_affine(link) for i in link.state_nodes]
-    verdict = verdicts(design, [box.layer]).get(box.layer)
-    if len(box.inputs) > 1 or not verdict or not verdict.invertible or {node.op for node in nonlinear} != {Op.POWER}:
-        return None
-    single = len(nonlinear) == len(box.layer.inputs) and len({node.attribute for node in nonlinear}) == 1
-    return nonlinear[0].held(int) if single else None
 
 
 def different_sboxes(design: Design) -> list[Box]:
@@ -80,33 +64,25 @@ def different_sboxes(design: Design) -> list[Box]:
     return [box for layer in fixed if design.domain.r == 1 and layer.width <= MOST_WIDTH for box in sboxes(layer)]
 
 
-def is_small(box: Box) -> bool:
-    return max(box.size, box.domain.size ** len(box.outputs)) <= MOST_INPUTS
-
-
-@lru_cache(maxsize=16)
-def _table(box: Box) -> Values:
-    return box.table()
-
-
 def _worst(check: str, request: Request, measure: Callable[[Values, int, int | None, int], float]) -> list[Finding]:
     design, values = request.design, {}
     found = different_sboxes(design)
     for box in found:
         field = box.domain
-        if is_small(box):
-            values[box] = measure(_table(box), field.p, None, field.size ** len(box.outputs))
-        elif box.size <= MOST_TABLE and (exponent := _exponent(box, design)):
-            values[box] = measure(
-                field.power(np.arange(box.size, dtype=np.uint64), exponent).astype(np.int64), field.p, 2, 2
-            )
+        if max(box.size, masks := field.size ** len(box.outputs)) <= MOST_INPUTS:
+            values[box] = measure(box.table(), field.p, None, masks)
+        elif (
+            box.size <= MOST_TABLE
+            and box.layer.replaces_state
+            and (exponent := box.exponent(design.draw([Block(0, 0)])))
+        ):
+            powers = field.power(np.arange(box.size, dtype=np.uint64), exponent).astype(np.int64)
+            values[box] = measure(powers, field.p, 2, 2)
+    if not found:
+        return [not_applicable(check, f"no S-box layer over a field has {MOST_WIDTH} elements or fewer")]
     if not values:
         reason = f"its S-boxes have more than {MOST_INPUTS} inputs; try a smaller member of the family"
-        return [
-            not_applicable(
-                check, reason if found else f"no S-box layer over a field has {MOST_WIDTH} elements or fewer"
-            )
-        ]
+        return [not_applicable(check, reason)]
     worst = max(values, key=lambda box: values[box] / box.size)
     listed = [{"layer": box.layer.name, "inputs": box.size, "value": value} for box, value in values.items()]
     note = f"out of {worst.size} inputs, for the S-box of the layer {worst.layer.name!r}"

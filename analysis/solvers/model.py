@@ -118,6 +118,20 @@ class Solution:
         return self.values[literal] if literal > 0 else 1 - self.values[-literal]
 
 
+def plain(weight: float) -> int | float:
+    """A whole weight as an integer, and any other to four places."""
+    return round(weight) if abs(weight - round(weight)) < 1e-9 else round(weight, 4)
+
+
+def positions(solution: Solution, literals: Sequence[int]) -> list[int]:
+    return [place for place, literal in enumerate(literals) if solution[literal]]
+
+
+def only(literals: list[int], place: int) -> list[int]:
+    """The assumptions under which one of the literals is true and the others are false."""
+    return [literal if index == place else -literal for index, literal in enumerate(literals)]
+
+
 @dataclass(frozen=True, eq=False)
 class Cost:
     """The number of true literals in all groups.

@@ -12,7 +12,8 @@ from analysis.finding import Finding, Interrupted, Request, Unsupported, not_app
 from analysis.solvers import check_solver
 from analysis.solvers.export import export
 from analysis.solvers.model import Cost, Deadline, Model, OutOfTime
-from fhe_common.child import TimeLimitError, available_memory, report_progress, run_in_child, user_directory
+from fhe_common.child import TimeLimitError, report_progress, run_in_child, user_directory
+from fhe_common.machine import available_memory
 
 SECONDS_WITH_ROUNDS = 120.0  # the default limit when the rounds are given
 _GRACE_SECONDS = 1.5

@@ -1,7 +1,7 @@
 """A binary circuit as the few kinds of step that the bit-level models know. Constants and round keys are gone."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
@@ -166,9 +166,7 @@ def _chains(function: Function) -> list[Step] | None:
     ]
 
 
-def _independent(forms: Iterable[frozenset[int]]) -> bool:
-    rows = list(forms)
-    matrix = np.zeros((len(rows), 1 + max((max(form, default=0) for form in rows), default=0)), dtype=np.uint8)
-    for row, form in zip(matrix, rows, strict=True):
-        row[list(form)] = 1
-    return len(rows) <= matrix.shape[1] and has_full_rank(matrix)
+def _independent(forms: Collection[frozenset[int]]) -> bool:
+    wires = frozenset[int]().union(*forms)
+    matrix = np.array([[wire in form for wire in wires] for form in forms], bool, ndmin=2)
+    return len(forms) <= len(wires) and has_full_rank(matrix)

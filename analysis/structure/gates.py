@@ -4,7 +4,7 @@ Only what depends on the chosen inputs becomes a gate. Known constants are folde
 key, is an unknown value that is independent of all others. Rotations and permutations vanish into the wiring.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -64,7 +64,14 @@ class Graph:
         return sorted(needed)
 
 
-def scalarise(circuit: Circuit, chosen: Mapping[int, Sequence[bool]], draws: clear.Draws | None = None) -> Graph:
+def joined(circuit: Circuit, words: Sequence[int], rounds: int) -> Circuit:
+    """The circuit whose output is these nodes one after another, at the end of this many rounds."""
+    first, length = circuit.nodes[words[0]], sum(circuit.nodes[i].length for i in words)
+    output = Node(Op.CONCAT, tuple(words), first.domain, length, None, first.source, rounds, None)
+    return Circuit((*circuit.nodes, output), circuit.layers, len(circuit.nodes), rounds)
+
+
+def scalarise(circuit: Circuit, chosen: Mapping[int, Iterable[bool]], draws: clear.Draws | None = None) -> Graph:
     """`chosen` says which elements of which nodes are inputs; the other elements of those nodes are zero.
 
     `draws`, for one block, fixes the rotations, permutations and matrices that change with the nonce.

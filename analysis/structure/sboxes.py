@@ -1,14 +1,17 @@
 """The S-boxes of a layer: the smallest groups of elements that it mixes."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from analysis.structure.gates import joined, scalarise
 from analysis.structure.propagation import BitRules, Measure, Rules, propagate
 from analysis.structure.stages import Part
+from analysis.structure.traced_boxes import Function, connected, power_permutation, to_digits
 from ciphers.components.nonlinear import chi
-from ciphers.model.clear import evaluate
+from ciphers.model.clear import Draws, evaluate
 from ciphers.model.domain import Domain, Values
 from ciphers.model.trace import trace
 
@@ -32,10 +35,14 @@ class _Support(Rules):
         return a
 
 
+def _by_word(part: Part, values: Measure) -> dict[int, Measure]:
+    edges = np.cumsum([part.circuit.nodes[i].length for i in part.inputs])[:-1]
+    return dict(zip(part.inputs, np.split(values, edges), strict=True))
+
+
 def through(part: Part, start: Measure, rules: Rules) -> Measure:
     """A measure of a part's input, carried to its output."""
-    edges = np.cumsum([part.circuit.nodes[i].length for i in part.inputs])[:-1]
-    known = propagate(part.circuit, dict(zip(part.inputs, np.split(start, edges), strict=True)), rules, part.nodes)
+    known = propagate(part.circuit, _by_word(part, start), rules, part.nodes)
     blank = {i: np.zeros((part.circuit.nodes[i].length, *start.shape[1:]), start.dtype) for i in part.outputs}
     return np.concatenate([known.get(i, blank[i]) for i in part.outputs])
 
@@ -66,41 +73,39 @@ class Box:
         """How many different inputs it has."""
         return int(self.domain.size ** len(self.inputs))
 
-    def __call__(self, x: Values) -> Values:
-        whole = np.zeros((len(x), self.layer.width), self.domain.dtype)
-        whole[:, self.inputs] = x
-        return self.layer(whole)[:, self.outputs]
-
     def elements(self, numbers: Values) -> Values:
         """The inputs with these numbers. The first element is the most significant digit."""
-        q, places = np.uint64(self.domain.size), np.arange(len(self.inputs), dtype=np.uint64)[::-1]
-        digits: Values = numbers.astype(np.uint64)[:, None] // q**places % q
-        return digits.astype(self.domain.dtype)
+        return to_digits(numbers, self.domain.size, len(self.inputs))[:, ::-1].astype(self.domain.dtype)
 
     def table(self) -> Values:
         """The number of the output, for each number of an input."""
-        places = self.domain.size ** np.arange(len(self.outputs))[::-1]
-        batch = max(1, 2**20 // self.layer.width)
-        numbers = (np.arange(first, min(first + batch, self.size)) for first in range(0, self.size, batch))
-        return np.concatenate([self(self.elements(part)).astype(np.int64) @ places for part in numbers])
+        places, rows = self.domain.size ** np.arange(len(self.outputs))[::-1], []
+        for numbers in np.array_split(np.arange(self.size), 1 + self.size * self.layer.width // 2**20):
+            x = np.zeros((len(numbers), self.layer.width), self.domain.dtype)
+            x[:, self.inputs] = self.elements(numbers)
+            rows.append(self.layer(x)[:, self.outputs].astype(np.int64) @ places)
+        return np.concatenate(rows)
+
+    def exponent(self, draws: Draws) -> int | None:
+        """e, if the S-box is a bijection x^e between two additive bijections."""
+        layer, first = self.layer, len(self.inputs)
+        chosen = _by_word(layer, np.isin(np.arange(layer.width), self.inputs))
+        graph = scalarise(joined(layer.circuit, layer.outputs, layer.round), chosen, draws)
+        outputs = tuple(graph.outputs[place] for place in self.outputs)
+        return power_permutation(Function(self.domain, first, tuple(graph.gates[first:]), outputs))
+
+
+def _ones(number: int) -> tuple[int, ...]:
+    return tuple(match.start() for match in re.finditer("1", f"{number:b}"[::-1]))
 
 
 @lru_cache(maxsize=256)
 def boxes(layer: Part) -> list[Box]:
     """All groups, by their first input. An element that the layer passes on is a group of its own."""
     supports = through(layer, np.array([1 << i for i in range(layer.width)], object), _Support(0))
-    groups: list[tuple[int, list[int]]] = []
-    for place, support in enumerate(supports):
-        outputs = [place]
-        for group in [group for group in groups if group[0] & support]:
-            groups.remove(group)
-            support, outputs = support | group[0], group[1] + outputs
-        if support:
-            groups.append((support, outputs))
-    found = [
-        Box(layer, tuple(i for i in range(support.bit_length()) if support >> i & 1), tuple(sorted(outputs)))
-        for support, outputs in groups
-    ]
+    last = {support: place for place, support in enumerate(supports)}  # equal supports are spelt out only once
+    links = ((i, [~last[s], *(_ones(s) if last[s] == i else ())]) for i, s in enumerate(supports) if s)
+    found = [Box(layer, _ones(np.bitwise_or.reduce(supports[group])), tuple(group)) for group in connected(links)]
     return sorted(found, key=lambda box: box.inputs)
 
 

@@ -1,17 +1,21 @@
 """What a search runs on: a design at some number of rounds, in one direction."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from analysis.finding import Unsupported
-from analysis.structure.gates import Graph, scalarise
+from analysis.structure.gates import Graph, joined, scalarise
 from analysis.structure.recognition import NoSuchRoundsError, with_rounds
+from analysis.structure.stages import state_source
 from analysis.structure.traced_boxes import Layered, layered
 from ciphers.design import Block, Design, Direction
 from ciphers.model.circuit import Circuit, Node, Op, Source
+
+CONFIRMING_KEYS = 8
+_CONFIRMING_WORK = 2**29  # element operations
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,12 @@ class Target:
     def layered(self) -> Layered:
         return layered(self.graph, to_last_boxes=self.design.kind == "stream")
 
+    def can_run(self, log2_texts: float) -> bool:
+        """Whether this many texts can be run under each of the CONFIRMING_KEYS."""
+        nodes = [node for node in self.circuit.nodes if node.source & (Source.DATA | Source.NONCE)]
+        work = sum(node.length * (max(1, nodes[0].length // 32) if node.op is Op.MATRIX else 1) for node in nodes)
+        return log2_texts + math.log2(CONFIRMING_KEYS * work) <= math.log2(_CONFIRMING_WORK)
+
 
 def block_bits(design: Design) -> float:
     return design.plaintext.length * math.log2(design.plaintext.domain.size)
@@ -79,7 +89,7 @@ def iv_node(design: Design) -> int | None:
 
 
 def _state_nodes(circuit: Circuit) -> list[int]:
-    source = Source.KEY if circuit.input(Op.DATA) is None else Source.DATA
+    source = state_source(circuit)
     schedule = {index for layer in circuit.layers if layer.kind == "key-schedule" for index in layer.nodes}
     return [i for i in circuit.needed_for([circuit.output]) if circuit.nodes[i].source & source and i not in schedule]
 
@@ -94,11 +104,7 @@ def _first_rounds(circuit: Circuit, rounds: int) -> Circuit:
         state = [i for i in state if nodes[i].round] or state  # without the key that is fed forward
     if not state:
         raise Unsupported(f"no state passes from round {rounds} to the next")
-    first = nodes[state[0]]
-    joined = replace(first, op=Op.CONCAT, operands=tuple(state), length=sum(nodes[i].length for i in state))
-    return Circuit(
-        (*nodes, replace(joined, attribute=None, round=rounds, layer=None)), circuit.layers, len(nodes), rounds
-    )
+    return joined(circuit, state, rounds)
 
 
 def _first_sbox_inputs(circuit: Circuit) -> list[int]:

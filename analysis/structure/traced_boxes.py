@@ -6,10 +6,11 @@ nothing else. A Frobenius map counts as non-linear here, since it is not linear 
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
+from graphlib import TopologicalSorter
 
 import numpy as np
 
@@ -19,6 +20,11 @@ from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import has_full_rank
 
 MAX_TABLE = 2**18
+
+
+def to_digits(numbers: Values, base: int, count: int) -> Values:
+    """The digits of each number as a row, the lowest first."""
+    return np.asarray(numbers[:, None] // base ** np.arange(count) % base)
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,9 @@ class Function:
 
     def table(self) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
         """The output for each input, both as numbers in base q with the first element lowest."""
-        q, field = self.field.size, self.field
-        points = np.arange(q**self.width)
-        outputs = self([(points // q**i % q).astype(field.dtype) for i in range(self.width)])
-        return sum((output.astype(np.int64) * q**i for i, output in enumerate(outputs)), np.zeros_like(points))
+        q = self.field.size
+        outputs = self(list(to_digits(np.arange(q**self.width), q, self.width).T.astype(self.field.dtype)))
+        return sum((y.astype(np.int64) * q**i for i, y in enumerate(outputs)), np.zeros(q**self.width, np.int64))
 
     def is_additive(self, gate: Gate) -> bool:
         return gate.kind == "sum" or (gate.kind == "power" and self.field.is_binary and gate.constant.bit_count() == 1)
@@ -154,7 +159,7 @@ def connected(links: Iterable[tuple[int, Iterable[object]]]) -> list[list[int]]:
 
 
 def _groups(gates: list[Gate], needed: list[int], readers: dict[int, list[int]]) -> list[list[int]]:
-    """A zone is a round and layer, cut again at each key addition. No S-box crosses the edge of one."""
+    """The gates of each S-box. All lie in one zone: the same round and layer, after equally many key additions."""
     additions: dict[int, int] = {}
     for wire in needed:
         additions[wire] = gates[wire].keyed + max((additions[operand] for operand in gates[wire].operands), default=0)
@@ -183,7 +188,7 @@ def _groups(gates: list[Gate], needed: list[int], readers: dict[int, list[int]])
 
 
 def _peeled(gates: list[Gate], core: list[int], extra: list[int], readers: dict[int, list[int]]) -> list[int]:
-    """Leaves outside each final sum that adds no output: one of the inputs alone, or of other outputs alone."""
+    """An S-box with the `extra` sums after its core, less those that only combine its inputs or its outputs."""
     members = set(core)
     for wire in extra:
         if any(operand in members for operand in gates[wire].operands):
@@ -210,27 +215,13 @@ def _box(graph: Graph, group: list[int], readers: dict[int, list[int]]) -> Box:
 
 def _in_order(graph: Graph, parts: list[Box | int]) -> list[Box | int]:
     """By round, then by the number of S-boxes before a part."""
-    reads = [set(part.inputs if isinstance(part, Box) else graph.gates[part].operands) for part in parts]
-    waiting = Counter({index: len(wires) for index, wires in enumerate(reads)})
-    readers = defaultdict[int, list[int]](list)
-    for index, wires in enumerate(reads):
-        for wire in wires:
-            readers[wire].append(index)
-    depths, keys = dict.fromkeys(graph.inputs, 0), {}
-    ready = [index for index, count in waiting.items() if not count]
-
-    def release(wires: Iterable[int]) -> None:
-        for index in (index for wire in wires for index in readers[wire]):
-            waiting[index] -= 1
-            if not waiting[index]:
-                ready.append(index)
-
-    release(graph.inputs)
-    for index in ready:
-        part = parts[index]
-        depth = max((depths[wire] for wire in reads[index]), default=0) + isinstance(part, Box)
-        outputs = part.outputs if isinstance(part, Box) else (part,)
-        keys[index] = graph.gates[outputs[0]].round, depth, not isinstance(part, Box), outputs[0]
-        depths.update(dict.fromkeys(outputs, depth))
-        release(outputs)
-    return [parts[index] for index in sorted(range(len(parts)), key=keys.__getitem__)]
+    reads = [part.inputs if isinstance(part, Box) else graph.gates[part].operands for part in parts]
+    writes = [part.outputs if isinstance(part, Box) else (part,) for part in parts]
+    writer = {wire: index for index, wires in enumerate(writes) for wire in wires}
+    earlier = {index: {writer[wire] for wire in wires if wire in writer} for index, wires in enumerate(reads)}
+    keys: dict[int, tuple[int, int, bool, int]] = {}
+    for index in TopologicalSorter(earlier).static_order():
+        is_box, first = isinstance(parts[index], Box), writes[index][0]
+        depth = max((keys[other][1] for other in earlier[index]), default=0) + is_box
+        keys[index] = graph.gates[first].round, depth, not is_box, first
+    return [parts[index] for index in sorted(keys, key=keys.__getitem__)]

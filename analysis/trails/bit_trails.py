@@ -22,18 +22,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.solvers.model import FALSE, Model, Solution
+from analysis.layers.sbox_tables import difference_rows, walsh_rows
+from analysis.solvers.model import FALSE, Model, Solution, plain, positions
 from analysis.solvers.tables import Template, cover, impose
 from analysis.structure.bit_network import Network, Step
-from analysis.trails.encoding import Encoding, Kind, plain, positions
-
-
-class _Charge(NamedTuple):
-    """A literal that is true where this much weight is due, and the whole units that it adds to the cost."""
-
-    literal: int
-    weight: float
-    units: int
+from analysis.trails.encoding import Charge, Encoding, Kind
 
 
 class _Level(NamedTuple):
@@ -46,17 +39,12 @@ class _Level(NamedTuple):
 
 def table_weights(table: Sequence[int], outputs: int, kind: Kind) -> NDArray[np.float64]:
     """At [b, a]: -log2 of the probability or absolute correlation of a -> b; infinite where that is zero."""
-    values, points = np.array(table), np.arange(len(table))
     if kind == "differential":
-        counts = np.stack([np.bincount(values ^ values[points ^ a], minlength=2**outputs) for a in points], axis=1)
+        counts = np.column_stack([*difference_rows(np.array(table), 2, range(len(table)), 2**outputs)])
     else:
-        counts = np.abs(_signs(np.arange(2**outputs), values) @ _signs(points, points))
+        counts = np.vstack([*walsh_rows(np.array(table), 2, range(2**outputs))])
     with np.errstate(divide="ignore"):
         return np.asarray(np.log2(len(table) / counts), dtype=np.float64)
-
-
-def _signs(masks: NDArray[np.int64], values: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.where(np.bitwise_count(masks[:, None] & values) % 2, -1, 1)
 
 
 @lru_cache(maxsize=64)
@@ -70,13 +58,13 @@ def _table_clauses(table: tuple[int, ...], outputs: int, kind: Kind) -> tuple[Te
     return cover(~possible, possible), levels
 
 
-def _table(model: Model, step: Step, a: list[int], b: list[int], kind: Kind, count: bool) -> list[_Charge]:
+def _table(model: Model, step: Step, a: list[int], b: list[int], kind: Kind, count: bool) -> list[Charge]:
     assert isinstance(step.detail, tuple)
     possible, levels = _table_clauses(step.detail, len(b), kind)
     impose(model, possible, a + b)
     if count:
-        return [_Charge(model.any_of(a if kind == "differential" else b), 1, 1)]
-    charges: list[_Charge] = []
+        return [Charge(model.any_of(a if kind == "differential" else b))]
+    charges: list[Charge] = []
     below = 0.0
     for level in levels:
         literal = model.bit()
@@ -84,7 +72,7 @@ def _table(model: Model, step: Step, a: list[int], b: list[int], kind: Kind, cou
         impose(model, level.as_heavy, a + b, unless=[-literal])
         if charges:
             model.clause(-literal, charges[-1].literal)
-        charges.append(_Charge(literal, level.weight - below, math.floor(level.weight) - math.floor(below)))
+        charges.append(Charge(literal, level.weight - below, math.floor(level.weight) - math.floor(below)))
         below = level.weight
     return charges
 
@@ -153,7 +141,7 @@ _XOR = _template(3, lambda x, y, z: x ^ y == z)
 def encode(network: Network, kind: Kind, count: bool = False) -> Encoding:
     """With `count`, the cost is the number of active S-boxes in place of the weight."""
     model, rounds = Model(), len(network.states)
-    charges: list[list[_Charge]] = [[] for _ in range(rounds)]
+    charges: list[list[Charge]] = [[] for _ in range(rounds)]
     ends: list[tuple[Step, list[int], list[int]]] = []
     # A wire has one difference. It has one mask for each step that reads it, and the step that makes it gets their sum.
     uses = defaultdict[int, list[tuple[int, int]]](list)
@@ -183,7 +171,7 @@ def encode(network: Network, kind: Kind, count: bool = False) -> Encoding:
             charges[max(step.round, 1) - 1] += _table(model, step, a, b, kind, count)
         elif step.kind == "chain":
             weights = (_difference_chain if kind == "differential" else _mask_chain)(model, a, b)
-            charges[max(step.round, 1) - 1] += [_Charge(literal, 1, 1) for literal in weights]
+            charges[max(step.round, 1) - 1] += [Charge(literal) for literal in weights]
 
     def describe(solution: Solution) -> dict[str, Any]:
         def state(number: int, word: list[int]) -> list[int]:
@@ -200,12 +188,7 @@ def encode(network: Network, kind: Kind, count: bool = False) -> Encoding:
         ]
         return {"input": positions(solution, inputs), "output": positions(solution, outputs), "trail": trail}
 
-    def weigh(solution: Solution) -> tuple[float, list[int]]:
-        paid = [charge for due in charges for charge in due if solution[charge.literal]]
-        return sum(charge.weight for charge in paid), [charge.literal for charge in paid]
-
     shape: list[list[tuple[Hashable, tuple[int, ...]]]] = [[] for _ in range(rounds)]
     for step in network.steps:
         shape[max(step.round, 1) - 1].append(((step.kind, step.detail), step.inputs + step.outputs))
-    costs = [[charge.literal for charge in due for _ in range(charge.units)] for due in charges]
-    return Encoding(model, costs, inputs, outputs, shape, describe, weigh)
+    return Encoding(model, charges, inputs, outputs, shape, describe)

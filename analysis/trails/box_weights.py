@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from analysis.finding import Unsupported
+from analysis.layers.sbox_tables import linearity, uniformity
 from analysis.structure.traced_boxes import Function, power_permutation
 from analysis.trails.encoding import Kind
 from ciphers.model.domain import Domain, binary_field, prime_field
@@ -42,18 +41,8 @@ def least_weight(function: Function, kind: Kind) -> BoxWeight:
 
 
 def _counted(function: Function, kind: Kind) -> float:
-    """Elements are taken apart into digits modulo p, so that one method serves both kinds of field."""
-    p, degree, table = function.field.p, function.field.degree, function.table()
-    shape, places = (p,) * (function.width * degree), p ** np.arange(len(function.outputs) * degree)
-    digits = table[:, None] // places % p
-    if kind == "differential":
-        grid, axes = digits.reshape(*shape, -1), tuple(range(len(shape)))
-        differences = ((np.roll(grid, a, axes) - grid) % p @ places for a in np.ndindex(*shape) if any(a))
-        peak = max(float(np.bincount(difference.ravel()).max()) for difference in differences)
-    else:
-        masks = np.arange(1, p * places[-1])[:, None] // places % p
-        characters = np.exp(2j * np.pi / p * (masks @ digits.T)).reshape(-1, *shape)
-        peak = round(float(np.abs(np.fft.fftn(characters, axes=range(1, len(shape) + 1))).max()), 6)
+    p, table, masks = function.field.p, function.table(), function.field.size ** len(function.outputs)
+    peak = uniformity(table, p) if kind == "differential" else linearity(table, p, masks)
     return math.log2(len(table) / peak)
 
 

@@ -6,28 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from analysis.structure.target import Target
-from analysis.trails.encoding import Kind, plain
-from ciphers.model.circuit import Op, Source
+from analysis.solvers.model import plain
+from analysis.structure.target import CONFIRMING_KEYS, Target
+from analysis.trails.encoding import Kind
+from ciphers.model.circuit import Op
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import Values
 from fhe_common.errors import RunError
 
-_WORK = 2**29  # element operations for one confirmation
-_KEYS = 8
 _SURPLUS_BITS = 4  # each key gets 2^4 times the texts that the trail needs
 _MOST_CUBE_BITS = 18
 
 
-def _affordable(target: Target, log2_texts: float) -> bool:
-    nodes = [node for node in target.circuit.nodes if node.source & (Source.DATA | Source.NONCE)]
-    work = sum(node.length * (max(1, nodes[0].length // 32) if node.op is Op.MATRIX else 1) for node in nodes)
-    return log2_texts + math.log2(_KEYS * work) <= math.log2(_WORK)
-
-
 def _keys(target: Target, rng: np.random.Generator) -> Iterator[Values]:
     key = (target.reduced or target.design).key
-    return iter(key.domain.random(rng, (_KEYS, key.length)))
+    return iter(key.domain.random(rng, (CONFIRMING_KEYS, key.length)))
 
 
 def confirm_trail(target: Target, kind: Kind, weight: float, ends: dict[str, Any]) -> dict[str, Any]:
@@ -36,7 +29,7 @@ def confirm_trail(target: Target, kind: Kind, weight: float, ends: dict[str, Any
     The measurement includes all other trails with the same ends, so it may well be lighter than the trail.
     """
     log2_texts = math.ceil(weight * (1 if kind == "differential" else 2)) + _SURPLUS_BITS
-    if target.design.kind != "block" or not _affordable(target, log2_texts + (kind == "differential")):
+    if target.design.kind != "block" or not target.can_run(log2_texts + (kind == "differential")):
         return {"confirmed": None}
     circuit, rng, texts = target.circuit, np.random.default_rng(target.seed), 2**log2_texts
     before = np.isin(np.arange(len(target.graph.inputs)), ends["input"]).astype(np.uint8)
@@ -55,7 +48,7 @@ def confirm_trail(target: Target, kind: Kind, weight: float, ends: dict[str, Any
     return {
         "confirmed": measured is not None and measured <= weight + 1,
         "measured_weight": None if measured is None else plain(round(measured, 2)),
-        "measured_texts": _KEYS * texts,
+        "measured_texts": CONFIRMING_KEYS * texts,
     }
 
 
@@ -64,7 +57,7 @@ def confirm_sum(target: Target, active: Sequence[int], balanced: Sequence[int], 
 
     The bits are those of the data, or of the node `iv`, whose other bits are then zero.
     """
-    if len(active) > _MOST_CUBE_BITS or not (iv is not None or _affordable(target, len(active))):
+    if len(active) > _MOST_CUBE_BITS or not (iv is not None or target.can_run(len(active))):
         return None
     circuit, rng = target.circuit, np.random.default_rng(target.seed)
     node = circuit.nodes[iv] if iv is not None else next(node for node in circuit.nodes if node.op is Op.DATA)

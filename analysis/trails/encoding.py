@@ -2,48 +2,41 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from analysis.solvers.model import Model, Solution
+from analysis.solvers.model import only as only
+from analysis.solvers.model import plain as plain
 
 Kind = Literal["differential", "linear"]
-TrailPattern = Sequence[
-    Sequence[tuple[Hashable, Sequence[int]]]
-]  # for each round, each constraint's type and its wires
+TrailPattern = Sequence[Sequence[tuple[Hashable, Sequence[int]]]]  # by round, each constraint's type and wires
+
+
+class Charge(NamedTuple):
+    """A literal that is true where this much weight is due, and the whole units that it adds to the solver's cost."""
+
+    literal: int
+    weight: float = 1
+    units: int = 1
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The solutions of `model` are the trails that are not zero.
-
-    The cost of a trail is the number of true literals in `costs`, which has a list for each round. `weigh` gives the
-    trail's true weight, which is more than its cost where weights are not whole numbers, and some literals that are
-    all true only in trails that weigh at least as much.
-    """
+    """The solutions of `model` are the trails that are not zero."""
 
     model: Model
-    costs: list[list[int]]
+    charges: list[list[Charge]]  # for each round
     inputs: list[int]
     outputs: list[int]
     shape: TrailPattern
     describe: Callable[[Solution], dict[str, Any]]
-    weigh: Callable[[Solution], tuple[float, list[int]]]
     end_bits: float = 1.0  # log2 of the values that one of `inputs` or `outputs` stands for
     loose: str = ""  # why the model may have more solutions than the linear layers allow
 
-
-def plain(weight: float) -> int | float:
-    """A whole weight as an integer, and any other to four places."""
-    return round(weight) if abs(weight - round(weight)) < 1e-9 else round(weight, 4)
-
-
-def positions(solution: Solution, literals: Sequence[int]) -> list[int]:
-    return [place for place, literal in enumerate(literals) if solution[literal]]
-
-
-def only(literals: list[int], place: int) -> list[int]:
-    """The assumptions under which one of the literals is true and the others are false."""
-    return [literal if index == place else -literal for index, literal in enumerate(literals)]
+    def weigh(self, solution: Solution) -> tuple[float, list[int]]:
+        """A trail's weight, and literals that are all true only in trails that weigh at least as much."""
+        paid = [charge for due in self.charges for charge in due if solution[charge.literal]]
+        return sum(charge.weight for charge in paid), [charge.literal for charge in paid]
 
 
 def embeds(short: TrailPattern, long: TrailPattern, offset: int) -> bool:

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from analysis.finding import Finding, Request, chosen_text_model
 from analysis.solvers import open_solver
-from analysis.solvers.model import Deadline
+from analysis.solvers.model import Deadline, only, plain
 from analysis.solvers.runner import exported
 from analysis.structure.target import Target, block_bits
-from analysis.trails.encoding import Kind, only, plain
+from analysis.trails.encoding import Kind
 from analysis.trails.search import encoding_of
 
 

@@ -42,14 +42,14 @@ class Ladder:
         self._proved: dict[int, tuple[TrailPattern, int]] = {}
 
     def cost(self, encoding: Encoding) -> Cost:
-        rounds = len(encoding.costs)
+        rounds = len(encoding.charges)
         floors = {
             (start, start + length): floor
             for length, (shape, floor) in self._proved.items()
             for start in range(rounds - length + 1)
             if floor and length < rounds and self._is_permutation and embeds(shape, encoding.shape, start)
         }
-        return Cost(encoding.costs, floors)
+        return Cost([[c.literal for c in due for _ in range(c.units)] for due in encoding.charges], floors)
 
     def solve(self, encoding: Encoding, deadline: Deadline, descend: bool = False) -> Iterator[Bounds]:
         """Yields the bounds as they improve, and ends when they meet or at the deadline.
@@ -78,7 +78,7 @@ class Ladder:
                     model.clause(*(-literal for literal in encoding.weigh(found)[1]))
                 bounds = replace(bounds, solver=solver.name, lower=min(least, bounds.upper) if found else bounds.upper)
                 yield bounds
-        self._proved[len(encoding.costs)] = encoding.shape, min(least, cheapest)
+        self._proved[len(encoding.charges)] = encoding.shape, min(least, cheapest)
         if descend and not bounds.solution:
             with contextlib.suppress(OutOfTime):
                 for solution in solver.descend(cost, least, deadline):

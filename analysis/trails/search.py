@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from analysis.finding import Finding, Request, Unsupported, chosen_text_model
-from analysis.solvers.model import Deadline
+from analysis.solvers.model import Deadline, plain
 from analysis.solvers.runner import exported, not_ready
 from analysis.structure.bit_network import box_network
 from analysis.structure.gates import MAX_TERMS
@@ -14,7 +14,7 @@ from analysis.structure.target import Target, block_bits, iv_node
 from analysis.trails import bit_trails, word_trails
 from analysis.trails.box_weights import least_weight
 from analysis.trails.confirm import confirm_trail
-from analysis.trails.encoding import Encoding, Kind, plain
+from analysis.trails.encoding import Encoding, Kind
 from analysis.trails.optimum import Bounds, Ladder
 from ciphers.model.circuit import DrawnMatrix
 

@@ -16,11 +16,12 @@ from typing import Any
 import numpy as np
 
 from analysis.finding import Unsupported
-from analysis.layers.branch import patterns, ranks
-from analysis.solvers.model import Model, Solution
-from analysis.structure.traced_boxes import Box, Layered, connected, is_bijection
-from analysis.trails.encoding import Encoding, Kind, positions
+from analysis.layers.branch import blocks, patterns
+from analysis.solvers.model import Model, Solution, positions
+from analysis.structure.traced_boxes import Box, Layered, is_bijection
+from analysis.trails.encoding import Charge, Encoding, Kind
 from ciphers.model.domain import Domain, Values
+from ciphers.model.linalg import is_invertible
 
 MAX_STATE = 128  # elements
 
@@ -40,8 +41,7 @@ class Stage:
     matrix: Values
 
     def is_invertible(self, field: Domain) -> bool:
-        rows, columns = self.matrix.shape
-        return bool(rows == columns == ranks(field, self.matrix[None])[0])
+        return len(self.matrix) == self.matrix.shape[1] and is_invertible(field, self.matrix)
 
 
 def stages(layers: Layered) -> list[Stage]:
@@ -114,16 +114,17 @@ def encode(layers: Layered, kind: Kind, is_permutation: bool) -> Encoding:
         if any(stage is end for end in skipped):
             continue
         active.update({cell: model.bit() for cell in stage.sinks})
-        for cells, checks, columns in _blocks(field, stage, kind):
-            allowed = patterns(field, checks, columns, len(set(cells) & set(stage.sources)))
-            literals = [active[cell] for cell in cells]
+        cells = stage.sources + stage.sinks
+        sizes = [len(cell.wires) for cell in cells]
+        for group, code in blocks(field, stage.matrix, sizes, len(stage.sources), masks=kind == "linear"):
+            allowed, literals = patterns(code), [active[cells[index]] for index in group]
             used = model.any_of(literals)
             model.at_least([*((1, literal) for literal in literals), (-allowed.branch, used)], 0)
             for cell, others in allowed.rules:
                 model.clause(-literals[cell], *(literals[other] for other in others))
             if not allowed.complete:
-                loose = f"of a linear map on {len(cells)} cells it knows only that {allowed.branch} or more are active"
-            shape[number].append(((checks, columns), literals))
+                loose = f"of a linear map on {len(group)} cells it knows only that {allowed.branch} or more are active"
+            shape[number].append((code, literals))
     inputs, outputs = [active[cell] for cell in first], [active[cell] for cell in last]
     model.clause(*(inputs if kind == "differential" else outputs))
 
@@ -131,31 +132,5 @@ def encode(layers: Layered, kind: Kind, is_permutation: bool) -> Encoding:
         trail = [{"round": number, "active": positions(solution, boxes)} for number, boxes in enumerate(costs, 1)]
         return {"trail": trail}
 
-    def weigh(solution: Solution) -> tuple[float, list[int]]:
-        paid = [literal for boxes in costs for literal in boxes if solution[literal]]
-        return len(paid), paid
-
     end_bits = min(len(cell.wires) for cell in first + last) * log2(field.size)
-    return Encoding(model, costs, inputs, outputs, shape, describe, weigh, end_bits, loose)
-
-
-def _blocks(
-    field: Domain, stage: Stage, kind: Kind
-) -> list[tuple[list[Cell], tuple[tuple[int, ...], ...], tuple[int, ...]]]:
-    """For each independent block: its cells, its parity checks, and the cell of each column. Signs do not matter."""
-    rows, columns = stage.matrix.shape
-    if kind == "differential":
-        checks = np.concatenate([stage.matrix, np.eye(rows, dtype=field.dtype)], axis=1)
-    else:
-        checks = np.concatenate([np.eye(columns, dtype=field.dtype), stage.matrix.T], axis=1)
-    cells = stage.sources + stage.sinks
-    owners = np.repeat(np.arange(len(cells)), [len(cell.wires) for cell in cells])
-    links = ((index, np.flatnonzero(checks[:, owners == index].any(axis=1)).tolist()) for index in range(len(cells)))
-    blocks = []
-    for group in connected(links):
-        part = checks[:, np.isin(owners, group)]
-        part = part[part.any(axis=1)]
-        if len(part):
-            places = tuple(group.index(owner) for owner in owners.tolist() if owner in group)
-            blocks.append(([cells[index] for index in group], tuple(map(tuple, part.tolist())), places))
-    return blocks
+    return Encoding(model, [[*map(Charge, due)] for due in costs], inputs, outputs, shape, describe, end_bits, loose)

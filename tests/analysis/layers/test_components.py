@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from analysis.checks import analyze
+from analysis.layers.branch import Code
 from analysis.layers.diffusion import branch_number
 from analysis.layers.sbox_tables import linearity, uniformity
 from analysis.structure.stages import layers
@@ -82,12 +83,13 @@ def test_branch_numbers(name, branch, mds):
     ("field", "size", "cell"), [(GF2, 8, 2), (prime_field(5), 3, 1), (binary_field(7), 4, 1)], ids=str
 )
 def test_branch_numbers_match_brute_force(field, size, cell):
-    rng, cells = np.random.default_rng(size), np.arange(size).reshape(-1, cell).tolist()
+    rng, cells = np.random.default_rng(size), tuple(i // cell for i in range(2 * size))
     inputs = field.array(list(itertools.product(range(field.size), repeat=size))[1:])
     for _ in range(12):
         matrix = field.random(rng, (size, size))
         active = np.hstack([inputs, field.apply(matrix, inputs)]).reshape(len(inputs), -1, cell).any(axis=2)
-        assert branch_number(field, matrix, cells, cells) == (active.sum(axis=1).min(), True)
+        checks = tuple(map(tuple, np.hstack([matrix, np.eye(size, dtype=field.dtype)]).tolist()))
+        assert branch_number(Code(field, checks, cells, size // cell)) == (active.sum(axis=1).min(), True)
 
 
 @pytest.mark.parametrize("name", ["seljuk-16x8", "seljuk-32x4", "seljuk-64x2", "masta-5"])

@@ -7,16 +7,15 @@ import pytest
 
 from analysis.degree.integral import division_of
 from analysis.finding import Unsupported
-from analysis.layers.branch import patterns
+from analysis.layers.branch import Code, patterns
 from analysis.solvers import open_solver
-from analysis.solvers.model import Deadline
+from analysis.solvers.model import Deadline, only
 from analysis.structure.bit_network import box_network
 from analysis.structure.gates import Gate
 from analysis.structure.target import Target
 from analysis.structure.traced_boxes import Function
 from analysis.trails import bit_trails
 from analysis.trails.box_weights import least_weight
-from analysis.trails.encoding import only
 from analysis.trails.optimum import Ladder
 from analysis.trails.search import encoding_of
 from ciphers.components.nonlinear import chi, lookup
@@ -161,7 +160,7 @@ def test_branch_numbers_of_wide_maps(seed):
     x = all_inputs(GF4, 6)[1:]
     expected = np.count_nonzero(np.hstack([x, GF4.apply(matrix, x)]), axis=1).min()
     checks = np.hstack([matrix, np.eye(6, dtype=np.uint64)])
-    assert patterns(GF4, tuple(map(tuple, checks.tolist())), tuple(range(12)), 6).branch == expected
+    assert patterns(Code(GF4, tuple(map(tuple, checks.tolist())), tuple(range(12)), 6)).branch == expected
 
 
 def test_a_cauchy_matrix_is_mds_unless_two_rows_repeat():
@@ -169,7 +168,7 @@ def test_a_cauchy_matrix_is_mds_unless_two_rows_repeat():
     for rows, is_mds in ((range(16), True), ([1, *range(1, 16)], False)):
         matrix = field.inverse(field.array([[i ^ j for j in range(16, 32)] for i in rows]))
         checks = np.hstack([matrix, np.eye(16, dtype=np.uint64)])
-        assert (patterns(field, tuple(map(tuple, checks.tolist())), tuple(range(32)), 16).branch == 17) == is_mds
+        assert (patterns(Code(field, tuple(map(tuple, checks.tolist())), tuple(range(32)), 16)).branch == 17) == is_mds
 
 
 @pytest.mark.parametrize("kind", KINDS)
