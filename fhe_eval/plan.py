@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -31,9 +31,9 @@ class Plan:
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", registry.model(self.backend))
 
-    @property
+    @cached_property
     def layout(self) -> CiphertextLayout:
-        return _layout(self.model, self.params)
+        return self.model.layout(self.params)
 
     @property
     def ring(self) -> Ring:
@@ -66,11 +66,6 @@ class Plan:
             f"bits = {self.params.bits}, where {wanted:.0f} are wanted; try --bits {self.params.bits + more}, "
             "or leave --bits out to have it fitted"
         )
-
-
-@lru_cache(maxsize=4096)
-def _layout(model: BackendModel, params: BgvParameters) -> CiphertextLayout:
-    return model.layout(params)
 
 
 def make_plan(

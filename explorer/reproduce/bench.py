@@ -165,17 +165,14 @@ class Bench:
     def _choose_parameters(self, run: Run) -> None:
         job = run.job
         wanted = Requirements(0, "helib", spare_depth=job.spare_depth, max_key_bytes=min(2**31, self.memory // 2))
+        given: dict[str, Any] = {"packing": job.packing, "tuned": job.tuned}
         if not job.rings:
             wanted = replace(wanted, security=math.ceil(job.level))
-            run.fit = fit(
-                job.design, wanted, self.backend, "latency", packing=job.packing, bits=job.bits, tuned=job.tuned
-            )[0]
+            run.fit = fit(job.design, wanted, self.backend, "latency", bits=job.bits, **given)[0]
             return
 
         def chain(m: int, bits: int | None, c: int) -> Fit:
-            return fits_and_misses(
-                job.design, wanted, self.backend, packing=job.packing, m=m, bits=bits, c=c, tuned=job.tuned
-            )[0]
+            return fits_and_misses(job.design, wanted, self.backend, m=m, bits=bits, c=c, **given)[0]
 
         chains = (chain(m, job.bits, c) for m in job.rings for c in job.digits)
         best = min(chains, key=lambda each: round(abs(each.plan.params.security - job.level)))

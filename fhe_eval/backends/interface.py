@@ -56,8 +56,7 @@ class Facts:
 
 
 class Backend(Protocol[C]):
-    def __init__(self, setup: Setup) -> None:
-        """Make the secret, public and relinearisation keys."""
+    """Built as `Backend(setup)`, which makes the secret, public and relinearisation keys."""
 
     def make_keys(self, elements: Sequence[int]) -> None:
         """Make one key for each automorphism X -> X^k, k in `elements`. Called once, before `encrypt`."""

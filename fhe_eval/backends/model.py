@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from fhe_common.errors import InputError
 from fhe_eval.backends.checks import check_setup
 from fhe_eval.backends.helib import noise
-from fhe_eval.backends.helib.chain import BgvParameters, approximate_parameters, bgv_parameters
+from fhe_eval.backends.helib.chain import BgvParameters, bgv_parameters
 from fhe_eval.backends.interface import Backend, Facts, Setup
 
 Reals = NDArray[np.float64]
@@ -61,11 +62,13 @@ class BackendModel(ABC):
 
     name: str
     title: str
+    implementation: str  # "module:class" of its `Backend`, imported only by `open`
     adds: str  # what `doctor` says that it is for
     how_to_get: str
     module: str | None = None  # the Python package that it needs
     ring_limits = ""  # the error for a ring that `supports` refuses
     setup_seconds_per_gb = 5.0  # of predicted memory; for planning runs, never for a reported figure
+    product_excess = 0.0  # bits that a product costs above `noise.product_cost`
     quick = False  # whether a study's shortest default limit on latency suits it
     chooses_isa = False  # whether it heeds `Setup.isa`
     side_by_side = False  # whether `Backend.side_by_side` uses several threads
@@ -78,14 +81,14 @@ class BackendModel(ABC):
 
     def chain(self, m: int, p: int, r: int, bits: int, c: int, exact: bool = True) -> BgvParameters:
         """The moduli, and so the security, for a request. One that is not `exact` serves only to prune a search."""
-        return (bgv_parameters if exact else approximate_parameters)(m, p, r, bits, c)
+        return bgv_parameters(m, p, r, bits, c, exact=exact)
 
     @abstractmethod
     def layout(self, params: BgvParameters) -> CiphertextLayout: ...
 
     def noise_costs(self, params: BgvParameters, tuned: bool) -> NoiseCosts:
-        switch = noise.rounding_noise(params) + _SWITCH_BITS
-        return NoiseCosts(noise.fresh_noise(params), switch, noise.product_cost(params), noise.constant_norm(params))
+        switch, product = noise.rounding_noise(params) + _SWITCH_BITS, noise.product_cost(params) + self.product_excess
+        return NoiseCosts(noise.fresh_noise(params), switch, product, noise.constant_norm(params))
 
     def capacities(self, headroom: Reals, products: Reals) -> Reals:
         """The capacities of ciphertexts that `noise_costs` leaves `headroom` bits, after so many products each."""
@@ -111,11 +114,8 @@ class BackendModel(ABC):
         """Start the library, with its secret, public and relinearisation keys. Meant for a child process."""
         check_setup(setup)
         self.prepare()
-        return self.implementation()(setup)
-
-    @abstractmethod
-    def implementation(self) -> type[Backend[Any]]:
-        """Imports the library."""
+        library: Backend[Any] = resolve_name(self.implementation)(setup)
+        return library
 
     def details(self, facts: Facts) -> str:
         """What `doctor` prints once the library has worked."""

@@ -34,7 +34,7 @@ def _encoding_size(params: BgvParameters) -> float:
     if is_power_of_two(params.m):
         return params.phi
     slots = ring(params.m, params.p).slots
-    return params.m + (slots**2 + _ENCODING_OVERHEAD) / (16 if params.p**params.r == 2 else 1)
+    return params.m + (slots**2 + _ENCODING_OVERHEAD) / (16 if params.t == 2 else 1)
 
 
 def sizes(params: BgvParameters, layout: CiphertextLayout, primes: Reals) -> Reals:

@@ -86,11 +86,6 @@ def level(helib: float, lwe: float | None, estimate: str) -> float:
     return lwe if estimate == "lwe" else min(helib, lwe)
 
 
-def _max_helib(m: int, phi: int, security: float, key_weight: int | None) -> float:
-    slope, offset = _line(key_weight)
-    return math.inf if security <= max(offset, 0) else slope * phi / (security - offset) + _log2_width(m)
-
-
 def _max_lwe(phi: int, security: float) -> float:
     if security > phi * math.log2(3):
         return 0.0
@@ -104,7 +99,8 @@ def _max_lwe(phi: int, security: float) -> float:
     return phi / x
 
 
-def max_log2_pq(m: int, phi: int, security: float, estimate: str, key_weight: int | None = None) -> float:
-    """The largest log2 PQ that still gives `security` bits."""
-    lwe = _max_lwe(phi, security) if key_weight is None else None
-    return level(_max_helib(m, phi, security, key_weight), lwe, estimate)
+def max_log2_pq(m: int, phi: int, security: float, estimate: str) -> float:
+    """The largest log2 PQ that still gives `security` bits with a dense key."""
+    slope, offset = _DENSE_LINE
+    helib = math.inf if security <= 0 else slope * phi / (security - offset) + _log2_width(m)
+    return level(helib, _max_lwe(phi, security), estimate)

@@ -61,18 +61,13 @@ def measure(
     prediction = predict(plan)
     memory = options.memory_limit or available_memory()
     _admit(plan, options, prediction, memory)
-
-    def progress(value: Any) -> None:
-        if on_progress:
-            on_progress(*value)
-
     outcome = run_in_child(
         transcipher,
         *(plan, options.threads, options.isa, options.repeat, options.seed, _batches(plan, message)),
         what=f"{plan.design.name} on {plan.backend}",
         time_limit=options.time_limit,
         memory_limit=memory,
-        on_progress=progress,
+        on_progress=(lambda value: on_progress(*value)) if on_progress else None,
     )
     if message is None or outcome.result is None:
         return Evaluation(_record(plan, options, prediction, outcome, plan.message_bits), None)

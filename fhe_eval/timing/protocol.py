@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ciphers.design import Block, Design
+from ciphers.design import Block
 from ciphers.model import clear
 from ciphers.model.circuit import Source
 from ciphers.model.domain import Values
@@ -29,7 +29,8 @@ from fhe_eval.prediction.cost import KEY_SLACK
 from fhe_eval.prediction.predict import capacities, key_plan, plan_profile
 from fhe_eval.schedule.lowering import compile_schedule
 from fhe_eval.schedule.packing import plaintext_space
-from fhe_eval.schedule.steps import Kind, Known, Step
+from fhe_eval.schedule.plain import Known
+from fhe_eval.schedule.steps import Encrypt, Step
 from fhe_eval.schedule.waves import Wave, waves_of
 from fhe_eval.timing.application import Application
 from fhe_eval.timing.execution import Executor
@@ -97,8 +98,7 @@ class Session:
     """A client and a server that have been through the set-up."""
 
     def __init__(self, plan: Plan, threads: int, isa: str | None, seed: int | None) -> None:
-        self.design: Design = plan.design
-        self.plan = plan
+        self.plan, self.design = plan, plan.design
         self.rng = np.random.default_rng(seed)
         self.nonces = random.SystemRandom() if seed is None else random.Random(seed)
         report_progress(("making keys", 0.0))
@@ -120,7 +120,7 @@ class Session:
         needed_by_register = dict(zip(summary.key_wear, needed.tolist(), strict=True))
         self.encrypted_key: dict[int, Any] = {}
         for step in schedule.steps:
-            if step.kind is Kind.ENCRYPT:
+            if isinstance(step.op, Encrypt):
                 (register,), (fresh,) = step.outputs, self.executor.run(step, [], client)
                 shrinks = plan.tuned and summary.key_wear[register].products > 0
                 self.encrypted_key[register] = (
@@ -225,10 +225,9 @@ class Session:
 
 def _is_a_good_dimension(plan: Plan) -> bool:
     """Whether HElib's own usual keys serve the lanes. Elsewhere a key set of the same shape is made for them."""
-    on, cycle = plan.ring, plan.ring.cycle(plan.lane_length, plaintext_space(plan.design).degree)
-    return plan.lane_length == 1 or (cycle, plan.lane_length, True) in list(
-        zip(on.gens, on.ords, on.native, strict=True)
-    )
+    on, length = plan.ring, plan.lane_length
+    cycle = on.cycle(length, plaintext_space(plan.design).degree)
+    return length == 1 or (cycle, length, True) in list(zip(on.gens, on.ords, on.native, strict=True))
 
 
 def _mask(size: int) -> np.uint64:

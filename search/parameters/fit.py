@@ -1,7 +1,9 @@
 """The best ring, chain and packing for a given design."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,8 @@ _RINGS_TRIED = 60  # for each packing
 _LANE_LENGTHS = 6  # each takes a schedule of its own
 _WORSE = 3.5  # a ring whose cost per bit looks this many times the best one's cannot win with a cheaper chain
 
+Promising = Iterator[tuple[float, Ring, int]]  # rings, each with its rough relative cost and its lane length
+
 
 def usable_rings(design: Design, m_max: int, backend: str) -> RingTable:
     """The rings whose slots hold the design's elements, and which the back end can use."""
@@ -37,18 +41,10 @@ def usable_rings(design: Design, m_max: int, backend: str) -> RingTable:
 
 
 def fit_ring(
-    design: Design,
-    packing: Packing,
-    on: Ring,
-    wanted: Requirements,
-    backend: str,
-    *,
-    bits: int | None = None,
-    c: int | None = None,
-    tuned: bool = True,
+    design: Design, packing: Packing, on: Ring, wanted: Requirements, backend: str, *, tuned: bool = True
 ) -> Fit:
     """The best bits and c on one ring, or the nearest miss. Raises InputError if the words do not fit the ring."""
-    return fit_chain(_trial_plan(design, packing, on, wanted, backend, tuned), wanted, bits, c)
+    return fit_chain(_trial_plan(design, packing, on, wanted, backend, tuned), wanted)
 
 
 def _trial_plan(design: Design, packing: Packing, on: Ring, wanted: Requirements, backend: str, tuned: bool) -> Plan:
@@ -100,77 +96,65 @@ def fits_and_misses(
     tuned: bool = True,
 ) -> list[Fit]:
     """The fits, best first, and then the misses, nearest first. Whatever of packing, m, bits and c is given stays."""
-    space = plaintext_space(design)
     tried: list[Fit] = []
     refusals: list[InputError] = []
     for each in [find_packing(design, packing)] if packing else default_packings(design):
+        start = partial(_trial_plan, design, each, wanted=wanted, backend=backend, tuned=tuned)
         try:
             if m is not None:
-                tried.append(fit_ring(design, each, ring(m, space.p), wanted, backend, bits=bits, c=c, tuned=tuned))
+                tried.append(fit_chain(start(ring(m, plaintext_space(design).p)), wanted, bits, c))
             else:
-                tried += _over_rings(design, each, wanted, backend, objective, bits, c, tuned)
+                rings = _by_promise(design, usable_rings(design, wanted.m_max, backend), each, objective)
+                tried += _over_rings(rings, each.width, start, wanted, bits, c)
         except InputError as error:
             refusals.append(error)
     if refusals and not tried:
         raise refusals[0]
-    return sorted(tried, key=lambda each: (each.unmet is not None, each.shortfall, _score(each, objective)))
-
-
-def _score(each: Fit, objective: Objective) -> float:
-    return each.prediction.ms_per_bit if objective == "throughput" else each.prediction.seconds
+    cost = attrgetter("ms_per_bit" if objective == "throughput" else "seconds")
+    return sorted(tried, key=lambda each: (each.unmet is not None, each.shortfall, cost(each.prediction)))
 
 
 def _over_rings(
-    design: Design,
-    packing: Packing,
-    wanted: Requirements,
-    backend: str,
-    objective: Objective,
-    bits: int | None,
-    c: int | None,
-    tuned: bool,
+    rings: Promising, width: int, start: Callable[[Ring], Plan], wanted: Requirements, bits: int | None, c: int | None
 ) -> list[Fit]:
-    """Rings in the order of their promise, for as long as one could still be the best."""
-    rings = usable_rings(design, wanted.m_max, backend)
-    rings = rings.where(rings.slots >= packing.width)
+    """Fits on the rings in the order of their promise, for as long as one could still be the best."""
     tried: list[Fit] = []
     least_modulus: dict[int, float] = {}  # by lane length
     best_promise = np.inf
     nearest: tuple[float, Ring] | None = None
-    for promise, on, order in _by_promise(design, rings, packing, objective):
+    for promise, on, order in rings:
         if len(tried) >= _RINGS_TRIED or promise > _WORSE * best_promise:
             break
         # Lanes longer than the word all need the same masks, so one schedule tells their least modulus.
-        kind = min(order, packing.width + 1)
+        kind = min(order, width + 1)
         if kind not in least_modulus:
-            plan = _trial_plan(design, packing, on, wanted, backend, tuned)
+            plan = start(on)
             least_modulus[kind] = bits or plan.params.log2_q - predicted_capacity(plan) + spare_capacity(plan, wanted)
         room = max_log2_pq(on.m, on.phi, wanted.security, wanted.estimate) / least_modulus[kind]
         if room < 1:
             nearest = (room, on) if nearest is None or room > nearest[0] else nearest
             continue
         lengths = {each.plan.lane_length for each in tried if not each.unmet}
-        if order not in lengths and order != packing.width and len(lengths) >= _LANE_LENGTHS:
+        if order not in lengths and order != width and len(lengths) >= _LANE_LENGTHS:
             continue
-        result = fit_ring(design, packing, on, wanted, backend, bits=bits, c=c, tuned=tuned)
+        result = fit_chain(start(on), wanted, bits, c)
         if result.unmet == "security":
             least_modulus[kind] *= room * 1.002  # rings with no more room than this one fail too
         elif not result.unmet:
             best_promise = min(best_promise, promise)
         tried = [each for each in tried if each.unmet != "security" or each.shortfall < result.shortfall] + [result]
     if not tried and nearest:
-        tried.append(fit_ring(design, packing, nearest[1], wanted, backend, bits=bits, c=c, tuned=tuned))
+        tried.append(fit_chain(start(nearest[1]), wanted, bits, c))
     return tried
 
 
-def _by_promise(
-    design: Design, rings: RingTable, packing: Packing, objective: Objective
-) -> Iterator[tuple[float, Ring, int]]:
+def _by_promise(design: Design, rings: RingTable, packing: Packing, objective: Objective) -> Promising:
     """Each ring that holds the packing, with its lane length, by rising m (latency) or m per lane (throughput).
 
     Masked lanes count double. The slots bound the lanes, so a ring's group is examined only when it is due.
     """
     space, width = plaintext_space(design), packing.width
+    rings = rings.where(rings.slots >= width)
     size = np.where(rings.m % 2 == 1, rings.m, rings.m / np.where(rings.m & (rings.m - 1), 2, 4))
     bounds = size / (rings.slots // width) if objective == "throughput" else size
     waiting: list[tuple[float, int, int]] = []

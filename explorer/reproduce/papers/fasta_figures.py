@@ -27,23 +27,14 @@ def figure_8() -> Exhibit:
     sample = balanced_diffusion(fasta, printed.LAYERS)
     assert sample
     densities, probabilities = "8a, % of entries set", "8b, probability of an entry"
+    deviation = "deviation over that of random matrices"
+    of_densities = float(sample.densities.std() / sample.random_densities.std())
+    of_probabilities = float(sample.probabilities.std() / sample.random_probabilities.std())
     rows = [
         computed(densities, "mean", printed.MEAN_DENSITY, 100 * float(sample.densities.mean()), within=0.05),
-        computed(
-            densities,
-            "deviation over that of random matrices",
-            None,
-            float(sample.densities.std() / sample.random_densities.std()),
-            note='the paper finds the variance "slightly higher"',
-        ),
+        computed(densities, deviation, None, of_densities, note='the paper finds the variance "slightly higher"'),
         computed(probabilities, "mean", printed.MEAN_PROBABILITY, float(sample.probabilities.mean()), within=5e-4),
-        computed(
-            probabilities,
-            "deviation over that of random matrices",
-            None,
-            float(sample.probabilities.std() / sample.random_probabilities.std()),
-            note='the paper finds "no significant difference"',
-        ),
+        computed(probabilities, deviation, None, of_probabilities, note='the paper finds "no significant difference"'),
     ]
     bins = sample.histograms()
     repeats = fasta.plaintext.length**2 // len(sample.probabilities)

@@ -64,8 +64,7 @@ def _cipher(name: str) -> str:
 
 def _job(name: str, spare: int) -> Job:
     row, cipher = printed.HELIB[name][spare], _cipher(name)
-    rings = sweep(2, _M_MAX)
-    rings = rings.where(rings.slots == row.slots)
+    rings = sweep(2, _M_MAX, slots=row.slots)
     _, least_of_each_phi = np.unique(rings.phi, return_index=True)
     return Job(
         named(_LOWMC if cipher == "LowMC" else f"{cipher}:bits={row.bits}"),

@@ -1,12 +1,11 @@
 """The model of the built-in engine."""
 
 import math
-from typing import Any
 
 from fhe_eval.backends.builtin.chain import PRIME_BITS, engine_chain
 from fhe_eval.backends.helib.chain import BgvParameters
 from fhe_eval.backends.helib.noise import rounding_noise
-from fhe_eval.backends.interface import Backend, Facts, polynomial_length
+from fhe_eval.backends.interface import Facts, polynomial_length
 from fhe_eval.backends.model import BackendModel, CiphertextLayout, NoiseCosts
 
 _MOST_SURPLUS = math.log2(1.35)  # beyond this the engine reduces modulo Φ_m first
@@ -14,6 +13,7 @@ _MOST_SURPLUS = math.log2(1.35)  # beyond this the engine reduces modulo Φ_m fi
 
 class BuiltinModel(BackendModel):
     name, title = "builtin", "Built-in engine"
+    implementation = "fhe_eval.backends.builtin.backend:BuiltinBackend"
     adds = "BGV on any cyclotomic ring, with the best instruction set listed"
     how_to_get = "pip install . in the project's folder, with a C++17 compiler"
     setup_seconds_per_gb = 2.0
@@ -34,11 +34,6 @@ class BuiltinModel(BackendModel):
         costs = super().noise_costs(params, tuned)
         surplus = min(math.log2(polynomial_length(params.m) / params.phi), _MOST_SURPLUS)
         return costs._replace(product=costs.product + surplus / 4, constant=costs.constant + surplus / 2)
-
-    def implementation(self) -> type[Backend[Any]]:
-        from fhe_eval.backends.builtin.backend import BuiltinBackend
-
-        return BuiltinBackend
 
     def details(self, facts: Facts) -> str:
         from fhe_eval.backends.builtin.backend import instruction_sets

@@ -16,17 +16,6 @@ from fhe_eval.backends.helib.build import adapter_library
 from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup, polynomial_length
 
 
-def context_bytes(m: int, p: int, r: int, primes: int = 20) -> int:
-    """An estimate of the memory that a context takes before any key, for a chain of `primes` primes in all.
-
-    The adapter builds no slot tables, so this is transform tables, and hardly depends on p and r.
-    """
-    points = 1 << (2 * m - 1).bit_length()  # of a padded transform
-    shared, per_prime = (128, 16) if m.bit_count() == 1 else (720, 76)  # bytes a point, fitted to resident sizes
-    reduction = 16 * math.ceil((2 * r * math.log2(p) + math.log2(points)) / 60)
-    return (8 << 20) + points * (shared + primes * per_prime + reduction)
-
-
 @functools.cache
 def load_adapter() -> ctypes.PyDLL:
     """PyDLL keeps the interpreter's lock during calls, which is what makes a session safe among Python threads."""

@@ -11,7 +11,7 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fhe_common.errors import InputError
@@ -37,6 +37,7 @@ class BgvParameters:
     m: int
     p: int
     r: int
+    t: int  # the plaintext modulus, p^r
     bits: int
     c: int
     key_weight: int | None  # None: a dense key
@@ -79,14 +80,6 @@ def _prime(m: int, width: int, index: int) -> tuple[int, int]:
     raise InputError(f"m = {m} has too few {width}-bit primes for this chain: change bits or c")
 
 
-def _exact_size(m: int, width: int, index: int) -> float:
-    return math.log2(_prime(m, width, index)[1])
-
-
-def _typical_size(m: int, width: int, index: int) -> float:
-    return width - _SPREAD / 2
-
-
 def _count_and_width(bits: float, narrowest: int) -> tuple[int, int]:
     count = math.ceil(bits / (_WIDEST - _SPREAD))
     return count, max(narrowest, math.ceil(bits / count + _SPREAD))
@@ -101,9 +94,14 @@ def _special_bits(m: int, phi: int, p: int, t: int, digits: int, largest_digit: 
     return max(size, 1.0)
 
 
-def _build(
-    m: int, p: int, r: int, bits: int, c: int, key_weight: int | None, size: Callable[[int, int, int], float]
+@functools.lru_cache(maxsize=1 << 14)
+def bgv_parameters(
+    m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None, exact: bool = True
 ) -> BgvParameters:
+    """HElib's chain, prime for prime. Unless `exact`, each prime has its typical size, which is only good for pruning.
+
+    log2 PQ is then usually within a bit, but can be off by several where the special primes change width or number.
+    """
     phi = ring(m, p).phi
     t = p if r == 1 else plaintext_modulus(p, r)
     check_chain(bits, c)
@@ -113,7 +111,7 @@ def _build(
 
     def take(width: int) -> float:
         used[width] += 1
-        return size(m, width, used[width] - 1)
+        return math.log2(_prime(m, width, used[width] - 1)[1]) if exact else width - _SPREAD / 2
 
     _, width = _count_and_width(bits, _NARROWEST_CIPHERTEXT_PRIME)
     primes, log2_q = [], 0.0
@@ -134,6 +132,7 @@ def _build(
         m=m,
         p=p,
         r=r,
+        t=t,
         bits=bits,
         c=c,
         key_weight=key_weight,
@@ -149,20 +148,6 @@ def _build(
         security=security.security_helib(m, phi, log2_pq, key_weight),
         security_lwe=security.security_lwe(phi, log2_pq) if key_weight is None else None,
     )
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def bgv_parameters(m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None) -> BgvParameters:
-    """HElib's chain, prime for prime."""
-    return _build(m, p, r, bits, c, key_weight, _exact_size)
-
-
-def approximate_parameters(m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None) -> BgvParameters:
-    """The chain with every prime at its typical size: for pruning a search, never for a reported figure.
-
-    log2 PQ is usually within a bit, but can be off by several where the special primes change width or number.
-    """
-    return _build(m, p, r, bits, c, key_weight, _typical_size)
 
 
 def least_log2_pq(m: int, phi: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None) -> float:

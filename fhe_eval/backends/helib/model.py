@@ -1,27 +1,37 @@
 """The model of HElib."""
 
-from typing import Any
+import math
 
 import numpy as np
 
 from fhe_common.errors import InputError
 from fhe_eval.backends.helib import build, noise
-from fhe_eval.backends.helib.backend import HElibBackend, context_bytes
 from fhe_eval.backends.helib.chain import BgvParameters
-from fhe_eval.backends.interface import Backend
 from fhe_eval.backends.model import BackendModel, CiphertextLayout, NoiseCosts, Reals
 from fhe_eval.rings.security import is_power_of_two
 
 _CACHED_OPERANDS = 24
-_PRODUCT_EXCESS = 0.15  # bits, since HElib can pick the modulus of a product only in coarse steps
-_GAP_BELOW, _GAP_BITS = 40, 10
+_GAP_BELOW, _GAP_BITS = 40, 10  # the capacity about which the chain has a gap, and what falling into it costs
+
+
+def context_bytes(m: int, p: int, r: int, primes: int) -> int:
+    """An estimate of the memory that a context takes before any key, for a chain of `primes` primes in all.
+
+    The adapter builds no slot tables, so this is transform tables, and hardly depends on p and r.
+    """
+    points = 1 << (2 * m - 1).bit_length()  # of a padded transform
+    shared, per_prime = (128, 16) if m.bit_count() == 1 else (720, 76)  # bytes a point, fitted to resident sizes
+    reduction = 16 * math.ceil((2 * r * math.log2(p) + math.log2(points)) / 60)
+    return (8 << 20) + points * (shared + primes * per_prime + reduction)
 
 
 class HElibModel(BackendModel):
     name, title = "helib", "HElib"
+    implementation = "fhe_eval.backends.helib.backend:HElibBackend"
     adds = "the reference BGV library, and the baseline of published timings"
     how_to_get = f"follow {build.INSTRUCTIONS}; set HELIB_PREFIX if it goes to an unusual place"
     setup_seconds_per_gb = 15.0
+    product_excess = 0.15  # it can pick the modulus of a product only in coarse steps
     usual_keys = correction_factors = True
 
     def layout(self, params: BgvParameters) -> CiphertextLayout:
@@ -37,7 +47,7 @@ class HElibModel(BackendModel):
     def noise_costs(self, params: BgvParameters, tuned: bool) -> NoiseCosts:
         costs = super().noise_costs(params, tuned)
         fresh = noise.rounding_noise(params) + 1 if tuned else costs.fresh  # see WidePublicKey in the adapter
-        return NoiseCosts(fresh, noise.key_switch_noise(params), costs.product + _PRODUCT_EXCESS, costs.constant)
+        return costs._replace(fresh=fresh, switch=noise.key_switch_noise(params))
 
     def capacities(self, headroom: Reals, products: Reals) -> Reals:
         """There is no modulus between one prime and two small ones. A product that wants one loses up to _GAP_BITS."""
@@ -53,6 +63,3 @@ class HElibModel(BackendModel):
 
     def prepare(self) -> None:
         build.adapter_library()
-
-    def implementation(self) -> type[Backend[Any]]:
-        return HElibBackend

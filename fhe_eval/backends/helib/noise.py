@@ -3,8 +3,6 @@
 A ciphertext carries a bound on its noise, the largest value under the canonical embedding. Its *capacity* is its
 modulus less that bound. HElib measures some terms on the actual data, so capacities vary by a bit or so between runs.
 With n = φ(m) and ℓ = max(1, ln n), a polynomial with independent coefficients of variance v has a norm near √(n·v·ℓ).
-
-Functions that take `t` use it for the plaintext modulus in place of p^r, for ciphertexts that were divided by p.
 """
 
 import bisect
@@ -36,10 +34,6 @@ def _norm(params: BgvParameters, variance: float) -> float:
     return math.log2(params.phi * variance * _log_phi(params)) / 2
 
 
-def _modulus(params: BgvParameters, t: int | None) -> int:
-    return t or int(params.p**params.r)
-
-
 def _plaintext_variance(t: int) -> float:
     return t * t / 12 + (0 if t % 2 else 1 / 6)
 
@@ -55,29 +49,28 @@ def error_norm(params: BgvParameters) -> float:
     return math.log2(SIGMA * params.m * math.sqrt(_log_phi(params)))
 
 
-def constant_norm(params: BgvParameters, t: int | None = None) -> float:
+def constant_norm(params: BgvParameters) -> float:
     """A random plaintext: the capacity that multiplying by a vector of constants costs."""
-    return _norm(params, _plaintext_variance(_modulus(params, t)))
+    return _norm(params, _plaintext_variance(params.t))
 
 
 def fresh_noise(params: BgvParameters, public: bool = True) -> float:
     """After encryption under the public key, or under the secret key."""
-    t = _modulus(params, None)
-    error = math.log2(t) + error_norm(params)
+    error = math.log2(params.t) + error_norm(params)
     if public:  # the key's error times a dense ternary mask, a new error times the key, and another new error
         error += add(_norm(params, 1 / 2), key_norm(params), 0)
-    return add(error, math.log2(_SAFE * math.sqrt(params.phi * _plaintext_variance(t))))
+    return add(error, math.log2(_SAFE * math.sqrt(params.phi * _plaintext_variance(params.t))))
 
 
-def rounding_noise(params: BgvParameters, parts: int = 2, t: int | None = None) -> float:
+def rounding_noise(params: BgvParameters, parts: int = 2) -> float:
     """What dropping primes adds to a ciphertext of two or three parts."""
     key_powers = add(*(power * key_norm(params) for power in range(parts)))
-    return math.log2(_modulus(params, t)) + key_powers + _norm(params, 1 / 12)
+    return math.log2(params.t) + key_powers + _norm(params, 1 / 12)
 
 
-def rounding_bound(params: BgvParameters, parts: int = 2, t: int | None = None) -> float:
+def rounding_bound(params: BgvParameters, parts: int = 2) -> float:
     """The larger figure for `rounding_noise` by which HElib picks moduli."""
-    return rounding_noise(params, parts, t) + math.log2(_SAFE / math.sqrt(_log_phi(params)))
+    return rounding_noise(params, parts) + math.log2(_SAFE / math.sqrt(_log_phi(params)))
 
 
 def key_switch_noise(params: BgvParameters, primes: int | None = None) -> float:
@@ -86,15 +79,15 @@ def key_switch_noise(params: BgvParameters, primes: int | None = None) -> float:
     starts = [0, *itertools.accumulate(params.digit_primes)]
     digits = add(*(sum(active[start:end]) for start, end in itertools.pairwise(starts) if start < len(active)))
     special = params.log2_pq - params.log2_q
-    return math.log2(_modulus(params, None)) + error_norm(params) + _norm(params, 1 / 12) + digits - special
+    return math.log2(params.t) + error_norm(params) + _norm(params, 1 / 12) + digits - special
 
 
-def product_cost(params: BgvParameters, t: int | None = None) -> float:
+def product_cost(params: BgvParameters) -> float:
     """The capacity that a multiplication typically takes from its weaker operand.
 
     It takes 6 to 15 bits more where the chain has no modulus of the size wanted, or key-switching noise dominates.
     """
-    return rounding_bound(params, 2, t) + 0.5
+    return rounding_bound(params) + 0.5
 
 
 def least_capacity(params: BgvParameters) -> float:

@@ -78,8 +78,8 @@ def toy_model(rate=1e-9, faulty=False):
         def rates(self):
             return {kind: {work.name: rate for work in Work} for kind in ("prime", "composite")}
 
-        def implementation(self):
-            return Clear
+        def open(self, setup):
+            return Clear(setup)
 
     return Toy()
 

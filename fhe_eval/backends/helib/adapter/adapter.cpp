@@ -1,4 +1,4 @@
-// The C interface that helib.py loads. Callers check the lengths and ranges of the arguments.
+// The C interface that backend.py loads. Callers check the lengths and ranges of the arguments.
 //
 // A function returns null, or the text of an error. Results go to its last argument.
 #include <NTL/version.h>

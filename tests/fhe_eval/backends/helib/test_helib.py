@@ -14,8 +14,9 @@ from fhe_common.child import run_in_child
 from fhe_common.errors import RunError
 from fhe_common.machine import peak_rss_mb
 from fhe_eval.backends import registry
-from fhe_eval.backends.helib.backend import HElibBackend, context_bytes, load_adapter
+from fhe_eval.backends.helib.backend import HElibBackend, load_adapter
 from fhe_eval.backends.helib.chain import bgv_parameters
+from fhe_eval.backends.helib.model import context_bytes
 from fhe_eval.backends.interface import Setup, polynomial_length
 from fhe_eval.rings.ring import ring
 
@@ -145,7 +146,7 @@ def test_rings_whose_slot_tables_would_be_huge_or_slow(m, p):
 
 
 def test_loading_leaves_no_log(tmp_path):
-    script = "from fhe_eval.backends.helib import versions; print(versions())"
+    script = "from fhe_eval.backends.helib.backend import versions; print(versions())"
     prelude = f"import sys; sys.path[:] = {sys.path!r}; "
     run = subprocess.run([sys.executable, "-c", prelude + script], cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout.startswith("HElib 2."), run.stderr
