@@ -23,7 +23,6 @@ import cloudpickle
 import psutil
 
 from fhe_common.errors import ExplorerError, RunError
-from fhe_common.machine import available_memory as available_memory
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.05

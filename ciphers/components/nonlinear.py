@@ -36,8 +36,7 @@ def chi_keystream(n: int, rounds: int, layer: Callable[[Tracer, Word, int], Word
 
 def drawn_affine(c: Tracer, x: Word, j: int, invertible: bool = True) -> Word:
     with c.linear("affine"):
-        mixed: Word = c.drawn_matrix(f"matrix{j}", len(x), len(x), invertible) @ x
-        return mixed + c.drawn(f"constant{j}", len(x))
+        return c.drawn_matrix(f"matrix{j}", len(x), len(x), invertible) @ x + c.drawn(f"constant{j}", len(x))
 
 
 def check_chi_length(name: str, n: int) -> None:
@@ -83,7 +82,7 @@ def lookup(table: Sequence[int], bits: Sequence[Word]) -> list[Word]:
     def output(j: int) -> Word:
         present = [u for u in range(1, 2**n) if form[u] >> j & 1]
         terms = [monomial(tuple(i for i in range(n) if u >> (n - 1 - i) & 1)) for u in present]
-        return total(terms or [bits[0] * 0]) + (form[0] >> j & 1)
+        return total(terms or [bits[0] * 0]) + int(form[0] >> j & 1)
 
     return [output(j) for j in reversed(range(max(1, int(max(table)).bit_length())))]
 
