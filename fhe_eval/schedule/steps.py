@@ -11,7 +11,6 @@ from ciphers.model.circuit import Amount, Circuit
 from ciphers.model.domain import Domain
 from fhe_eval.schedule.packing import Packing
 from fhe_eval.schedule.plain import Indices, Plain
-from fhe_eval.schedule.plain import Known as Known
 
 TABLES_AT_ONCE = 8  # in the method of four Russians
 
@@ -69,20 +68,12 @@ class BitMatrix(NamedTuple):
 Operation = Encrypt | Sum | AddPlain | Product | Moves | PlainProducts | Divide | Select | BitMatrix
 
 
-class Kind:
-    ENCRYPT = Encrypt
-
-
 @dataclass(slots=True, eq=False)
 class Step:
     op: Operation
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     node: int  # the circuit node that it serves
-
-    @property
-    def kind(self) -> type[Operation]:
-        return type(self.op)
 
 
 @dataclass(frozen=True, eq=False)
