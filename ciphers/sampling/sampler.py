@@ -1,0 +1,193 @@
+"""A sampler as data: for each block, streams of an extendable-output function, and the draws that each supplies."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+
+from ciphers.model.clear import Draws
+from ciphers.model.domain import Values
+from ciphers.model.draws import Declared
+from ciphers.sampling.draws import Companion, Digits, Draw, Multiplication, Uniform
+from ciphers.sampling.reader import Reader, usual_tries
+from fhe_common.errors import ExplorerError, InputError, unknown
+
+Xof = Literal["shake128", "shake256"]
+Order = Literal["big", "little"]
+FieldName = Literal["nonce", "number", "attempt"]
+Public = tuple[int, int, int]  # a block's nonce, number and attempt
+
+
+@dataclass(frozen=True)
+class Field:
+    """A part of the block's public input, as `size` bytes of a seed."""
+
+    of: FieldName
+    size: int
+    order: Order = "big"
+
+    def __post_init__(self) -> None:
+        _check_among("field of a seed", self.of, FieldName)
+        _check_among("byte order", self.order, Order)
+
+    def of_block(self, block: Public) -> bytes:
+        value = block[0 if self.of == "nonce" else 1 if self.of == "number" else 2]
+        try:
+            return value.to_bytes(self.size, self.order)
+        except OverflowError:
+            raise InputError(f"the {self.of} {value} does not fit the sampler's {self.size} bytes") from None
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The XOF of a seed, from which the draws are read in turn with no gap between them.
+
+    In the `order` "little", bytes and numbers start at their lowest bit, and in "big" at their highest. With
+    `own_padding` the seed holds SHAKE's padding byte 0x1F itself, and the sponge adds only the last bit of the block.
+    """
+
+    xof: Xof
+    seed: tuple[Field | bytes, ...]
+    draws: tuple[Draw, ...]
+    order: Order = "little"
+    own_padding: bool = False
+
+    def __post_init__(self) -> None:
+        _check_among("XOF", self.xof, Xof)
+        _check_among("bit order", self.order, Order)
+        if not all(isinstance(part, Field | bytes) for part in self.seed):
+            raise InputError('a seed is made of bytes and fields, such as Field("nonce", 16)')
+
+    @cached_property
+    def runs(self) -> list[tuple[list[Uniform], int] | Digits]:
+        """Consecutive draws that can be read at once, each run with its number of entries."""
+
+        def kind(at: int) -> object:
+            draw = self.draws[at]
+            return at if isinstance(draw, Digits) or draw.invertible_over else (draw.bound, draw.width, draw.kept_bits)
+
+        runs: list[tuple[list[Uniform], int] | Digits] = []
+        for _, places in itertools.groupby(range(len(self.draws)), kind):
+            draws = [self.draws[at] for at in places]
+            alike = [draw for draw in draws if isinstance(draw, Uniform)]
+            runs.append(draws[0] if isinstance(draws[0], Digits) else (alike, sum(draw.count for draw in alike)))
+        return runs
+
+    def reader(self, block: Public) -> Reader:
+        seed = b"".join([part if isinstance(part, bytes) else part.of_block(block) for part in self.seed])
+        if self._usual_bytes is None:
+            return Reader(self._sponge(seed), self.order == "big")
+        digest, usual = (
+            (hashlib.shake_128 if self.xof == "shake128" else hashlib.shake_256)(seed).digest,
+            self._usual_bytes,
+        )
+        return Reader(lambda size: digest(usual if size <= usual else 2 * size), self.order == "big")
+
+    def read(self, reader: Reader) -> list[Values | dict[str, int]]:
+        """One block's values for each run."""
+        values: list[Values | dict[str, int]] = []
+        for run in self.runs:
+            if isinstance(run, Digits):
+                values.append(run.choices(reader.integer(run.width)))
+            else:
+                values.append(reader.invertible(run[0][0]) if run[0][0].invertible_over else reader.entries(*run))
+        return values
+
+    @cached_property
+    def _usual_bytes(self) -> int | None:
+        """What nearly every block stays within. None where hashlib, which cannot resume a stream, would not serve."""
+        if self.own_padding or any(isinstance(draw, Uniform) and draw.invertible_over for draw in self.draws):
+            return None
+        bits = (r.width if isinstance(r, Digits) else usual_tries(r[0][0], r[1]) * r[0][0].width for r in self.runs)
+        return -(-sum(bits) // 8)
+
+    def _sponge(self, seed: bytes) -> Callable[[int], bytes]:
+        from Cryptodome.Hash import SHAKE128, SHAKE256
+
+        sponge = (SHAKE128 if self.xof == "shake128" else SHAKE256).new(seed)
+        if self.own_padding:
+            if vars(sponge).get("_padding") != 0x1F:
+                raise ExplorerError("this release of pycryptodomex cannot omit SHAKE's padding; install release 3.23")
+            vars(sponge)["_padding"] = 0
+        squeezed = b""
+
+        def prefix(size: int) -> bytes:
+            nonlocal squeezed
+            squeezed += sponge.read(size - len(squeezed))
+            return squeezed
+
+        return prefix
+
+
+@dataclass(frozen=True)
+class XofSampler:
+    """Stands as a design's `sampler`."""
+
+    streams: tuple[Stream, ...]
+
+    def __post_init__(self) -> None:
+        names = [name for draw in self.draws for name in draw.bounds()]
+        if len(set(names)) < len(names):
+            raise InputError(f"the sampler draws {max(names, key=names.count)!r} twice")
+
+    @property
+    def draws(self) -> list[Draw]:
+        return [draw for stream in self.streams for draw in stream.draws]
+
+    def __call__(self, blocks: Sequence[Public]) -> Draws:
+        drawn: dict[str, Values] = {}
+        for stream in self.streams:
+            by_run = zip(*(stream.read(stream.reader(block)) for block in blocks), strict=True)
+            for run, values in zip(stream.runs, by_run, strict=True):
+                if isinstance(run, Digits):
+                    choices = np.array([list(one.values()) for one in values])
+                    drawn.update(zip(values[0], choices.T, strict=True))
+                    continue
+                entries, start = np.array(values), 0
+                for draw in run[0]:
+                    drawn[draw.name] = draw.values(entries[:, start : (start := start + draw.count)])
+        return drawn
+
+    def bytes_read(self, block: Public) -> int:
+        """The XOF's output that this block uses, rejected draws included."""
+        readers = [stream.reader(block) for stream in self.streams]
+        for stream, reader in zip(self.streams, readers, strict=True):
+            stream.read(reader)
+        return sum(-(-reader.position // 8) for reader in readers)
+
+
+def uniform_sampler(
+    wanted: Mapping[str, Declared], nonce_bits: int, xof: Xof = "shake128", whole_bytes: bool = True
+) -> XofSampler:
+    """The sampler of a design that gives none. Each value has its own stream, of the nonce, block number and its name.
+
+    An entry takes whole bytes or, without `whole_bytes`, just the bits that it needs.
+    """
+
+    def stream(name: str, value: Declared) -> Stream:
+        bits = max(1, (value.bound - 1).bit_length())
+        width = bits + (-bits % 8 if whole_bytes else 0)
+        draw = Uniform(
+            name, value.shape, value.bound, width, invertible_over=value.domain if value.invertible else None
+        )
+        return Stream(xof, (Field("nonce", -(-nonce_bits // 8)), Field("number", 8), name.encode()), (draw,))
+
+    return XofSampler(tuple(stream(name, value) for name, value in wanted.items()))
+
+
+def prime_field_sampler(p: int, length: int, vectors: Mapping[str, Companion | Multiplication | None]) -> XofSampler:
+    """Named vectors over GF(p), some expanded to matrices, as Pasta, Masta and HERA draw them."""
+    draws = tuple(
+        Uniform(name, (length,), p, 64, isinstance(expand, Companion), expand=expand, kept_bits=p.bit_length())
+        for name, expand in vectors.items()
+    )
+    return XofSampler((Stream("shake128", (Field("nonce", 8), Field("number", 8)), draws, "big"),))
+
+
+def _check_among(what: str, value: str, names: object) -> None:
+    if value not in get_args(names):
+        raise unknown(what, str(value), get_args(names))

@@ -1,0 +1,93 @@
+"""Samplers as data, against a reader that takes one bit at a time."""
+
+import hashlib
+import random
+
+import numpy as np
+import pytest
+from flint import nmod_mat
+
+from ciphers.model.domain import GF2, integers, prime_field
+from ciphers.sampling.draws import Companion, Digit, Digits, Multiplication, Uniform
+from ciphers.sampling.sampler import Field, Stream, XofSampler
+from fhe_common.errors import InputError
+
+
+def random_stream(rng):
+    draws = []
+    for i in range(8):
+        if not draws or rng.random() < 0.6:
+            bound = rng.choice([2, 3, 5, 256, 257, 65537, 2**31 - 1, 2**64])
+            width = rng.choice([w for w in (1, 3, 8, 9, 16, 17, 24, 32, 35, 64) if 2**w >= bound])
+        domain = rng.choice([GF2, prime_field(3), integers(2)])
+        options = [
+            Uniform(f"word{i}", (rng.randint(1, 9),), bound, width, non_zero=rng.random() < 0.4),
+            Uniform(f"matrix{i}", (3, 3), domain.size, rng.choice([2, 8]), invertible_over=domain),
+            Digits(rng.randint(0, 90), (Digit(f"a{i}", 3), Digit(f"b{i}", 1000), Digit(f"a{i}", 5, 3))),
+        ]
+        draws += rng.choices(options, [4, 1, 1])
+    seed = (b"ab", Field("nonce", 9, rng.choice(["big", "little"])), Field("number", 2), Field("attempt", 1))
+    return Stream(rng.choice(["shake128", "shake256"]), seed, tuple(draws), rng.choice(["big", "little"]))
+
+
+def bit_by_bit(stream, nonce, number, attempt):
+    seed = b"ab" + nonce.to_bytes(9, stream.seed[1].order) + number.to_bytes(2) + bytes([attempt])
+    step = 1 if stream.order == "big" else -1
+    bits = "".join(f"{byte:08b}"[::step] for byte in hashlib.new(stream.xof, seed).digest(4000))
+    position, values = 0, {}
+
+    def take(width):
+        nonlocal position
+        position += width
+        return int("0" + bits[position - width : position][::step], 2)
+
+    for draw in stream.draws:
+        if isinstance(draw, Digits):
+            n = take(draw.width)
+            values |= {draw.digits[0].name: n % 3 + 3 * (n // 3000 % 5), draw.digits[1].name: n // 3 % 1000}
+            continue
+        while draw.name not in values:
+            entries = []
+            while len(entries) < np.prod(draw.shape):
+                if draw.non_zero <= (entry := take(draw.width) % 2 ** (draw.bound - 1).bit_length()) < draw.bound:
+                    entries.append(entry)
+            if not draw.invertible_over or nmod_mat(3, 3, entries, draw.invertible_over.p).det():
+                values[draw.name] = np.array(entries, dtype=object).reshape(draw.shape).tolist()
+    return values, -(-position // 8)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_samplers(seed):
+    rng = random.Random(seed)
+    sampler = XofSampler((random_stream(rng),))
+    blocks = [(rng.getrandbits(72), number, rng.randrange(3)) for number in range(3)]
+    drawn = sampler(blocks)
+    for i, block in enumerate(blocks):
+        ours = {name: values[i].tolist() for name, values in drawn.items()}
+        assert (ours, sampler.bytes_read(block)) == bit_by_bit(sampler.streams[0], *block)
+
+
+def test_vectors_that_stand_for_matrices():
+    u = np.array([[1, 2, 3]])
+    assert Companion().matrices(u, 7).tolist() == [[[1, 2, 3], [3, 0, 4], [4, 4, 5]]]
+    assert Multiplication(3).matrices(u, 7).tolist() == [[[1, 2, 6], [2, 1, 2], [3, 2, 1]]]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Uniform("a", (4,), 300, 8), "width of 9 to 64"),
+        (lambda: Uniform("a", (4,), 1, non_zero=True), "positive"),
+        (lambda: Uniform("a", (2, 3), 2, invertible_over=GF2), "square"),
+        (lambda: Uniform("a", (2, 2), 7, 8, expand=Companion()), "only a vector"),
+        (lambda: Digits(8, (Digit("a", 0),)), "radices"),
+        (lambda: Field("counter", 8), "counter"),
+        (lambda: Stream("sha3", (), ()), "shake128"),
+        (lambda: Stream("shake128", ("text",), ()), "bytes and fields"),
+        (lambda: XofSampler((Stream("shake128", (), (Uniform("a", (), 2),) * 2),)), "'a' twice"),
+        (lambda: Field("nonce", 1).of_block((256, 0, 0)), "does not fit"),
+    ],
+)
+def test_mistakes_are_named(make, message):
+    with pytest.raises(InputError, match=message):
+        make()
