@@ -53,6 +53,17 @@ def not_applicable(check: str, reason: str) -> Finding:
     return Finding(check, None, None, None, "not-applicable", reason)
 
 
+def open_to(attacker: AttackModel, model: AttackModel | None) -> bool:
+    """Whether this attacker can mount an attack that needs `model`."""
+    return model is None or MODELS.index(model) <= MODELS.index(attacker)
+
+
+def affordable(log2_data: float | None, log2_time: float | None, log2_blocks: float, level: float) -> bool:
+    """Whether an attack's data and time are within the limits. Without a time of its own, it takes that of its data."""
+    data = log2_data or 0.0
+    return data <= log2_blocks + 1e-6 and (data if log2_time is None else log2_time) < level
+
+
 def chosen_text_model(direction: Direction) -> AttackModel:
     """What it takes to choose the inputs of a direction."""
     return "chosen-plaintext" if direction == "encrypt" else "chosen-ciphertext"
@@ -122,14 +133,10 @@ class Request:
         return min(code_book, self.security_bits)
 
     def allows(self, model: AttackModel | None) -> bool:
-        return model is None or MODELS.index(model) <= MODELS.index(self.attack_model)
+        return open_to(self.attack_model, model)
 
     def affords(self, finding: Finding) -> bool:
-        """Whether the data and the time of a finding are within the limits."""
-        data = finding.log2_data or 0.0
-        return (
-            data <= self.log2_blocks + 1e-6 and (data if finding.log2_time is None else finding.log2_time) < self.level
-        )
+        return affordable(finding.log2_data, finding.log2_time, self.log2_blocks, self.level)
 
     @property
     def directions(self) -> tuple[Direction, ...]:
