@@ -9,8 +9,9 @@ from dataclasses import replace
 
 from analysis.finding import MOST_ROUNDS, Finding, Request, not_applicable
 from analysis.rules import chi as round_rule
+from analysis.rules.kinds import ChiCipher, Kind
 from analysis.structure.counting import log2_monomials
-from analysis.structure.recognition import ChiCipher, Structure, key_degree, whole_and_longest, with_rounds
+from analysis.structure.recognition import key_degree, whole_and_longest, with_rounds
 from ciphers.design import Design
 
 _PUBLISHED_OMEGA = 2.8
@@ -26,7 +27,7 @@ def monomials(request: Request) -> list[Finding]:
     if unsuited := _unsuited("monomials", request.design):
         return unsuited
     design = with_rounds(request.design, request.rounds)
-    cipher, q, degree = Structure(design).chi_cipher, design.key.domain.size, key_degree(design.core)
+    cipher, q, degree = Kind(design).chi_cipher, design.key.domain.size, key_degree(design.core)
     n = cipher.shape.key_bits if cipher else design.key.length
 
     def count(variables: int, d: int) -> dict[str, float]:
@@ -101,7 +102,7 @@ def linearization(request: Request) -> list[Finding]:
     design = request.design
     if unsuited := _unsuited("linearization", design):
         return unsuited
-    cipher = Structure(design).chi_cipher
+    cipher = Kind(design).chi_cipher
     if cipher and cipher.feeds_forward:
         whole = min(request.rounds or design.rounds, MOST_ROUNDS)
         most = 0 if request.rounds else round_rule.rounds_attacked(cipher.shape, cipher.setting(request))
@@ -113,7 +114,7 @@ def polynomial_method(request: Request) -> list[Finding]:
     if request.design.key.domain.size != 2 or request.design.kind == "randomised":
         return [not_applicable("polynomial-method", "it solves exact systems over GF(2)")]
     design = with_rounds(request.design, request.rounds)
-    cipher, n, degree = Structure(design).chi_cipher, design.key.length, key_degree(design.core)
+    cipher, n, degree = Kind(design).chi_cipher, design.key.length, key_degree(design.core)
     if cipher and cipher.feeds_forward:
         n, degree = cipher.shape.key_bits, min(degree, 2 ** (design.rounds - 1) + 1)
     cost = round_rule.polynomial_method(n, degree)

@@ -12,10 +12,10 @@ from analysis.finding import MOST_ROUNDS, Request, chosen_text_model
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc, periodic
 from analysis.rules.chi import Attacker, ChiDimensions
+from analysis.rules.kinds import ChiCipher, Kind
 from analysis.structure.counting import log2_monomials
 from analysis.structure.invertibility import verdicts
 from analysis.structure.mixers import MixerLayer
-from analysis.structure.recognition import ChiCipher, Structure
 from ciphers.design import Design
 from fhe_common.errors import InputError
 
@@ -63,7 +63,7 @@ def quick_margin(
 def rule_margin(
     request: Request, least_margin: int = LEAST_MARGIN, least_log2_layers: float = LEAST_LOG2_LAYERS
 ) -> Margin:
-    design, structure = request.design, Structure(request.design)
+    design, structure = request.design, Kind(request.design)
     margin = next(filter(None, (rule(structure, request) for rule in _RULES)), None)
     if margin is None:
         return Margin(None, design.rounds, reasons=("no round rule applies to a cipher of this structure",))
@@ -146,7 +146,7 @@ def chi_margin(cipher: ChiCipher, rounds: int, setting: Attacker) -> Margin:
     return Margin("χ and drawn layers", rounds, attacked, recommended, log2_layers, tuple(reasons), tuple(notes))
 
 
-def _chi_rule(structure: Structure, request: Request) -> Margin | None:
+def _chi_rule(structure: Kind, request: Request) -> Margin | None:
     cipher = structure.chi_cipher
     return chi_margin(cipher, structure.circuit.rounds, cipher.setting(request)) if cipher else None
 
@@ -158,7 +158,7 @@ def _needs(rule: str, rounds: int, attacked: int, recommended: int | None, *note
     return Margin(rule, rounds, attacked, recommended, None, reasons, notes)
 
 
-def partial_layer_numbers(structure: Structure, request: Request) -> tuple[int, int, int, int] | None:
+def partial_layer_numbers(structure: Kind, request: Request) -> tuple[int, int, int, int] | None:
     """The n, m, k and d of LowMC's formula."""
     if structure.partial_sboxes is None:
         return None
@@ -166,7 +166,7 @@ def partial_layer_numbers(structure: Structure, request: Request) -> tuple[int, 
     return n, structure.partial_sboxes, k, max(1, min(n, k, math.ceil(request.log2_blocks)))
 
 
-def _partial_layer_rule(structure: Structure, request: Request) -> Margin | None:
+def _partial_layer_rule(structure: Kind, request: Request) -> Margin | None:
     if (numbers := partial_layer_numbers(structure, request)) is None:
         return None
     design, bounds = request.design, lowmc.bounds(*numbers)
@@ -175,7 +175,7 @@ def _partial_layer_rule(structure: Structure, request: Request) -> Margin | None
     return _needs("LowMC v3", design.rounds, bounds[deciding] - 1, bounds[deciding], note)
 
 
-def _prime_stream_rule(structure: Structure, request: Request) -> Margin | None:
+def _prime_stream_rule(structure: Kind, request: Request) -> Margin | None:
     """Fewer or more rounds are had by dropping or repeating the first."""
     if (degrees := structure.round_degrees) is None:
         return None
@@ -189,7 +189,7 @@ def _prime_stream_rule(structure: Structure, request: Request) -> Margin | None:
     return _needs("linearization", len(degrees), attacked, attacked + 1 if attacked < MOST_ROUNDS else None, note)
 
 
-def _inversion_rule(structure: Structure, request: Request) -> Margin | None:
+def _inversion_rule(structure: Kind, request: Request) -> Margin | None:
     if not structure.inverts_twice_a_round:
         return None
     words = request.design.plaintext.length
@@ -198,7 +198,7 @@ def _inversion_rule(structure: Structure, request: Request) -> Margin | None:
     return _needs("Vision", request.design.rounds, reach, max(10, 2 * reach), note)
 
 
-def _zero_sum_rule(structure: Structure, request: Request) -> Margin | None:
+def _zero_sum_rule(structure: Kind, request: Request) -> Margin | None:
     if not structure.has_low_degree_sboxes:
         return None
     design = longer = request.design
@@ -223,7 +223,7 @@ def _zero_sum_rule(structure: Structure, request: Request) -> Margin | None:
     return _needs("zero sums", design.rounds, attacked, max(reach.values()) + ROUNDS_OVER_ZERO_SUM, note)
 
 
-_RULES: tuple[Callable[[Structure, Request], Margin | None], ...] = (
+_RULES: tuple[Callable[[Kind, Request], Margin | None], ...] = (
     _chi_rule,
     _partial_layer_rule,
     _prime_stream_rule,

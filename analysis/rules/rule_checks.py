@@ -5,15 +5,16 @@ import math
 from analysis.finding import Finding, Request, not_applicable
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc, periodic
+from analysis.rules.kinds import Kind
 from analysis.rules.margin import partial_layer_numbers, rule_margin
-from analysis.structure.recognition import Structure, with_rounds
+from analysis.structure.recognition import with_rounds
 
 
 def rule(request: Request) -> list[Finding]:
     margin = rule_margin(request)
     if margin.rule is None:
         return [not_applicable("round-rule", margin.reasons[0])]
-    structure, details = Structure(request.design), margin.as_dict()
+    structure, details = Kind(request.design), margin.as_dict()
     if cipher := structure.chi_cipher:
         shape, setting = cipher.shape, cipher.setting(request)
         details |= {
@@ -33,7 +34,7 @@ def rule(request: Request) -> list[Finding]:
 
 def periodic_subspaces(request: Request) -> list[Finding]:
     design = with_rounds(request.design, request.rounds)
-    cipher, rounds = Structure(design).chi_cipher, design.rounds
+    cipher, rounds = Kind(design).chi_cipher, design.rounds
     if cipher is None or math.isinf(cipher.shape.log2_layers):
         return [not_applicable("periodic-subspaces", "it needs χ between layers that are drawn by rotation amounts")]
     shape, setting = cipher.shape, cipher.setting(request)
@@ -60,7 +61,7 @@ def periodic_subspaces(request: Request) -> list[Finding]:
 
 
 def paired_masks(request: Request) -> list[Finding]:
-    cipher = Structure(request.design).chi_cipher
+    cipher = Kind(request.design).chi_cipher
     if cipher is None or cipher.mixers is None:
         return [not_applicable("paired-masks", "it needs χ between layers of column parity mixers")]
     setting = cipher.setting(request)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from analysis.finding import MOST_ROUNDS
 from analysis.rules.chi import Attacker, ChiDimensions, recommended_rounds
+from analysis.rules.kinds import ChiCipher
 from analysis.rules.margin import LEAST_LOG2_LAYERS, LEAST_MARGIN, Margin, chi_margin, quick_margin
 from analysis.structure.mixers import MixerLayer
-from analysis.structure.recognition import ChiCipher
 from ciphers.design import Design
 from search.spaces.outlines import Sketch
 

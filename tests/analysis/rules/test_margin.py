@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from analysis.rules.kinds import Kind
 from analysis.rules.margin import quick_margin
-from analysis.structure.recognition import Structure
 from ciphers.components.nonlinear import chi
 from ciphers.design import Design
 from ciphers.model.domain import GF2
@@ -117,7 +117,7 @@ def rasta_like(load=lambda key: key, key_bits=351, feed_forward=True):
 )
 def test_only_the_key_bits_that_enter_are_counted(load, key_bits, rank):
     design = rasta_like(load, key_bits)
-    assert Structure(design).chi_cipher.shape.key_bits == rank
+    assert Kind(design).chi_cipher.shape.key_bits == rank
     assert quick_margin(design, 128).passes == (rank == 351)
 
 
