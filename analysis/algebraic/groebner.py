@@ -11,7 +11,7 @@ inverse. Real systems are often easier still.
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -78,6 +78,12 @@ def system(design: Design) -> System:
     return System(blocks, max(1, degrees.total() - spare), +degrees, boolean)
 
 
+def estimated_attack(check: str, design: Design, cost: float, data: float, note: str, **details: float) -> Finding:
+    """A known-plaintext attack on all the rounds, in time 2^cost from 2^data blocks."""
+    finding = Finding(check, design.rounds, None, cost, "estimate", note, details=details, model="known-plaintext")
+    return replace(finding, reach=design.rounds, log2_data=data, log2_time=cost)
+
+
 def _cost(design: Design, omega: float) -> Finding:
     model = system(design)
     n = model.variables
@@ -85,19 +91,9 @@ def _cost(design: Design, omega: float) -> Finding:
         return not_applicable("groebner", f"the system has {n} variables, above the limit of {_MOST_BOOLEAN}")
     degree = model.solving_degree
     cost = omega * (log2_monomials(n, degree) if model.boolean else log2_binomial(n + degree, n))
-    return Finding(
-        "groebner",
-        design.rounds,
-        None,
-        cost,
-        "estimate",
-        f"{model.equations} equations in {n} variables, solved at degree {degree} if the system is regular",
-        details={"variables": n, "equations": model.equations, "solving_degree": degree, "omega": omega},
-        reach=design.rounds,
-        log2_data=math.log2(model.blocks),
-        log2_time=cost,
-        model="known-plaintext",
-    )
+    note = f"{model.equations} equations in {n} variables, solved at degree {degree} if the system is regular"
+    details = {"variables": n, "equations": model.equations, "solving_degree": degree, "omega": omega}
+    return estimated_attack("groebner", design, cost, math.log2(model.blocks), note, **details)
 
 
 def check(request: Request) -> list[Finding]:

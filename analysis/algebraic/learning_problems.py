@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from analysis.algebraic.groebner import estimated_attack
 from analysis.finding import Finding, Request, not_applicable
 from analysis.structure.counting import log2_monomials
 from analysis.structure.recognition import key_degree, whole_and_longest
@@ -37,8 +38,7 @@ def primal_block_size(dimension: int, q: int, deviation: float, most_samples: in
 def _attack(check: str, design: Design, cost: float, log2_samples: float, note: str, **details: float) -> Finding:
     assert design.learning_problem is not None
     blocks = max(0.0, log2_samples - math.log2(design.learning_problem.ring_degree))
-    finding = Finding(check, design.rounds, None, cost, "estimate", note, details=details, model="known-plaintext")
-    return replace(finding, reach=design.rounds, log2_data=blocks, log2_time=cost)
+    return estimated_attack(check, design, cost, blocks, note, **details)
 
 
 def _noise_free(problem: LearningProblem, degree: int, omega: float) -> tuple[float, float]:

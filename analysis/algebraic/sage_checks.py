@@ -3,9 +3,9 @@
 import importlib.util
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import takewhile
 
 import numpy as np
@@ -19,6 +19,7 @@ from analysis.structure.counting import log2_monomials, monomials
 from analysis.structure.propagation import Rules, propagate
 from analysis.structure.recognition import shortened, with_rounds
 from analysis.structure.sboxes import Box
+from analysis.structure.stages import state_input
 from analysis.structure.target import circuit_of
 from ciphers.design import Block, Design, Direction
 from ciphers.model.circuit import Circuit, Op
@@ -35,20 +36,15 @@ def is_installed() -> bool:
     return importlib.util.find_spec("sage") is not None
 
 
-def _variable(circuit: Circuit) -> int:
-    index = circuit.input(Op.KEY) if circuit.input(Op.DATA) is None else circuit.input(Op.DATA)
-    assert index is not None
-    return index
-
-
 def _degree_bound(circuit: Circuit) -> int:
-    node = circuit.nodes[_variable(circuit)]
-    start = {_variable(circuit): np.ones(node.length, object)}
+    node = circuit.nodes[state_input(circuit)]
+    start = {state_input(circuit): np.ones(node.length, object)}
     return int(np.max(propagate(circuit, start, Rules(node.length * (node.domain.size - 1))).get(circuit.output, 0)))
 
 
-def _has_small_form(circuit: Circuit) -> bool:
-    node, degree = circuit.nodes[_variable(circuit)], _degree_bound(circuit)
+def _has_small_form(design: Design, direction: Direction) -> bool:
+    circuit = circuit_of(design, direction)
+    node, degree = circuit.nodes[state_input(circuit)], _degree_bound(circuit)
     dense = any(step.op is Op.MATRIX for step in circuit.nodes)  # each output then adds up a whole word
     room = MOST_LOG2_TERMS - (1 + dense) * math.log2(circuit.nodes[circuit.output].length)
     return degree <= MOST_EXPONENT and log2_monomials(node.length, degree, node.domain.size) <= room
@@ -68,19 +64,22 @@ def _small_versions(request: Request, is_small: Callable[[Design], bool]) -> Ite
     return takewhile(is_small, shortened(design))
 
 
-def _forms(request: Request, direction: Direction) -> Iterator[Design]:
-    if direction == "decrypt" and not request.design.decryptable:
-        return iter([])
-    return _small_versions(request, lambda design: _has_small_form(circuit_of(design, direction)))
+_systems = partial(_small_versions, is_small=_has_small_system)
 
 
-def _objection(is_small: Callable[[Request], object], limit: str) -> Callable[[Request], str | None]:
+def _forms(request: Request, *directions: Direction) -> Iterator[Design]:
+    for direction in directions or request.directions:
+        if direction == "encrypt" or request.design.decryptable:
+            yield from _small_versions(request, partial(_has_small_form, direction=direction))
+
+
+def _objection(inputs: Callable[[Request], Iterable[object]], limit: str) -> Callable[[Request], str | None]:
     def objection(request: Request) -> str | None:
         if not is_installed():
             return 'Sage is not installed; run pip install ".[sage]" in the project'
         if request.design.kind == "randomised" or request.design.domain.r > 1:
             return "the output is noisy or rounded, and no polynomial"
-        return None if is_small(request) else f"it takes {limit}; try a smaller member of the family"
+        return None if any(inputs(request)) else f"it takes {limit}; try a smaller member of the family"
 
     return objection
 
@@ -88,16 +87,14 @@ def _objection(is_small: Callable[[Request], object], limit: str) -> Callable[[R
 def exact_form(design: Design, direction: Direction, seed: int) -> Finding:
     """The output as polynomials in the data under a random key, or in the key under one nonce."""
     circuit, rng = circuit_of(design, direction), np.random.default_rng(seed)
-    index = _variable(circuit)
+    index = state_input(circuit)
     n, field = circuit.nodes[index].length, circuit.nodes[index].domain
     ring = symbolic.Polynomials(field, n, boolean=field.size == 2)
     key, draws = design.key.domain.random(rng, design.key.length), design.draw([Block(seed % 2**design.nonce_bits, 0)])
     outputs = ring.evaluate(circuit, {index: ring.variables}, {Op.KEY: key}, draws, ring.reduced)
     degree, bound = max(0, *(int(f.degree()) for f in outputs)), _degree_bound(circuit)
     if field.size == 2:
-        present = outputs[0].set()
-        for f in outputs[1:]:
-            present = present.union(f.set())
+        present = reduce(lambda a, b: a.union(b), (f.set() for f in outputs))
     else:
         present = {exponents for f in outputs for exponents in f.exponents()}
     most = monomials(n, bound, field.size)
@@ -109,27 +106,26 @@ def exact_form(design: Design, direction: Direction, seed: int) -> Finding:
     return Finding("anf", design.rounds, direction, degree, "exact", note, "sage", details=details)
 
 
-def _climb(versions: Iterator[Design], check: str, solve: Callable[[Design], Finding]) -> Iterator[Finding]:
-    """The finding that stands if the time runs out before each next version, and at last the final one."""
+def _climb(
+    versions: Iterator[Design], check: str, solve: Callable[[Design], Finding], deadline: Deadline
+) -> Iterator[list[Finding]]:
+    """Solves each version in turn. Before each it yields the finding that stands if the time runs out there."""
     latest = None
     for design in versions:
         stopped = Finding(check, design.rounds, None, None, "timeout", "stopped before Sage had an answer", "sage")
-        yield replace(latest, status="timeout", note=f"{latest.note}; stopped on more rounds") if latest else stopped
+        yield [replace(latest, status="timeout", note=f"{latest.note}; stopped on more rounds") if latest else stopped]
+        deadline.left()
         latest = solve(design)
     if latest:
-        yield latest
+        yield [latest]
 
 
 def _anf(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
     done: list[Finding] = []
     for direction in request.directions:
-        latest: list[Finding] = []
-        for found in _climb(
-            _forms(request, direction), "anf", partial(exact_form, direction=direction, seed=request.seed)
-        ):
-            latest = [found]
+        latest, solve = list[Finding](), partial(exact_form, direction=direction, seed=request.seed)
+        for latest in _climb(_forms(request, direction), "anf", solve, deadline):
             yield done + latest
-            deadline.left()
         done += latest
 
 
@@ -147,10 +143,8 @@ def real_basis(design: Design, seed: int) -> Finding:
 
     equations = list(ring.field_equations) if model.boolean else []
     for number in range(model.blocks):
-        draws, data = (
-            design.draw([Block(seed % 2**design.nonce_bits, number)]),
-            field.random(rng, design.plaintext.length),
-        )
+        draws = design.draw([Block(seed % 2**design.nonce_bits, number)])
+        data = field.random(rng, design.plaintext.length)
         start = {i: ring.variables[:n] for i, node in enumerate(circuit.nodes) if node.op is Op.KEY}
         outputs = ring.evaluate(circuit, start, {Op.DATA: data}, draws, name)
         equations += [
@@ -172,10 +166,7 @@ def real_basis(design: Design, seed: int) -> Finding:
 
 
 def _bases(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
-    versions = _small_versions(request, _has_small_system)
-    for found in _climb(versions, "groebner-basis", partial(real_basis, seed=request.seed)):
-        yield [found]
-        deadline.left()
+    return _climb(_systems(request), "groebner-basis", partial(real_basis, seed=request.seed), deadline)
 
 
 def _bit_sboxes(request: Request) -> list[Box]:
@@ -205,20 +196,12 @@ def _tables(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
     yield [Finding("sbox-tables", None, None, agree, "exact", note, "sage", details={"sboxes": listed})]
 
 
-def _any_form(request: Request) -> bool:
-    return any(next(_forms(request, direction), None) for direction in request.directions)
-
-
-def _any_system(request: Request) -> bool:
-    return next(_small_versions(request, _has_small_system), None) is not None
-
-
 _SYSTEMS = f"at most {MOST_VARIABLES[True]} products over GF(2), or {MOST_VARIABLES[False]} of low degree over a field"
 CHECKS: Checks = {
     check.name: check
     for check in (
-        SolverCheck("anf", _anf, _objection(_any_form, f"at most 2^{MOST_LOG2_TERMS} possible terms"), 9),
-        SolverCheck("groebner-basis", _bases, _objection(_any_system, _SYSTEMS), 7),
+        SolverCheck("anf", _anf, _objection(_forms, f"at most 2^{MOST_LOG2_TERMS} possible terms"), 9),
+        SolverCheck("groebner-basis", _bases, _objection(_systems, _SYSTEMS), 7),
         SolverCheck("sbox-tables", _tables, _objection(_bit_sboxes, f"S-boxes of up to {MOST_SBOX_BITS} bits"), 7),
     )
 }

@@ -65,6 +65,10 @@ class Polynomials:
     ) -> Word:
         """The output. Inputs that are not symbolic are `given`; each product of unknowns goes through `nonlinear`."""
         words, values = dict(symbolic), dict[int, Values]()
+
+        def word_of(index: int) -> Word:
+            return words[index] if index in words else self.word(map(self.constant, values[index][0]))
+
         for index in circuit.needed_for([circuit.output]):
             node = circuit.nodes[index]
             if index in words:
@@ -73,9 +77,7 @@ class Polynomials:
                 known = [values[j] for j in node.operands]
                 values[index] = np.atleast_2d(given[node.op]) if node.op in given else clear.apply(node, known, draws)
                 continue
-            x, *others = (
-                words[j] if j in words else self.word(map(self.constant, values[j][0])) for j in node.operands
-            )
+            x, *others = map(word_of, node.operands)
             if node.op in (Op.ROTATE, Op.GATHER):
                 word = x[clear.indices(node, len(x), draws)[0].astype(np.intp)]
             elif node.op is Op.CONCAT:
@@ -94,11 +96,7 @@ class Polynomials:
                 exponent = node.held(int) if node.op is Op.POWER else 1 << node.held(int)
                 word = self.word(a**exponent if a.is_constant() else nonlinear(a**exponent) for a in x)
             words[index] = word
-        return (
-            words[circuit.output]
-            if circuit.output in words
-            else self.word(map(self.constant, values[circuit.output][0]))
-        )
+        return word_of(circuit.output)
 
 
 def solving_degree(equations: list[Polynomial], basis: list[Polynomial]) -> int:

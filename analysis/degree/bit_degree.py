@@ -17,6 +17,8 @@ import numpy as np
 from analysis.structure.propagation import BitRules, Measure, Rules
 from analysis.structure.sboxes import Box, boxes, through
 from analysis.structure.stages import Part
+from ciphers.components.nonlinear import normal_form
+from ciphers.model.domain import Values
 
 _MOST_TABULATED_BITS = 10
 
@@ -34,13 +36,10 @@ class Grouping(Rules):
         return self.capped(np.sum([np.roll(a, k, axis=-1) for k in ones], axis=0))
 
 
-def normal_form(truth: Measure) -> Measure:
-    """The coefficients of Boolean functions, from their truth tables along the last axis."""
-    form = truth.copy()
-    for bit in range(truth.shape[-1].bit_length() - 1):
-        halves = form.reshape(*truth.shape[:-1], -1, 2, 1 << bit)
-        halves[..., 1, :] ^= halves[..., 0, :]
-    return form
+def product_forms(table: Values, outputs: int) -> Values:
+    """Entry (v, u): whether the product of an S-box's output bits in the mask v has the monomial x^u."""
+    masks = np.arange(2**outputs)[:, None]
+    return normal_form(table & masks == masks)
 
 
 def _product_degrees(box: Box, degree: int, bijective: bool) -> list[int]:
@@ -48,10 +47,8 @@ def _product_degrees(box: Box, degree: int, bijective: bool) -> list[int]:
     width, outputs = (len(ends) * box.domain.degree for ends in (box.inputs, box.outputs))
     if max(width, outputs) > _MOST_TABULATED_BITS:
         return [min(i * degree, width - (bijective and i < outputs)) for i in range(outputs + 1)]
-    masks = np.arange(2**outputs)
-    products = normal_form(np.ascontiguousarray(box.table() & masks[:, None] == masks[:, None]))
-    degrees = (products * np.bitwise_count(np.arange(2**width))).max(axis=1)
-    return [int(degrees[np.bitwise_count(masks) <= i].max()) for i in range(outputs + 1)]
+    degrees = (product_forms(box.table(), outputs) * np.bitwise_count(np.arange(2**width))).max(axis=1)
+    return [int(degrees[np.bitwise_count(np.arange(2**outputs)) <= i].max()) for i in range(outputs + 1)]
 
 
 @lru_cache(maxsize=64)

@@ -13,16 +13,18 @@ import numpy as np
 
 from analysis.degree import numeric_mapping, word_degree
 from analysis.degree.bit_degree import Grouping, degree_map
+from analysis.degree.confirm import confirm
+from analysis.degree.integral import as_distinguisher
 from analysis.degree.word_degree import ZeroSum, at_rounds, word_degrees
-from analysis.finding import Finding, Request, chosen_text_model, not_applicable
+from analysis.finding import Finding, Request, not_applicable
 from analysis.structure.invertibility import verdicts
 from analysis.structure.propagation import BitRules, Measure
 from analysis.structure.recognition import Structure, key_degree, with_rounds
+from analysis.structure.stages import state_input
 from analysis.structure.target import circuit_of, iv_node
 from ciphers.design import Block, Design, Direction
 from ciphers.model.circuit import Circuit, Op
 from ciphers.model.clear import evaluate
-from fhe_common.errors import RunError
 
 _MOST_ELEMENTS_TRIED = 16
 _HEADROOM = 64  # word degrees are listed until they are this far above q - 1
@@ -45,13 +47,13 @@ class Track:
     def texts(self, rounds: int) -> float:
         return int(self.degrees[rounds].min()) + 1 if self.log2_texts is None else self.log2_texts
 
-    def reach(self, log2_data: float = math.inf) -> int:
+    def reach(self, log2_data: float = math.inf, most_rounds: float = math.inf) -> int:
         balanced = (r for r, degrees in self.degrees.items() if degrees.min() < self.full)
-        return max((r for r in balanced if self.texts(r) <= log2_data), default=0)
+        return max((r for r in balanced if r <= most_rounds and self.texts(r) <= log2_data), default=0)
 
 
 def _one_element(design: Design, circuit: Circuit) -> Iterator[Track]:
-    field, width = design.plaintext.domain, circuit.nodes[word_degree.data_node(circuit)].length
+    field, width = design.plaintext.domain, circuit.nodes[state_input(circuit)].length
     n, tried = field.degree, min(width, _MOST_ELEMENTS_TRIED)
     words = word_degrees(circuit, [[i] for i in range(tried)], _HEADROOM)
     if field.is_binary:
@@ -74,7 +76,7 @@ def _one_element(design: Design, circuit: Circuit) -> Iterator[Track]:
 
 
 def _all_bits(design: Design, circuit: Circuit) -> Track:
-    data = circuit.nodes[word_degree.data_node(circuit)]
+    data = circuit.nodes[state_input(circuit)]
     bits, structure, method = data.length * data.domain.degree, Structure(design, circuit), "propagation"
     degrees = at_rounds(circuit, np.ones(data.length, np.int64), BitRules(bits))
     if structure.is_spn and structure.sbox_layers[0].width == data.length:
@@ -89,7 +91,7 @@ def _all_bits(design: Design, circuit: Circuit) -> Track:
 
 
 def block_tracks(design: Design, direction: Direction) -> list[Track]:
-    """For the best single element, and for all bits."""
+    """The bounds with the one active element that goes furthest, and in characteristic 2 with all bits active."""
     circuit, field = circuit_of(design, direction), design.plaintext.domain
     tracks = [max(_one_element(design, circuit), key=Track.reach)] if field.size > 2 else []
     return tracks + ([_all_bits(design, circuit)] if field.is_binary else [])
@@ -100,14 +102,9 @@ def _unrolled(design: Design) -> Design | None:
     if not design.length_parameter or "rounds" not in design.parameters:
         return None
     unrolled = design.variant(rounds=0, **{design.length_parameter: design.rounds + 1})
-    keys, draws = (
-        design.key.domain.random(np.random.default_rng(0), (_PROBED_KEYS, design.key.length)),
-        design.draw([Block(1, 0)]),
-    )
-    same = np.array_equal(
-        evaluate(unrolled.core, keys, None, draws)[:, -1], evaluate(design.core, keys, None, draws)[:, 0]
-    )
-    return unrolled if same else None
+    keys = design.key.domain.random(np.random.default_rng(0), (_PROBED_KEYS, design.key.length))
+    long, short = (evaluate(one.core, keys, None, design.draw([Block(1, 0)])) for one in (unrolled, design))
+    return unrolled if np.array_equal(long[:, -1], short[:, 0]) else None
 
 
 def iv_track(design: Design) -> Track | None:
@@ -129,7 +126,7 @@ def iv_track(design: Design) -> Track | None:
 
 
 def _findings(tracks: list[Track], rounds: int, direction: Direction, request: Request) -> Iterator[Finding]:
-    """For the track that goes furthest: the rounds asked for, its longest zero sum, and the longest affordable."""
+    """Up to three findings: on the rounds asked for, on the longest zero sum, and on the longest affordable one."""
     track, limit = max(tracks, key=Track.reach), min(request.log2_blocks, request.level - 1e-6)
     affordable = max(tracks, key=lambda one: one.reach(limit))
     shown = {} if request.rounds else {affordable.reach(limit): affordable, track.reach(): track}
@@ -143,8 +140,7 @@ def _findings(tracks: list[Track], rounds: int, direction: Direction, request: R
         finding = Finding("degree", r, direction, int(degrees.max()), "bound", note, details=details)
         if degrees.min() < one.full:
             summed = f"an output of degree {degrees.min()} sums to zero over 2^{one.texts(r):.4g} texts"
-            finding = replace(finding, note=f"{note}; {summed}")
-            finding = replace(finding, reach=r, log2_data=one.texts(r), model=chosen_text_model(direction))
+            finding = as_distinguisher(replace(finding, note=f"{note}; {summed}"), one.texts(r))
         yield finding
 
 
@@ -174,8 +170,8 @@ def check(request: Request) -> list[Finding]:
     return [Finding("degree", design.rounds, None, key_degree(design.core), "bound", note)]
 
 
-def _runnable(track: Track, direction: Direction, limit: float) -> ZeroSum | None:
-    if not (rounds := track.reach(limit)):
+def _runnable(track: Track, direction: Direction, most_rounds: int, limit: float) -> ZeroSum | None:
+    if not (rounds := track.reach(limit, most_rounds)):
         return None
     degrees = track.degrees[rounds]
     bound = track.full - 1 if track.log2_texts else degrees.min()
@@ -190,21 +186,11 @@ def zero_sum(request: Request) -> list[Finding]:
     design, rounds = _block_design(request)
     limit, findings = min(request.log2_blocks, _MOST_RUN_BITS), []
     for direction in _directions(request):
-        tracks = [
-            replace(t, degrees={r: d for r, d in t.degrees.items() if r <= rounds})
-            for t in block_tracks(design, direction)
-        ]
-        runnable = filter(None, (_runnable(track, direction, limit) for track in tracks))
-        if found := max(runnable, key=lambda one: (one.rounds, -one.log2_texts), default=None):
-            if not word_degree.confirm(design, found, request.seed):
-                raise RunError(
-                    f"a zero sum that was proved for {found.rounds} rounds fails on the cipher; this is a bug"
-                )
-            note = (
-                f"{len(found.balanced)} elements summed to zero over 2^{found.log2_texts:.4g} texts on the real cipher"
-            )
+        sums = (_runnable(track, direction, rounds, limit) for track in block_tracks(design, direction))
+        if found := max(filter(None, sums), key=lambda one: (one.rounds, -one.log2_texts), default=None):
+            confirm(design, found, request.seed)
+            texts = f"2^{found.log2_texts:.4g} texts"
+            note = f"{len(found.balanced)} elements summed to zero over {texts} on the real cipher"
             finding = Finding("zero-sum", found.rounds, direction, found.rounds, "bound", note, details=asdict(found))
-            findings.append(
-                replace(finding, reach=found.rounds, log2_data=found.log2_texts, model=chosen_text_model(direction))
-            )
+            findings.append(as_distinguisher(finding, found.log2_texts))
     return findings or [not_applicable("zero-sum", f"the degree bounds give none on 2^{limit:.4g} texts or fewer")]

@@ -7,15 +7,15 @@ tried are evenly spaced, since neighbouring bits of a shift register are soon mu
 from collections.abc import Iterator
 from dataclasses import replace
 
+from analysis.degree.confirm import confirm_cube
 from analysis.degree.division import BitDivision
-from analysis.degree.integral import with_confirmation, zero_sum_finding
+from analysis.degree.integral import Integral, with_confirmation
 from analysis.finding import Finding, Request
 from analysis.solvers.model import Deadline, OutOfTime
 from analysis.solvers.runner import exported
 from analysis.structure.bit_network import gate_network
 from analysis.structure.gates import scalarise
 from analysis.structure.target import Target, iv_node
-from analysis.trails.confirm import confirm_sum
 from ciphers.design import Design
 
 MOST_BITS = 16  # so that every cube can be confirmed by running the cipher
@@ -49,8 +49,9 @@ def search(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
             except OutOfTime:
                 balanced, undecided = False, True
             if balanced:
-                best, reached = (target, division, cube), probe
-                yield [replace(_finding(*best), status="timeout")]
+                best, reached = Integral(target, division, [*cube], [0]), probe
+                finding = best.finding(check="cube", note="the first keystream bit sums to zero")
+                yield [replace(finding, status="timeout")]
             else:
                 high = probe
             probe = min((reached + high) // 2, reached + _LONGEST_STEP if best and high > last else last)
@@ -58,12 +59,11 @@ def search(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
         nothing = Finding("cube", None, "encrypt", 0, "bound", "no zero sum was found")
         yield [replace(nothing, value=None, status="timeout") if undecided else nothing]
         return
-    (target, division, cube), finding = best, _finding(*best)
-    files = exported(request, f"cube-{reached}", *division.question(range(len(cube)), 0))
-    finding = replace(finding, details={**finding.details, **files})
+    files = exported(request, f"cube-{reached}", *best.division.question(range(len(best.active)), 0))
     if undecided and reached < last:
         finding = replace(finding, status="timeout", note=f"{finding.note}; some longer ones were left undecided")
-    yield [with_confirmation(finding, confirm_sum(target, cube, [0], iv_node(target.reduced or design)))]
+    confirmed = confirm_cube(best.target, best.active, [0], iv_node(best.target.reduced or design))
+    yield [with_confirmation(finding, confirmed, files)]
 
 
 def _cubes(design: Design, size: int) -> list[tuple[int, ...]]:
@@ -72,14 +72,6 @@ def _cubes(design: Design, size: int) -> list[tuple[int, ...]]:
     length = design.core.nodes[iv].length
     spread = [range(first, length, spacing) for spacing in _SPACINGS for first in range(min(spacing, length))]
     return list(dict.fromkeys(tuple(cube) for bits in spread for cube in (bits[-size:], bits[:size])))
-
-
-def _finding(target: Target, division: BitDivision, cube: tuple[int, ...]) -> Finding:
-    details = {"method": "division property", "unit": "bit", "active": [*cube], "balanced": [0]}
-    note = "the first keystream bit sums to zero"
-    return replace(
-        zero_sum_finding("cube", target.rounds, "encrypt", len(cube), note, details), solver=division.solver_name
-    )
 
 
 def division_over(target: Target, cube: tuple[int, ...], solver: str | None) -> BitDivision:

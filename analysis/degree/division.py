@@ -17,20 +17,34 @@ from itertools import combinations
 
 import numpy as np
 
+from analysis.degree.bit_degree import product_forms
 from analysis.finding import Unsupported
 from analysis.solvers import open_solver
-from analysis.solvers.model import Deadline, Model
+from analysis.solvers.model import Deadline, Model, only
 from analysis.solvers.tables import Template, cover, impose
 from analysis.structure.bit_network import Network
 from analysis.structure.gates import Graph
-from analysis.trails.encoding import only
 
 MAX_TERMS = 30_000
 _MOST_PAIRWISE = 6
 
 
 class Division(ABC):
+    """A model of the trails, built from the outputs back to the inputs."""
+
     solver_name: str
+
+    def __init__(self, outputs: Sequence[int], terms: int) -> None:
+        if terms > MAX_TERMS:
+            raise Unsupported(f"the division property would have {terms} terms, above the limit of {MAX_TERMS}")
+        self._model = Model()
+        self._outputs = self._model.bits(len(outputs))
+        self._uses = defaultdict[int, list[int]](list)  # for each wire, the share of its k that each reader takes
+        self._read(outputs, self._outputs)
+
+    def _read(self, wires: Sequence[int], shares: Sequence[int]) -> None:
+        for wire, share in zip(wires, shares, strict=True):
+            self._uses[wire].append(share)
 
     @abstractmethod
     def question(self, active: Sequence[int], output: int) -> tuple[Model, list[int]]:
@@ -41,21 +55,13 @@ class Division(ABC):
         """True is a proof. False only means that this method has none."""
 
 
-def _check_size(terms: int) -> None:
-    if terms > MAX_TERMS:
-        raise Unsupported(f"the division property would have {terms} terms, above the limit of {MAX_TERMS}")
-
-
 @lru_cache(maxsize=64)
 def table_trails(table: tuple[int, ...], outputs: int) -> Template:
-    """k -> v is a trail if the product of the outputs in v has a monomial that k divides. Least v are enough."""
-    width, masks = (len(table) - 1).bit_length(), np.arange(2**outputs)
-    valid = np.array(table) & masks[:, None] == masks[:, None]
-    halves = [valid.reshape(len(masks), -1, 2, 1 << bit) for bit in range(width)]
-    for view in halves:
-        view[:, :, 1] ^= view[:, :, 0]
-    for view in halves:
-        view[:, :, 0] |= view[:, :, 1]
+    """k -> v is a trail if the product of the outputs in v has a monomial that k divides. Only minimal v are kept."""
+    valid, masks = product_forms(np.array(table), outputs), np.arange(2**outputs)
+    for bit in range((len(table) - 1).bit_length()):  # from each monomial to those that divide it
+        halves = valid.reshape(len(masks), -1, 2, 1 << bit)
+        halves[:, :, 0] |= halves[:, :, 1]
     least = valid.copy()
     for v in masks:
         least[v] &= ~valid[(masks & v == masks) & (masks != v)].any(axis=0)
@@ -64,12 +70,8 @@ def table_trails(table: tuple[int, ...], outputs: int) -> Template:
 
 class BitDivision(Division):
     def __init__(self, network: Network, solver: str | None) -> None:
-        _check_size(sum(len(step.inputs) for step in network.steps))
-        self._model = model = Model()
-        self._outputs = model.bits(len(network.outputs))
-        uses = defaultdict[int, list[int]](list)
-        for wire, literal in zip(network.outputs, self._outputs, strict=True):
-            uses[wire].append(literal)
+        super().__init__(network.outputs, sum(len(step.inputs) for step in network.steps))
+        model, uses = self._model, self._uses
         for step in reversed(network.steps):
             after = [self._sum(uses[wire]) for wire in step.outputs]
             before = model.bits(len(step.inputs))
@@ -81,8 +83,7 @@ class BitDivision(Division):
                 for literal in before:
                     model.clause(-literal, after[0])
                 self._at_most_one(before if step.kind == "xor" else [])
-            for wire, literal in zip(step.inputs, before, strict=True):
-                uses[wire].append(literal)
+            self._read(step.inputs, before)
         self._inputs = [self._sum(uses[wire]) for wire in network.inputs]
         self._solver = open_solver(model.copy(), solver)
         self.solver_name = self._solver.name
@@ -112,13 +113,9 @@ class BitDivision(Division):
 class WordDivision(Division):
     def __init__(self, graph: Graph, solver: str | None) -> None:
         wires = graph.needed()
-        _check_size(sum(len(graph.gates[wire].operands) for wire in wires))
-        self._model, self._choice, self._n = Model(), solver, graph.field.degree
-        model, n = self._model, self._n
-        self._outputs = model.bits(len(graph.outputs))
-        uses = defaultdict[int, list[int]](list)
-        for wire, literal in zip(graph.outputs, self._outputs, strict=True):
-            uses[wire].append(literal)
+        super().__init__(graph.outputs, sum(len(graph.gates[wire].operands) for wire in wires))
+        self._choice, self._n = solver, graph.field.degree
+        model, uses, n = self._model, self._uses, self._n
         reads = Counter(graph.outputs + [operand for wire in wires for operand in graph.gates[wire].operands])
 
         def terms(total: int) -> list[int]:
@@ -147,8 +144,7 @@ class WordDivision(Division):
                 model.at_least([(degree, after), *((-1, k) for k in before)], 0)
                 if degree > 1 and math.gcd(gate.constant, graph.field.size - 1) == 1:
                     model.at_least([(1, after), (1 - n, before[0])], n * (2 - n))
-            for operand, k in zip(operands, before, strict=True):
-                uses[operand].append(k)
+            self._read(operands, before)
         self._inputs = [uses[wire] for wire in graph.inputs]
         self.solver_name = open_solver(model, solver).name
 

@@ -5,10 +5,9 @@ at most the largest weight of an input from which a trail reaches a single outpu
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from analysis.degree.integral import division_of
-from analysis.finding import Finding, Request, Status, chosen_text_model
+from analysis.degree.integral import as_distinguisher, division_of
+from analysis.finding import Finding, Request, Status
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline
 from analysis.solvers.runner import SECONDS_WITH_ROUNDS, SolverCheck, exported, needs_block_cipher
@@ -42,8 +41,7 @@ def _bounds(target: Target, request: Request, deadline: Deadline) -> Iterator[Fi
         note = f"in all {n} input bits, by the division property" + f", which can give {low} at best" * (low < high)
         status: Status = "timeout" if low < high else "bound"
         found = Finding(NAME, target.rounds, target.direction, high, status, note, solver.name, details=files)
-        zero_sum = replace(found, reach=target.rounds, log2_data=high + 1, model=chosen_text_model(target.direction))
-        yield zero_sum if high < n - 1 else found
+        yield as_distinguisher(found, high + 1) if high < n - 1 else found
 
 
 def _search(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:

@@ -1,22 +1,21 @@
 """The check `integral`: outputs of a block cipher that sum to zero over a set of inputs."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from analysis.degree import word_degree
+from analysis.degree.confirm import confirm, confirm_cube
 from analysis.degree.division import BitDivision, Division, WordDivision
-from analysis.finding import MODELS, Finding, Request, Unsupported, chosen_text_model
-from analysis.solvers.model import Deadline, OutOfTime
+from analysis.finding import Finding, Request, Unsupported, chosen_text_model
+from analysis.solvers.model import Deadline, OutOfTime, plain
 from analysis.solvers.runner import exported
 from analysis.structure.bit_network import box_network, gate_network
 from analysis.structure.target import Target
-from analysis.trails.confirm import confirm_sum
-from analysis.trails.encoding import plain
 from ciphers.design import Direction
-from fhe_common.errors import RunError
 
-_SHARE_FOR_CLIMBING = 0.75  # the rest is for listing the balanced outputs and for cutting the data
+_SHARE_FOR_CLIMBING = 0.75  # of the time, for adding rounds; the rest is for finding less data and more outputs
 
 
 def search(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
@@ -27,61 +26,45 @@ def search(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
         findings += _by_word_degrees(request, direction)
         if findings:
             yield findings
-    allowed = MODELS[: MODELS.index(request.attack_model) + 1]
-    directions = [d for d in request.directions if d == request.directions[0] or chosen_text_model(d) in allowed]
+    directions = [d for d in request.directions if d == request.directions[0] or request.allows(chosen_text_model(d))]
     for place, direction in enumerate(directions if field.is_binary else ()):
         latest = None
         for latest in _by_division(request, direction, deadline.share(1 / (len(directions) - place))):
             yield [*findings, latest]
         findings += [latest] if latest else []
-    yield findings or [
-        Finding("integral", None, None, 0, "bound", "word degrees give no zero sum within the data limit")
-    ]
+    note = "word degrees give no zero sum within the data limit"
+    yield findings or [Finding("integral", None, None, 0, "bound", note)]
 
 
 def _by_word_degrees(request: Request, direction: Direction) -> list[Finding]:
     """The zero sum on the least data and the longest one, on no more than the rounds asked for."""
-    design = Target(request.design, request.rounds).reduced if request.rounds else request.design
-    design = design or request.design
+    design = Target(request.design, request.rounds or request.design.rounds).reduced or request.design
     sums = word_degree.zero_sums(design, direction, request.log2_blocks)
     sums = [found for found in sums if found.rounds <= (request.rounds or design.rounds)]
     findings = []
     for found in dict.fromkeys(sums[:1] + sums[-1:]):
-        confirmed = word_degree.confirm(design, found, request.seed)
-        if confirmed is False:
-            raise RunError(f"a zero sum that was proved for {found.rounds} rounds fails on the cipher; this is a bug")
         note = f"word degrees: {len(found.balanced)} balanced elements after the last S-boxes"
-        details = {
-            "method": "word degrees",
-            "unit": "element",
-            "active": [*found.active],
-            "balanced": [*found.balanced],
-        }
-        finding = zero_sum_finding("integral", found.rounds, direction, found.log2_texts, note, details)
-        findings.append(with_confirmation(finding, confirmed))
+        details = {"method": "word degrees", "unit": "element", "active": [*found.active]}
+        details |= {"balanced": [*found.balanced]}
+        finding = _finding("integral", found.rounds, direction, found.log2_texts, note, details)
+        findings.append(with_confirmation(finding, confirm(design, found, request.seed), {}))
     return findings
 
 
-def zero_sum_finding(
-    check: str, rounds: int, direction: Direction, data: float, note: str, details: Mapping[str, object]
-) -> Finding:
-    return Finding(
-        check,
-        rounds,
-        direction,
-        rounds,
-        "bound",
-        f"{note}, from 2^{data:.4g} texts",
-        details=details,
-        reach=rounds,
-        log2_data=plain(data),
-        model=chosen_text_model(direction),
-    )
+def _finding(check: str, rounds: int, direction: Direction, data: float, note: str, details: dict[str, Any]) -> Finding:
+    finding = Finding(check, rounds, direction, rounds, "bound", f"{note}, from 2^{data:.4g} texts", details=details)
+    return as_distinguisher(finding, plain(data))
 
 
-def with_confirmation(finding: Finding, confirmed: bool | None) -> Finding:
+def as_distinguisher(finding: Finding, log2_texts: float) -> Finding:
+    """The finding, counted in the margin as a distinguisher of its rounds on that many chosen texts."""
+    model = chosen_text_model(finding.direction or "encrypt")
+    return replace(finding, reach=finding.rounds, log2_data=log2_texts, model=model)
+
+
+def with_confirmation(finding: Finding, confirmed: bool | None, files: dict[str, list[str]]) -> Finding:
     note = finding.note + ("; confirmed by running" if confirmed else "")
-    return replace(finding, note=note, details={**finding.details, "confirmed": confirmed})
+    return replace(finding, note=note, details={**finding.details, **files, "confirmed": confirmed})
 
 
 def division_of(target: Target, solver: str | None) -> Division:
@@ -94,22 +77,24 @@ def division_of(target: Target, solver: str | None) -> Division:
 
 
 @dataclass(frozen=True)
-class _Integral:
+class Integral:
+    """A zero sum that the division property proves."""
+
     target: Target
     division: Division
     active: list[int]
     balanced: list[int]
 
-    def finding(self, finished: bool) -> Finding:
+    def finding(self, finished: bool = True, check: str = "integral", note: str = "") -> Finding:
         details = {"method": "division property", "unit": "bit", "active": self.active, "balanced": self.balanced}
-        outputs = "bits" if self.target.graph.field.size == 2 else "elements"
-        note = f"division property: {len(self.balanced)} or more balanced {outputs}"
-        found = zero_sum_finding("integral", self.target.rounds, self.target.direction, len(self.active), note, details)
+        outputs = "bits" if self.target.design.plaintext.domain.size == 2 else "elements"
+        note = note or f"division property: {len(self.balanced)} or more balanced {outputs}"
+        found = _finding(check, self.target.rounds, self.target.direction, len(self.active), note, details)
         found = replace(found, solver=self.division.solver_name)
         return found if finished else replace(found, status="timeout", note=f"{found.note}; the search stopped early")
 
-    def improvements(self, deadline: Deadline) -> Iterator["_Integral"]:
-        """First on less data, as far as time allows, and then with every balanced output."""
+    def improvements(self, deadline: Deadline) -> Iterator["Integral"]:
+        """Better zero sums on the same rounds: first on fewer active bits, then with more balanced outputs."""
         best, n, cutting = self, self.target.graph.field.degree, deadline.share(0.5)
         with contextlib.suppress(OutOfTime):
             for element in sorted({bit // n for bit in self.active}, reverse=True):
@@ -122,7 +107,7 @@ class _Integral:
                     yield (best := replace(best, balanced=sorted([*best.balanced, output])))
 
 
-def _climb(request: Request, direction: Direction, deadline: Deadline) -> Iterator[_Integral]:
+def _climb(request: Request, direction: Direction, deadline: Deadline) -> Iterator[Integral]:
     """Tries each run of as many neighbouring bits as the data limit allows, one bit of the block always constant.
 
     A run that gives no balanced output on some rounds is not tried on more.
@@ -141,23 +126,19 @@ def _climb(request: Request, direction: Direction, deadline: Deadline) -> Iterat
             del runs[0]
         if output is None or not runs:
             return
-        yield _Integral(target, division, runs[0], [output])
+        yield Integral(target, division, runs[0], [output])
 
 
 def _by_division(request: Request, direction: Direction, deadline: Deadline) -> Iterator[Finding]:
-    nothing = Finding("integral", None, direction, None, "timeout", "division property: stopped before any zero sum")
-    yield nothing
+    yield Finding("integral", None, direction, None, "timeout", "division property: stopped before any zero sum")
     best, finished = None, False
     with contextlib.suppress(OutOfTime):
         for best in _climb(request, direction, deadline.share(_SHARE_FOR_CLIMBING)):
             yield best.finding(finished)
         finished = True
     if best is None:
-        yield (
-            replace(nothing, value=0, status="bound", note="the division property gives no zero sum")
-            if finished
-            else nothing
-        )
+        if finished:
+            yield Finding("integral", None, direction, 0, "bound", "the division property gives no zero sum")
         return
     yield (finding := best.finding(finished))
     for better in best.improvements(deadline):
@@ -165,5 +146,4 @@ def _by_division(request: Request, direction: Direction, deadline: Deadline) -> 
         yield (finding := best.finding(finished))
     label = f"integral-{direction}-{best.target.rounds}"
     files = exported(request, label, *best.division.question(best.active, best.balanced[0]))
-    finding = replace(finding, details={**finding.details, **files})
-    yield with_confirmation(finding, confirm_sum(best.target, best.active, best.balanced))
+    yield with_confirmation(finding, confirm_cube(best.target, best.active, best.balanced), files)

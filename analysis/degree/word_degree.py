@@ -14,30 +14,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.structure.invertibility import from_digits
 from analysis.structure.propagation import Measure, Rules, propagate
+from analysis.structure.stages import state_input
 from analysis.structure.target import circuit_of
 from ciphers.design import Design, Direction
-from ciphers.model.circuit import Circuit, Op, Source
-from ciphers.model.clear import evaluate_nodes
-from ciphers.model.domain import GF2, Domain, Values
-from ciphers.model.linalg import has_full_rank
+from ciphers.model.circuit import Circuit, Source
 
-MOST_TEXTS = 2**18  # that `confirm` will run
-_BATCH = 2**12
 _WIDEST_PATTERN = 4
 _MOST_SINGLES = 64
 
 
-def data_node(circuit: Circuit) -> int:
-    index = circuit.input(Op.DATA)
-    assert index is not None
-    return index
-
-
 def observed_states(circuit: Circuit) -> dict[int, list[int]]:
     """For each round that can be observed, the nodes that hold the state."""
-    graph, width = circuit.nodes, circuit.nodes[data_node(circuit)].length
+    graph, width = circuit.nodes, circuit.nodes[state_input(circuit)].length
     state = [i for i, node in enumerate(graph) if node.source & Source.DATA]
     last_use = {i: len(graph) if i == circuit.output else max(circuit.users[i], default=i) for i in state}
     round_ends = {graph[i].round: i + 1 for i in state}
@@ -56,16 +45,13 @@ def observed_states(circuit: Circuit) -> dict[int, list[int]]:
 
 def at_rounds(circuit: Circuit, start: Measure, rules: Rules) -> dict[int, Measure]:
     """A measure of the data, carried to the state that is observed in each round."""
-    known = propagate(circuit, {data_node(circuit): start}, rules)
+    known = propagate(circuit, {state_input(circuit): start}, rules)
     return {r: np.concatenate([known[i] for i in nodes]) for r, nodes in observed_states(circuit).items()}
 
 
 def word_degrees(circuit: Circuit, active: Sequence[Sequence[int]], headroom: int = 1) -> dict[int, Measure]:
-    """For each round, D as an array (element, set), for each of the sets of active input elements.
-
-    D is followed up to `headroom` times k(q - 1).
-    """
-    data = circuit.nodes[data_node(circuit)]
+    """For each round, the degrees as an array (element, set of k active elements), capped at headroom·k(q - 1)."""
+    data = circuit.nodes[state_input(circuit)]
     dtype = np.int64 if headroom * data.domain.size * data.length < 2**31 else object
     start = np.zeros((data.length, len(active)), dtype)
     for column, elements in enumerate(active):
@@ -80,7 +66,7 @@ class ZeroSum:
     rounds: int
     active: tuple[int, ...]  # the input elements that run over the field
     balanced: tuple[int, ...]  # elements of the observed state
-    degree: int  # the least D among them
+    degree: int  # the least among them
     log2_texts: float
 
 
@@ -91,9 +77,8 @@ def _active_sets(width: int, most: int) -> list[tuple[int, ...]]:
         for pattern in range(1, 2**size):
             for copies in range(1, min(width // size, _MOST_SINGLES) + 1):
                 sets.add(tuple(i for i in range(size * copies) if pattern >> i % size & 1))
-    return sorted(
-        (elements for elements in sets if len(elements) <= min(most, max(1, width - 1))), key=lambda e: (len(e), e)
-    )
+    most = min(most, max(1, width - 1))
+    return sorted((elements for elements in sets if len(elements) <= most), key=lambda e: (len(e), e))
 
 
 def zero_sums(design: Design, direction: Direction, log2_data: float = math.inf) -> list[ZeroSum]:
@@ -103,14 +88,14 @@ def zero_sums(design: Design, direction: Direction, log2_data: float = math.inf)
     if design.kind != "block" or design.plaintext.domain.r > 1 or (direction == "decrypt" and not design.decryptable):
         return []
     circuit = circuit_of(design, direction)
-    data = circuit.nodes[data_node(circuit)]
+    data = circuit.nodes[state_input(circuit)]
     q = data.domain.size
     sets = _active_sets(data.length, int(min(data.length, log2_data / math.log2(q) + 1e-9)))
     if not sets:
         return []
     degrees = word_degrees(circuit, sets)
     lowest = {rounds: table.min(axis=0) for rounds, table in degrees.items()}
-    best: dict[int, ZeroSum] = {}
+    best: dict[int, ZeroSum] = {}  # by the number of active elements
     for column, active in enumerate(sets):
         full = len(active) * (q - 1)
         rounds = max((r for r in degrees if lowest[r][column] < full), default=0)
@@ -124,37 +109,3 @@ def zero_sums(design: Design, direction: Direction, log2_data: float = math.inf)
 def longest_zero_sum(design: Design, direction: Direction, log2_data: float = math.inf) -> ZeroSum | None:
     """The last of `zero_sums`. Pass log2_data = log2(q) for one active element."""
     return next(reversed(zero_sums(design, direction, log2_data)), None)
-
-
-def confirm(design: Design, zero_sum: ZeroSum, seed: int = 0) -> bool | None:
-    """Whether the sums are zero on the real cipher, under a random key. None if that takes too many texts.
-
-    With fewer texts than the active elements have values, they run over a random subspace of their bits.
-    """
-    if zero_sum.log2_texts > math.log2(MOST_TEXTS):
-        return None
-    circuit = circuit_of(design, zero_sum.direction)
-    data, rng = circuit.nodes[data_node(circuit)], np.random.default_rng(seed)
-    field, active = data.domain, list(zero_sum.active)
-    key, base = design.key.domain.random(rng, design.key.length), field.random(rng, data.length)
-    dimension = round(zero_sum.log2_texts / math.log2(field.p))
-    basis = _subspace(field, len(active), dimension, rng)
-    nodes, texts, sums = observed_states(circuit)[zero_sum.rounds], field.p**dimension, []
-    for first in range(0, texts, _BATCH):
-        numbers = np.arange(first, min(texts, first + _BATCH), dtype=np.uint64)[:, None]
-        block = np.tile(base, (len(numbers), 1))
-        for digit, vector in enumerate(basis):
-            step = (numbers // field.p**digit % field.p * vector).astype(field.dtype)
-            block[:, active] = field.add(block[:, active], step)
-        values = evaluate_nodes(circuit, nodes, key, block)
-        sums.append(field.sum(np.hstack([values[i] for i in nodes]).T))
-    return not field.sum(np.array(sums).T)[list(zero_sum.balanced)].any()
-
-
-def _subspace(field: Domain, length: int, dimension: int, rng: np.random.Generator) -> Values:
-    """Independent vectors over the prime field, as rows of elements."""
-    if not field.is_binary:
-        return np.eye(length, dtype=np.uint64)
-    while not has_full_rank(bits := GF2.random(rng, (dimension, length * field.degree))):
-        pass
-    return from_digits(field, bits)

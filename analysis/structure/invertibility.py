@@ -220,18 +220,16 @@ def check(request: Request) -> list[Finding]:
         return [not_applicable("invertibility", "no layer replaces the state, so none has to be a bijection")]
     listed = [{"layer": part.name, "round": part.round, **vars(verdict)} for part, verdict in found.items()]
     finding = Finding("invertibility", circuit.rounds, None, True, "exact", details={"layers": listed})
-    for wanted in (False, None):
-        for part, verdict in found.items():
-            if verdict.invertible is wanted:
-                what = "is not invertible" if wanted is False else "was not decided"
-                note = f"the layer {part.name!r} of round {part.round} {what}: {verdict.how}"
-                if wanted is None:
-                    return [replace(finding, value=None, status="not-applicable", note=note)]
-                if request.design.kind == "block":  # it is no permutation, so no round counts as margin
-                    finding = replace(finding, reach=circuit.rounds, model="known-plaintext")
-                return [
-                    replace(finding, value=False, note=note, details={"witness": verdict.witness, "layers": listed})
-                ]
+    for part, verdict in sorted(found.items(), key=lambda item: item[1].invertible is None):
+        where = f"the layer {part.name!r} of round {part.round}"
+        if verdict.invertible is None:
+            note = f"{where} was not decided: {verdict.how}"
+            return [replace(finding, value=None, status="not-applicable", note=note)]
+        if not verdict.invertible:
+            if request.design.kind == "block":  # it is no permutation, so no round counts as margin
+                finding = replace(finding, reach=circuit.rounds, model="known-plaintext")
+            details = {"witness": verdict.witness, "layers": listed}
+            return [replace(finding, value=False, note=f"{where} is not invertible: {verdict.how}", details=details)]
     note = "; ".join(dict.fromkeys(f"{part.name}: {verdict.how}" for part, verdict in found.items()))
     sampled = any(verdict.sampled for verdict in found.values())
     return [replace(finding, status="estimate" if sampled else "exact", note=note)]

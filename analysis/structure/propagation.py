@@ -5,6 +5,7 @@ that does not is left out. Cancellation is never seen, so each result is an uppe
 """
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -86,15 +87,9 @@ def _step(circuit: Circuit, node: Node, given: list[Measure], rules: Rules) -> M
             amounts = set(attribute.options) if isinstance(attribute, Amount) else {node.held(int)}
             if len(amounts) > 1 and (a == a[0]).all():
                 return a
-            turns = (np.concatenate([a[k:], a[:k]]) for k in amounts)
-            result = next(turns)
-            for turn in turns:
-                result = rules.join(result, turn)
-            return result
+            return reduce(rules.join, (np.concatenate([a[k:], a[:k]]) for k in amounts))
     if not isinstance(attribute, np.ndarray):  # drawn indices or a drawn matrix: any element may come from any
-        return np.repeat(
-            rules.join.reduce(a)[None] if a.ndim > 1 else rules.join.reduce(a, keepdims=True), node.length, 0
-        )
+        return np.repeat(rules.join.reduce(a, keepdims=True), node.length, axis=0)
     if node.op is Op.GATHER:
         return a[attribute]
     if (a == a[0]).all():

@@ -20,6 +20,11 @@ def state_source(circuit: Circuit) -> Source:
     return Source.KEY if circuit.input(Op.DATA) is None else Source.DATA
 
 
+def state_input(circuit: Circuit) -> int:
+    """The node that the state comes from."""
+    return next(i for i in (circuit.input(Op.DATA), circuit.input(Op.KEY)) if i is not None)
+
+
 class Part:
     """A run of nodes. Its input is its `inputs` one after another, and so is its output."""
 
@@ -33,13 +38,13 @@ class Part:
         secret += [i for i in self.state_nodes if not graph[i].operands]
         first = next((layer.nodes.start for layer in circuit.layers if layer.kind != "key-schedule"), 0)
         self.inputs = secret if source is Source.DATA else [j for j in secret if j >= first] or secret
-        self.sides = [j for j in read if j not in self.inputs]
+        self.sides = [j for j in read if j not in self.inputs]  # constants, drawn words and round keys
         users = circuit.users
         self.outputs = [i for i in self.state_nodes if i == circuit.output or (users[i] and users[i][-1] >= nodes.stop)]
 
     @cached_property
     def links(self) -> list["Part"]:
-        """The part as a chain, cut wherever the values in use are just as wide as its input."""
+        """The part as a chain of shorter ones, cut wherever the live values are together as wide as its input."""
         last_use = {j: i for i in self.nodes for j in self.circuit.nodes[i].operands}
         last_use |= dict.fromkeys(self.outputs, self.nodes.stop)
         links: list[Part] = []
@@ -102,6 +107,7 @@ class Part:
 
     @cached_property
     def signature(self) -> Hashable:
+        """What it computes, without its place in the circuit or the names of its drawn values."""
         graph, start = self.circuit.nodes, self.nodes.start
         outer = {j: -1 - place for place, j in enumerate(self.inputs + self.sides)}
         names: dict[str, int] = {}

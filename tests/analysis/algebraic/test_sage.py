@@ -3,7 +3,7 @@ import pytest
 
 from analysis.algebraic import sage_checks, symbolic
 from analysis.checks import analyze
-from analysis.degree.bit_degree import normal_form
+from ciphers.components.nonlinear import normal_form
 from ciphers.design import Block
 from ciphers.model.clear import evaluate
 from ciphers.registry import load_design

@@ -5,12 +5,14 @@ import pytest
 
 from analysis.checks import analyze
 from analysis.degree import numeric_mapping, word_degree
-from analysis.degree.bit_degree import normal_form
 from analysis.degree.bounds import block_tracks
+from analysis.degree.confirm import confirm
 from analysis.structure.invertibility import digits, from_digits
 from analysis.structure.target import iv_node
+from ciphers.components.nonlinear import normal_form
 from ciphers.model.clear import evaluate, evaluate_nodes
 from ciphers.registry import load_design
+from fhe_common.errors import RunError
 
 
 def findings(name, check="degree", **options):
@@ -125,9 +127,10 @@ def test_word_degrees_match_finite_differences(direction):
 def test_a_false_zero_sum_is_not_confirmed():
     design = load_design("yupx:p=257,rounds=8")
     found = word_degree.longest_zero_sum(design, "decrypt", 8.1)
-    assert (found.rounds, word_degree.confirm(design, found)) == (5, True)
-    assert word_degree.confirm(design, replace(found, rounds=7)) is False
-    assert word_degree.confirm(design, word_degree.longest_zero_sum(design, "decrypt")) is None
+    assert (found.rounds, confirm(design, found)) == (5, True)
+    with pytest.raises(RunError, match="fails on the cipher"):
+        confirm(design, replace(found, rounds=7))
+    assert confirm(design, word_degree.longest_zero_sum(design, "decrypt")) is None
 
 
 def test_nine_rounds_of_yupx_sum_to_zero_backwards(cli):
