@@ -5,7 +5,7 @@ import importlib.util
 import os
 from typing import Any
 
-_EXPORTS = {
+_EXPORTS = {  # no submodule may have one of these names: importing it would replace the export
     "About": "ciphers.design",
     "Block": "ciphers.design",
     "Design": "ciphers.design",
@@ -28,7 +28,10 @@ _EXPORTS = {
     "search_values": "search.spaces.outlines",
     "Study": "explorer.study.results",
     "load_study": "explorer.study.results",
-    "explore": "explorer.study.runner",
+    "explore": "explorer.api",
+    "analyze": "explorer.api",
+    "rings": "explorer.ring_list",
+    "export": "explorer.exporting",
     "evaluate": "explorer.api",
     "fit": "explorer.api",
     "ExplorerError": "fhe_common.errors",

@@ -1,94 +1,113 @@
-"""`fit` and `evaluate`, as functions that return the JSON of those commands."""
+"""The commands as functions. Their `options` are the rows of `explorer.settings`, and they return the JSON."""
 
+import contextlib
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from ciphers.design import Design
 from ciphers.model.trace import Word
 from ciphers.registry import load_design
-from fhe_common.errors import NoFitError, unknown
+from explorer.settings import read_settings, requirements
+from explorer.study import store as study_store
+from explorer.study.file import study_settings
+from explorer.study.results import Study
+from explorer.study.runner import FilePath, Run, default_folder
+from explorer.study.search import StudySearch
+from explorer.study.tasks import Progress, Workers
+from fhe_common.errors import InputError, NoFitError
 from fhe_common.machine import available_memory
 from fhe_eval.backends import registry
 from fhe_eval.timing.application import then
-from fhe_eval.timing.evaluation import DEFAULT_TIME_LIMIT, RunOptions, measure
+from fhe_eval.timing.evaluation import RunOptions, measure
 from fhe_eval.timing.messages import to_bytes, to_elements
 from search.parameters.fit import fit as fit_parameters
 from search.parameters.fit import fits_and_misses, no_fit
-from search.parameters.requirements import DEFAULT_M_MAX, Objective, Requirements
+
+if TYPE_CHECKING:
+    from analysis.summary import Report
 
 
-def _design(design: Design | str) -> Design:
+def as_design(design: Design | str) -> Design:
+    if not isinstance(design, Design | str):
+        raise InputError(f"give a design or its name, not {str(design)[:40]!r}")
     return load_design(design) if isinstance(design, str) else design
 
 
-def _one_of(what: str, given: str, *known: str) -> None:
-    if given not in known:
-        raise unknown(what, given, known)
-
-
-def fit(
-    design: Design | str,
+def explore(
+    file: FilePath | None = None,
     *,
-    security: int | None = None,
-    estimate: str = "min",
-    spare_bits: float = 0,
-    spare_depth: int = 0,
-    objective: Objective = "throughput",
-    backend: str | None = None,
-    packing: str | None = None,
-    m: int | None = None,
-    m_max: int | None = None,
-    max_latency: float | None = None,
-    max_memory: int | None = None,
-    max_key_size: int | None = None,
-    limit: int = 10,
-) -> list[dict[str, Any]]:
+    out: FilePath | None = None,
+    scheduler: str | None = None,
+    on_progress: Progress | None = None,
+    **settings: object,
+) -> Study:
+    """Run a study, or finish one, and write its store and report to the folder `out`.
+
+    `settings` are the keys of a study file, and override those of `file`. `scheduler` is the address of a Dask
+    scheduler. `on_progress` receives what is being done, and the fraction of it that is done.
+    """
+    from explorer.reports import write_study_report
+
+    search, progress = StudySearch(study_settings(file, settings)), on_progress or (lambda text, done: None)
+    folder = Path(out) if out else default_folder(file)
+    with contextlib.ExitStack() as stack:
+        workers = Workers()
+        if scheduler:
+            from explorer.study.cluster import cluster
+
+            workers = stack.enter_context(cluster(scheduler, progress))
+        elif search.settings.measure:
+            registry.prepare(search.goal.backend)
+        study = Run(search, stack.enter_context(study_store.writing(folder)), workers, progress).complete()
+        progress("writing the report", 0.0)
+        write_study_report(study, folder)
+    return study
+
+
+def analyze(design: Design | str, **options: object) -> dict[str, Any]:
+    """A design's security margins. They speak of the attacks that were tried, and never say that it is secure."""
+    return analysis_report(design, options).as_dict()
+
+
+def analysis_report(
+    design: Design | str, options: dict[str, object], on_check: Callable[[str], None] | None = None
+) -> "Report":
+    from analysis import checks
+
+    asked = vars(read_settings("analyze", options))
+    names = [name.strip().lower() for given in asked.pop("check") for name in given.split(",")]
+    return checks.analyze(as_design(design), names or None, on_check=on_check, **asked)
+
+
+def _fitting(command: str, design: Design, options: dict[str, object]) -> SimpleNamespace:
+    """The settings, with the defaults that depend on the design and on this machine."""
+    asked = read_settings(command, options)
+    asked.backend = asked.backend or registry.default_backend()
+    asked.security = asked.security or max(128, design.security)
+    asked.max_memory = asked.max_memory or available_memory()
+    return asked
+
+
+def fit(design: Design | str, **options: object) -> list[dict[str, Any]]:
     """The best BGV parameters and packings for a design, by prediction. The back end need not be installed."""
-    design, backend = _design(design), backend or registry.default_backend()
-    _one_of("back end", backend, *registry.NAMES)
-    _one_of("objective", objective, "throughput", "latency")
-    wanted = Requirements(
-        security or max(128, design.security),
-        estimate,
-        spare_bits,
-        spare_depth,
-        max_latency,
-        max_memory or available_memory(),
-        max_key_size,
-        m_max or DEFAULT_M_MAX,
-    )
-    return [each.as_dict() for each in fit_parameters(design, wanted, backend, objective, packing=packing, m=m)[:limit]]
+    design = as_design(design)
+    asked = _fitting("fit", design, options)
+    fits = fit_parameters(design, requirements(asked), asked.backend, asked.objective, packing=asked.packing, m=asked.m)
+    return [each.as_dict() for each in fits[: asked.limit]]
 
 
 def evaluate(
     design: Design | str,
     *,
-    backend: str | None = None,
-    m: int | None = None,
-    bits: int | None = None,
-    c: int | None = None,
-    packing: str | None = None,
-    schedule: str = "tuned",
-    security: int | None = None,
-    estimate: str = "min",
-    insecure: bool = False,
-    spare_bits: float = 0,
-    spare_depth: int = 0,
-    objective: Objective = "throughput",
-    m_max: int | None = None,
-    max_memory: int | None = None,
-    max_key_size: int | None = None,
-    threads: int = 1,
-    isa: str | None = None,
-    repeat: int = 1,
-    seed: int | None = None,
-    time_limit: float = DEFAULT_TIME_LIMIT,
     message: bytes | ArrayLike | None = None,
     compute: Callable[[Word], Word] | None = None,
     on_result: Callable[[Any], object] | None = None,
     on_progress: Callable[[str, float], None] | None = None,
+    **options: object,
 ) -> dict[str, Any]:
     """Transcipher `message`, or a random one, check the result and time it. Parameters left out are fitted.
 
@@ -96,35 +115,24 @@ def evaluate(
     to each transciphered block. `on_result` receives what was decrypted: bytes for bytes that were only transciphered,
     else an array with a row for each block.
     """
-    design, backend = _design(design), backend or registry.default_backend()
-    _one_of("schedule", schedule, "tuned", "plain")
-    _one_of("objective", objective, "throughput", "latency")
+    design = as_design(design)
+    asked = _fitting("evaluate", design, options)
     elements = None if message is None else to_elements(message, design.plaintext.domain)
     design = then(design, compute) if compute else design
-    registry.prepare(backend)
-    level, memory = security or max(128, design.security), max_memory or available_memory()
-    wanted = Requirements(
-        0 if insecure and m else level,
-        estimate,
-        spare_bits,
-        spare_depth,
-        None,
-        memory,
-        max_key_size,
-        m_max or DEFAULT_M_MAX,
-    )
-    tried = fits_and_misses(
-        design, wanted, backend, objective, packing=packing, m=m, bits=bits, c=c, tuned=schedule == "tuned"
-    )
+    registry.prepare(asked.backend)
+    wanted = requirements(asked, security=0 if asked.insecure and asked.m else asked.security)
+    given = {name: getattr(asked, name) for name in ("objective", "packing", "m", "bits", "c")}
+    tried = fits_and_misses(design, wanted, asked.backend, tuned=asked.schedule == "tuned", **given)
     # With the ring and the modulus given, `measure` has the last word: it tries a plan that is predicted to be tight.
-    if not tried or (tried[0].unmet and not (m and (bits or tried[0].unmet == "memory"))):
+    if not tried or (tried[0].unmet and not (asked.m and (asked.bits or tried[0].unmet == "memory"))):
         raise no_fit(design, wanted, tried)
     best = tried[0]
-    if best.unmet == "key_size" or (best.unmet == "capacity" and (spare_bits or spare_depth)):
+    if best.unmet == "key_size" or (best.unmet == "capacity" and (asked.spare_bits or asked.spare_depth)):
         raise NoFitError(f"{best.reason}; {'raise --bits' if best.unmet == 'capacity' else 'raise --max-key-size'}")
-    options = RunOptions(level, estimate, insecure, threads, isa, repeat, seed, time_limit, memory)
+    timing = asked.threads, asked.isa, asked.repeat, asked.seed, asked.time_limit, asked.max_memory
+    run = RunOptions(asked.security, asked.estimate, asked.insecure, *timing)
     size = len(message) if isinstance(message, bytes) else 0
-    evaluation = measure(best.plan, options, elements, on_progress, 8 * size)
+    evaluation = measure(best.plan, run, elements, on_progress, 8 * size)
     if on_result and evaluation.result is not None:
         as_bytes = size and design.decryptable and not compute
         on_result(to_bytes(evaluation.result, design.plaintext.domain, size) if as_bytes else evaluation.result)

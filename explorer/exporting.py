@@ -2,7 +2,8 @@
 
 import json
 import math
-from pathlib import Path
+import os
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,40 +13,41 @@ from ciphers.model.draws import declared
 from ciphers.text.listing import listing
 from ciphers.text.templates import plain, render
 from ciphers.vectors import make_case
+from explorer.api import as_design
 from explorer.describe import describe
+from explorer.settings import read_settings, requirements
+from explorer.values import FOLDER
 from fhe_common.errors import InputError, NoFitError
 from fhe_common.json_file import MAX_BYTES
 from fhe_eval.backends.helib.chain import context_builder
 from search.parameters.chains import Fit
 from search.parameters.fit import fits_and_misses, no_fit
-from search.parameters.requirements import DEFAULT_M_MAX, Requirements
+from search.parameters.requirements import Requirements
 
 _BLOCKS_PER_CASE = (1, 2, 1, 3)
 _MANY_BYTES = 2**19  # with more drawn values than this in a block, there is one case
 
 
-def export_design(
-    design: Design, out: Path, estimate: str, insecure: bool, m_max: int | None, **given: Any
-) -> dict[str, Any]:
-    """Writes the two files. `given` holds m, bits, c and packing, each None to have it fitted.
+def export(design: Design | str, out: str | os.PathLike[str], **options: object) -> dict[str, Any]:
+    """Write a design's specification and known answers to the folder `out`. Parameters left out are fitted.
 
     `warning` in the result says what is wrong with the parameters, or why there are none.
     """
-    specification, vectors, title = out / "specification.md", out / "vectors.json", f"# {plain(design.name)}"
+    asked, design, folder = read_settings("export", options), as_design(design), FOLDER.read(out, "out")
+    specification, vectors, title = folder / "specification.md", folder / "vectors.json", f"# {plain(design.name)}"
     ours = specification.is_file() and specification.read_bytes().splitlines()[:1] == [title.encode()]
     if not ours and (taken := [path for path in (specification, vectors) if path.exists()]):
         raise InputError(f"{taken[0]} exists and is not an export of {design.name}; choose another --out")
     record, cases = describe(design), _cases(design)
-    level = 0 if insecure and given["m"] else design.security
-    wanted = Requirements(security=level, estimate=estimate, m_max=m_max or DEFAULT_M_MAX)
+    wanted = requirements(asked, security=0 if asked.insecure and asked.m else design.security)
     try:
-        found = _parameters(design, wanted, **given)
+        found = _parameters(design, wanted, asked)
         warning = found.reason
     except (InputError, NoFitError) as error:
-        if any(given.values()):
+        if asked.m or asked.bits or asked.c or asked.packing:
             raise
         found, warning = None, str(error)
-    weak = bool(found and found.plan.params.level(estimate) < design.security)
+    weak = bool(found and found.plan.params.level(asked.estimate) < design.security)
     bgv = found.as_dict() if found else {}
     text = render(
         "specification.md.j2",
@@ -59,7 +61,7 @@ def export_design(
         warning=warning,
     )
     origin = "fhe-explorer export, on random inputs"
-    out.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     specification.write_text(text, encoding="utf-8")
     vectors.write_text(json.dumps({"design": design.name, "origin": origin, "cases": cases}, indent=1) + "\n")
     return {
@@ -82,11 +84,10 @@ def _cases(design: Design) -> list[dict[str, object]]:
     return [make_case(design, rng, count, spell_out) for count in _BLOCKS_PER_CASE[: 1 if size > _MANY_BYTES else None]]
 
 
-def _parameters(
-    design: Design, wanted: Requirements, m: int | None, bits: int | None, c: int | None, packing: str | None
-) -> Fit:
+def _parameters(design: Design, wanted: Requirements, asked: SimpleNamespace) -> Fit:
     """A full set of parameters is kept even if it is predicted to be short of capacity."""
-    tried = fits_and_misses(design, wanted, "helib", m=m, bits=bits, c=c, packing=packing)
+    m, bits, c = asked.m, asked.bits, asked.c
+    tried = fits_and_misses(design, wanted, "helib", m=m, bits=bits, c=c, packing=asked.packing)
     if not tried or (tried[0].unmet and not (m and bits and c)):
         raise no_fit(design, wanted, tried)
     if (level := tried[0].plan.params.level(wanted.estimate)) < wanted.security:

@@ -40,6 +40,10 @@ def cell_text(value: object, digits: bool = True) -> str:
     return str(value)
 
 
+def machine_text(machine: Row) -> str:
+    return f"{machine['processor']}, {machine['cores']} cores, {machine['memory_gb']:g} GiB, {machine['os']}"
+
+
 def _columns(rows: Sequence[Row]) -> list[str]:
     return list(dict.fromkeys(key for row in rows for key in row))
 

@@ -1,64 +1,28 @@
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from explorer import options
+from explorer.options import flags_of, format_option
 from explorer.output import print_rows, print_table
+from search.designs.records import Candidate, Record
 
 if TYPE_CHECKING:
-    from explorer.study.results import Record, Study
-
-Command = TypeVar("Command", bound=Callable[..., Any])
+    from explorer.study.results import Study
 
 _ROWS_A_SPACE = 10
 _REASONS_SHOWN = 6
 _LEAST_REAL_LEVEL = 80
-
-
-def _setting(flag: str, metavar: str, text: str, default: str = "", **more: Any) -> Callable[[Command], Command]:
-    """Values are read, and defaults kept, in explorer.study_settings, which study files use too."""
-    return click.option(flag, metavar=metavar, help=text + (f"  [default: {default}]" if default else ""), **more)
+_PATH = click.Path(path_type=Path)
 
 
 @click.command("explore")
-@click.argument("file", metavar="[STUDY.toml]", required=False, type=click.Path(path_type=Path))
-@_setting("--security", "BITS", "For the cipher and the lattice: 80 to 256, or less for toy studies.", "128")
-@_setting("--estimate", "helib|lwe|min", "The lattice estimate that it uses.", "min")
-@click.option("--insecure", is_flag=True, default=None, help="Allow rings below that level, and mark them.")
-@_setting("--spare-bits", "BITS", "Capacity to leave for your own computation.", "200, or 0 with --spare-depth")
-@_setting("--spare-depth", "N", "Or: multiplications in a row to leave room for.")
-@_setting("--margin", "ROUNDS", "Rounds to keep beyond the best attack tried.", "1")
-@_setting("--log2-layers", "N", "Drawn rotations must give 2^N linear layers or more.", "62")
-@_setting("--max-latency", "SECONDS", "For one run, as predicted.", "30; more on other back ends, families, levels")
-@_setting("--max-memory", "SIZE", "Such as 8GB, as predicted.", "4GB; more above 128 bits")
-@_setting("--max-key-size", "SIZE", "Memory for evaluation keys.", "2GB, or half of --max-memory if less")
-@_setting(
-    "--family",
-    "NAME",
-    "fasta, rasta, lowmc, yux, pasta or FILE.py:name; values to try follow as in fasta:s=75/105,b=5..9. Repeatable.",
-    "fasta",
-    multiple=True,
-)
-@_setting("--compare", "DESIGN", "Add this design at its best fit, and time it. Repeatable.", multiple=True)
-@_setting("--baseline", "DESIGN", "What speed-ups refer to.", "the published Fasta at m = 30269")
-@_setting("--baseline-m", "M", "The baseline's ring.", "its best fit")
-@_setting("--m-max", "M", "The largest m to try.", "140000")
-@_setting("--candidates", "N", "How many to rank; more also buys more designs.", "10000")
-@_setting(
-    "--solver-time", "SECONDS", "Shared among the solver checks of the leading designs.", "60, or 10 with --measure 0"
-)
-@_setting("--measure", "N", "Time the best N, and the baseline. 0 times nothing.", "3")
-@options.backend_option
-@_setting("--threads", "N", "For each timing.", "1")
-@_setting("--seed", "N", "Makes everything but the times repeat.", "from the operating system")
-@_setting("--time-limit", "SECONDS", "For one timing.", "7200")
-@_setting("--name", "TEXT", "For the report's title.")
-@_setting("--out", "DIR", "For the store and the report.", "out/explore, or out/STUDY", type=click.Path(path_type=Path))
-@_setting("--scheduler", "ADDRESS", "Run analyses and timings on this Dask scheduler.")
-@_setting("--why", "DESIGN", "Only say how this design fares against the requirements.")
-@options.format_option
+@click.argument("file", metavar="[STUDY.toml]", required=False, type=_PATH)
+@flags_of("explore")
+@click.option("--out", metavar="DIR", type=_PATH, help="For store and report. Default: out/explore or out/STUDY.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run analyses and timings on this Dask scheduler.")
+@click.option("--why", metavar="DESIGN", help="Only say how this design fares against the requirements.")
+@format_option
 def command(
     file: Path | None, out: Path | None, scheduler: str | None, why: str | None, output_format: str, **flags: Any
 ) -> int:
@@ -70,17 +34,19 @@ def command(
     Examples:
       fhe-explorer explore --security 128 --spare-bits 200
       fhe-explorer explore --family yux --compare aes-128 --measure 0
+      fhe-explorer explore --family fasta:s=75/105,b=5..9
       fhe-explorer explore --why fasta:s=75,b=9,rounds=5,key_words=9
     """
+    from explorer.api import explore
     from explorer.progress import progress_bar
-    from explorer.study.runner import default_folder, explain, explore
+    from explorer.study.runner import default_folder, explain
 
-    given, folder = {key: value for key, value in flags.items() if value != ()}, out or default_folder(file)
+    folder = out or default_folder(file)
     if why is not None:
-        _print_reasons(explain(why, file, folder, given), output_format)
+        _print_reasons(explain(why, file, folder, flags), output_format)
         return 0
     with progress_bar() as progress:
-        study = explore(file, out=folder, scheduler=scheduler, on_progress=progress, **given)
+        study = explore(file, out=folder, scheduler=scheduler, on_progress=progress, **flags)
     if output_format == "table":
         _print_summary(study)
     else:
@@ -91,7 +57,7 @@ def command(
     return int(any(each["error"] for each in study.candidates) and not study.measurements)
 
 
-def _print_reasons(rows: list["Record"], output_format: str) -> None:
+def _print_reasons(rows: list[Record], output_format: str) -> None:
     if output_format != "table":
         return print_rows(rows, output_format)
     click.echo(rows[0]["design"])
@@ -104,13 +70,13 @@ def _print_reasons(rows: list["Record"], output_format: str) -> None:
 def _print_summary(study: "Study") -> None:
     from explorer.study.ranking import best_of_each_design, by_space
 
-    spaces = by_space(study.candidates)
+    spaces = by_space([Candidate.from_dict(each) for each in study.candidates])
     for space in spaces:
         designs = best_of_each_design(space)
-        leading = {id(each) for each in designs[: max(2, _ROWS_A_SPACE // len(spaces))]}
+        leading = designs[: max(2, _ROWS_A_SPACE // len(spaces))]
         marks = ("measured", "error", "baseline", "compared", "recommended")
-        rows = [_row(each) for each in space if id(each) in leading or any(each[mark] for mark in marks)]
-        click.echo(f"{space[0]['space']}: {len(space):,} candidates of {len(designs):,} designs\n")
+        rows = [_row(each.as_dict()) for each in space if each in leading or any(getattr(each, mark) for mark in marks)]
+        click.echo(f"{space[0].space}: {len(space):,} candidates of {len(designs):,} designs\n")
         print_table(rows, [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)])
         click.echo()
     settings = study.settings
@@ -121,7 +87,7 @@ def _print_summary(study: "Study") -> None:
     )
 
 
-def _row(candidate: "Record") -> "Record":
+def _row(candidate: Record) -> Record:
     measured = candidate["measured"] or {}
     marks = {"front": "pareto", "INSECURE": "insecure", "misses a requirement": "unmet", "failed": "error"}
     notes = [name for name in ("recommended", "baseline", "compared") if candidate[name]]

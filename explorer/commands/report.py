@@ -10,6 +10,7 @@ import click
 
 from explorer import options
 from explorer.output import print_rows
+from explorer.values import SIZE, size_text
 from fhe_common.errors import InputError
 
 _FITTED = ("backend", "m", "bits", "c", "packing")
@@ -87,8 +88,8 @@ def _command_line(fitted: Mapping[str, object]) -> str:
         if name not in fitted and ctx.get_parameter_source(name) is not click.core.ParameterSource.COMMANDLINE:
             continue
         for value in values[name] if param.multiple else [values[name]]:
-            if isinstance(param.type, options.Size):
-                value = f"{value / 2**20:.6f}".rstrip("0").rstrip(".") + "MB"
+            if isinstance(param.type, options.Typed) and param.type.kind is SIZE:
+                value = size_text(value)
             text = os.path.basename(value) if os.path.isabs(str(value)) else str(value)
             words += [text] if isinstance(param, click.Argument) else [param.opts[0]] + [text] * (value is not True)
     return shlex.join(words)

@@ -25,7 +25,7 @@ _EMPTY_COLUMNS = ("design", "m", "bits", "c", "security", "rounds", "margin_roun
 def write_study_report(study: Study, folder: Folder, formats: Formats = ("html",)) -> list[Path]:
     """Write report.html and candidates.csv, and the other `formats`. Return the files written."""
     files = render(study_document(study), parse_formats(formats) | {"html"})
-    rows = [tables.flat_candidate(each) for each in study.candidates]
+    rows = study.candidate_rows
     return write_files(folder, files | {"candidates.csv": csv_text(rows, None if rows else _EMPTY_COLUMNS)})
 
 

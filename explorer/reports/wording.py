@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from explorer.output import machine_text as machine_text
 from explorer.reports.axes import shortened
 from explorer.reports.document import Column, Paragraph, Row, Table, Text, code, joined, strong, symbol
 from explorer.reports.numbers import at_least, whole
@@ -81,10 +82,6 @@ def insecure_warning(records: Iterable[Row], most: int = 4) -> list[Paragraph]:
     more = f" and {len(weak) - most:,} more" * (len(weak) > most)
     why = ". The lattice security is below the level asked for; such figures are for comparison only."
     return [Paragraph((strong("Insecure parameters: "), joined(weak[:most]), more, why), warning=True)] * bool(weak)
-
-
-def machine_text(machine: Row) -> str:
-    return f"{machine['processor']}, {machine['cores']} cores, {machine['memory_gb']:g} GiB, {machine['os']}"
 
 
 def facts_table(name: str, caption: Text, facts: Mapping[str, str]) -> Table:

@@ -12,11 +12,11 @@ from typing import Any
 
 import cloudpickle
 
-from explorer.study.results import Record
-from explorer.study.tasks import Analysis, Outcome, Outcomes, Progress, Task, Timing, attempt, source_digest
+from explorer.study.tasks import Analysis, Outcome, Outcomes, Progress, Task, Timing, Workers, attempt, source_digest
 from fhe_common.child import stop_children
 from fhe_common.errors import ExplorerError, InputError
 from fhe_common.machine import describe_machine
+from search.designs.records import Record
 
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 3600  # a batch system may take long to start one
@@ -49,7 +49,7 @@ def cluster(address: str, progress: Progress) -> Iterator["ClusterWorkers"]:
         yield ClusterWorkers(client, progress)
 
 
-class ClusterWorkers:
+class ClusterWorkers(Workers):
     def __init__(self, client: Any, progress: Progress) -> None:
         self._client, self._progress = client, progress
         self._machines: dict[str, Record] = {}  # by worker address

@@ -9,11 +9,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from explorer.study.settings import SETTING_NAMES, read_setting, setting_name, split_family
+from ciphers.registry import DesignName, load_design
+from explorer.settings import setting_name
+from explorer.study.settings import STUDY_SETTINGS, Settings, split_family
+from explorer.values import NAMES, SIZE
 from fhe_common.errors import InputError, unknown
+from fhe_common.files import read_bytes
+from search.spaces.outlines import family_members
 
 MAX_FILE_BYTES = 2**20
 _DESIGN_NAMES = ("families", "compare", "baseline")
+
+
+def study_settings(file: str | os.PathLike[str] | None, given: dict[str, object]) -> Settings:
+    """What is given overrides the file."""
+    return Settings.read(read_study_file(Path(file)) if file else {}, given)
 
 
 def read_study_file(path: Path) -> dict[str, Any]:
@@ -42,7 +52,10 @@ def read_study_file(path: Path) -> dict[str, Any]:
         if name == "values" and isinstance(value, dict):
             for family, listed in value.items():
                 with at(family):
-                    tables.append(_family_text(family, listed))
+                    tables.append(_beside(path, _family_text(family, listed)))
+                for parameter in listed:
+                    with at(family, parameter):
+                        _check_parameter(_beside(path, family), parameter, listed[parameter])
             continue
         with at(key):
             if name == "values":
@@ -51,37 +64,24 @@ def read_study_file(path: Path) -> dict[str, Any]:
                 raise InputError(
                     f"{name} is a flag only, since it belongs to a machine and not to a study: use --{name}"
                 )
-            if name not in SETTING_NAMES:
-                raise unknown("key", key, (*SETTING_NAMES, "values"))
+            if name not in STUDY_SETTINGS:
+                raise unknown("key", key, (*STUDY_SETTINGS, "values"))
             if name in settings:
                 raise InputError(f"{name} is given twice; remove one")
-            settings[name] = read_setting(key, value)[1]
+            kind = STUDY_SETTINGS[name].kind
+            forgot_unit = kind is SIZE and not (isinstance(value, int) and value >= 2**20)  # too few to be bytes
+            settings[name] = kind.read(str(value) if forgot_unit else value, name)
+            if name in _DESIGN_NAMES:
+                found = tuple(_checked(path, name, each) for each in NAMES.read(settings[name], name))
+                settings[name] = found if kind is NAMES else found[0]
     if tables:  # a table selects its family, and replaces a bare mention of it
         covered = {split_family(each)[0].lower() for each in tables}
         settings["families"] = (*(f for f in settings.get("families", ()) if f.lower() not in covered), *tables)
-    for key, value in document.items():
-        if setting_name(key) == "values":
-            for family, listed in value.items():
-                for parameter in listed:
-                    with at(family, parameter):
-                        _check_parameter(_beside(path, family), parameter, listed[parameter])
-    for name in set(_DESIGN_NAMES) & set(settings):
-        value = settings[name]
-        settings[name] = _beside(path, value) if isinstance(value, str) else tuple(_beside(path, v) for v in value)
-    for key in document:
-        with at(key):
-            _check_names(setting_name(key), settings)
     return settings
 
 
 def _decoded(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read the study file {path}: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is too large: a study file has at most {MAX_FILE_BYTES >> 20} MB")
+    content = read_bytes(path, MAX_FILE_BYTES, "a study file")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = content.decode("utf-16" if wide else "utf-8-sig")
@@ -123,31 +123,26 @@ def _family_text(family: str, listed: object) -> str:
 
 
 def _check_parameter(family: str, parameter: str, value: object) -> None:
-    from search.spaces.outlines import check_values
-
-    if parameter.isidentifier() or setting_name(parameter) not in SETTING_NAMES:
+    if parameter.isidentifier() or setting_name(parameter) not in STUDY_SETTINGS:
         try:
-            return check_values(*split_family(f"{family}:{parameter}={_options(value)}"))
+            family_members(*split_family(f"{family}:{parameter}={_options(value)}"))
+            return
         except InputError:
-            if setting_name(parameter) not in set(SETTING_NAMES) - {"security"}:
+            if setting_name(parameter) not in set(STUDY_SETTINGS) - {"security"}:
                 raise
     raise InputError(f"{parameter} is a setting of the study; move it above the first [values] heading")
 
 
-def _check_names(name: str, settings: dict[str, Any]) -> None:
+def _checked(path: Path, setting: str, name: str) -> str:
     """A misspelt design is reported here, with its line."""
-    from ciphers.registry import load_design
-    from search.spaces.outlines import check_values
-
-    if name == "families":
-        for each in settings[name]:
-            check_values(*split_family(each))
-    elif name in _DESIGN_NAMES:
-        for each in [settings[name]] if name == "baseline" else settings[name]:
-            load_design(each)
+    name = _beside(path, name)
+    if setting == "families":
+        family_members(*split_family(name))
+    else:
+        load_design(name)
+    return name
 
 
 def _beside(path: Path, name: str) -> str:
-    if ".py" not in name.lower() or name.startswith("~"):
-        return name
-    return os.path.join(path.parent, name) if path.parent != Path() else name
+    relative = DesignName.parse(name).file and not name.startswith("~") and path.parent != Path()
+    return os.path.join(path.parent, name) if relative else name

@@ -1,17 +1,18 @@
 """A study's results: plain JSON data, with views as pandas DataFrames."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from explorer.output import machine_text
 from explorer.study import store as study_store
 from fhe_common.errors import InputError
+from search.designs.records import Record
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-Record = dict[str, Any]
 
 _CANDIDATE_COLUMNS = ("design", "space", "rank", "m", "bits", "c", "margin_rounds", "predicted_ms_per_bit")
 _FINDING_COLUMNS = ("design", "check", "rounds", "direction", "value", "status")
@@ -41,8 +42,6 @@ class Study:
     @property
     def candidate_rows(self) -> list[Record]:
         """As in candidates.csv: `measured` becomes true or false, beside the `measured_` columns."""
-        from explorer.reports.sections.candidates import flat_candidate
-
         return [flat_candidate(candidate) for candidate in self.candidates]
 
     @property
@@ -66,6 +65,14 @@ class Study:
     @property
     def rings_frame(self) -> "DataFrame":
         return _frame(self.rings, ("m", "p", "phi", "d", "slots", "candidates", "best_ms_per_bit"))
+
+
+def flat_candidate(candidate: Mapping[str, Any]) -> Record:
+    """One CSV row. What was measured is in the `measured_` fields, which are empty for the rest."""
+    record = candidate["measured"] or {}
+    record = record and record | {"machine": machine_text(record["machine"])}
+    names = (*_MEASURED, "schedule", "threads", "isa", "machine")
+    return {**candidate, "measured": bool(record)} | {f"measured_{name}": record.get(name) for name in names}
 
 
 def _frame(rows: list[Record], columns_if_empty: tuple[str, ...]) -> "DataFrame":

@@ -9,78 +9,40 @@ from importlib import metadata
 from pathlib import Path
 
 from ciphers.fingerprint import fingerprint
+from ciphers.registry import load_design
 from explorer.study import store as study_store
-from explorer.study.file import read_study_file
+from explorer.study.file import study_settings
 from explorer.study.ranking import conclude, ranked, ring_records, to_measure
-from explorer.study.results import Record, Study, load_study
+from explorer.study.results import Study, load_study
 from explorer.study.search import StudySearch, search_settings
-from explorer.study.settings import Settings, setting_name
-from explorer.study.tasks import Analysis, LocalWorkers, Progress, Timing, Workers, source_digest
+from explorer.study.settings import STUDY_SETTINGS
+from explorer.study.tasks import Analysis, Progress, Timing, Workers, source_digest
 from fhe_common.errors import InputError
 from fhe_common.machine import describe_machine
-from fhe_eval.backends import registry
 from fhe_eval.timing.evaluation import METHOD_VERSION, RunOptions
-from search.designs.candidates import rejection
+from search.designs.exploration import why_not
+from search.designs.records import Candidate, Measurement, Record, Rejection
 from search.parameters.chains import key_budget
 
 FilePath = str | os.PathLike[str]
 
-DEFAULT_FOLDER = Path("out", "explore")
 _ANALYSIS_PACKAGES = ("ciphers", "analysis")
-_BEST_SHARE = 4  # of the solvers' time, for a design that is timed against one that is only on the front
+_BEST_SHARE = 4  # a design that will be timed gets this many times the solver time of one that is only on the front
 _SHORT_SECONDS, _REPEATS = 12, 3
 
 
-def study_settings(file: FilePath | None, given: dict[str, object]) -> Settings:
-    """What is given overrides the file."""
-    in_file = read_study_file(Path(file)) if file else {}
-    return Settings.read(in_file | {setting_name(key): value for key, value in given.items() if value is not None})
-
-
 def default_folder(file: FilePath | None) -> Path:
-    return DEFAULT_FOLDER.with_name(Path(file).stem) if file else DEFAULT_FOLDER
-
-
-def explore(
-    file: FilePath | None = None,
-    *,
-    out: FilePath | None = None,
-    scheduler: str | None = None,
-    on_progress: Progress | None = None,
-    **settings: object,
-) -> Study:
-    """Run a study, or finish one, and write its store and report to the folder `out`.
-
-    `settings` are the keys of a study file, and override those of `file`. `scheduler` is the address of a Dask
-    scheduler. `on_progress` receives what is being done, and the fraction of it that is done.
-    """
-    from explorer.reports import write_study_report
-
-    search, progress = StudySearch(study_settings(file, settings)), on_progress or (lambda text, done: None)
-    folder = Path(out) if out else default_folder(file)
-    with contextlib.ExitStack() as stack:
-        workers: Workers = LocalWorkers()
-        if scheduler:
-            from explorer.study.cluster import cluster
-
-            workers = stack.enter_context(cluster(scheduler, progress))
-        elif search.settings.measure:
-            registry.prepare(search.goal.backend)
-        study = _Run(search, stack.enter_context(study_store.writing(folder)), workers, progress).complete()
-        progress("writing the report", 0.0)
-        write_study_report(study, folder)
-    return study
+    return Path("out", Path(file).stem if file else "explore")
 
 
 def explain(design: str, file: FilePath | None, folder: Path, given: dict[str, object]) -> list[Record]:
     """How a design fares against a study's requirements, and where it stands in that study if the folder holds it."""
     search = StudySearch(study_settings(file, given))
-    rows = search.why(design)
+    rows = [each._asdict() for each in why_not(search.goal, load_design(design))]
     with contextlib.suppress(InputError):
         study, name = load_study(folder), rows[0]["design"]
-        if rows[0]["requirement"] is None and search_settings(study.settings) == search_settings(
-            search.settings.as_dict()
-        ):
+        same_search = search_settings(study.settings) == search_settings(search.settings.as_dict())
+        if same_search and rows[0]["requirement"] is None:
             ranks = [each["rank"] for each in study.candidates if each["design"] == name]
             refused = [each for each in study.rejected if each["design"] == name]
             if not ranks and refused:  # by an analysis, or on the rings that the search tried
@@ -90,13 +52,13 @@ def explain(design: str, file: FilePath | None, folder: Path, given: dict[str, o
     return rows
 
 
-class _Run:
+class Run:
+    """One run of a study, in its store."""
+
     def __init__(self, search: StudySearch, store: study_store.Store, workers: Workers, progress: Progress) -> None:
         self.search, self.settings, self.store = search, search.settings, store
         self.workers, self.progress = workers, progress
         self.candidates, self.rejected = search.run(store, progress)
-        for each in self.candidates:
-            each.update(measured=None, error=None, analysis_error=None)
         self.analyses: dict[str, Record] = {}
         self.asked: set[str] = set()
         self.machine = describe_machine()
@@ -112,17 +74,17 @@ class _Run:
     def _unanalysed(self, budget: float) -> list[Analysis]:
         """The leading designs that have not been analysed, each with the most keys that it runs under."""
         self.candidates = ranked(self.candidates)
-        if all(each["baseline"] or each["unmet"] for each in self.candidates):
+        if all(each.baseline or each.unmet for each in self.candidates):
             if not self.store.parts():
                 self._save(finished=True)
             raise self.search.nothing_fits(self.rejected)
         settings = self.settings
-        best = to_measure(self.candidates, settings.measure or Settings.measure)
+        best = to_measure(self.candidates, settings.measure or STUDY_SETTINGS["measure"].default)
         keys: dict[str, int] = {}
-        for each in best + [each for each in self.candidates if each["pareto"]]:
-            if each["design"] not in self.asked:
-                keys[each["design"]] = max(each["keys"], keys.get(each["design"], 1))
-        shares = dict.fromkeys(keys, 1) | {each["design"]: _BEST_SHARE for each in best if each["design"] in keys}
+        for each in best + [each for each in self.candidates if each.pareto]:
+            if each.design not in self.asked:
+                keys[each.design] = max(each.keys, keys.get(each.design, 1))
+        shares = dict.fromkeys(keys, 1) | {each.design: _BEST_SHARE for each in best if each.design in keys}
         seconds = {name: budget * share / sum(shares.values()) for name, share in shares.items()}
         self.asked.update(keys)
         return [
@@ -153,13 +115,10 @@ class _Run:
                 if record:
                     self._take_analysis(task.design.name, record)
                 else:
-                    self._mark(task.design.name, analysis_error=error)
+                    for each in self.candidates:
+                        if each.design == task.design.name:
+                            each.analysis_error = error
                 self.progress(text, done / len(missing))
-
-    def _mark(self, name: str, **fields: object) -> None:
-        for each in self.candidates:
-            if each["design"] == name:
-                each.update(fields)
 
     def _take_analysis(self, name: str, analysis: Record) -> None:
         """An attack that the round rule does not know lowers the design's margin on every ring.
@@ -173,17 +132,17 @@ class _Run:
         margin, kept = max(0, analysis["margin_rounds"]), []
         reason = f"{', '.join(by)} reaches {attacked} rounds, which leaves a margin of {margin}"
         for each in self.candidates:
-            by_rule = each["rounds"] - 1 if each["rounds_attacked"] is None else each["rounds_attacked"]
-            if each["design"] == name and attacked > by_rule:
-                each.update(rounds_attacked=attacked, margin_rounds=margin)
-                each.update(recommended_rounds=analysis["recommended_rounds"])
+            by_rule = each.rounds - 1 if each.rounds_attacked is None else each.rounds_attacked
+            if each.design == name and attacked > by_rule:
+                each.rounds_attacked, each.margin_rounds = attacked, margin
+                each.recommended_rounds = analysis["recommended_rounds"]
                 if margin < self.settings.margin:
-                    if not (each["baseline"] or each["compared"]):
+                    if not (each.baseline or each.compared):
                         continue
-                    each["unmet"] = "; ".join(filter(None, (each["unmet"], reason)))
+                    each.unmet = "; ".join(filter(None, (each.unmet, reason)))
             kept.append(each)
         if len(kept) < len(self.candidates):
-            self.rejected.append(rejection(name, None, "margin", reason))
+            self.rejected.append(Rejection(name, None, "margin", reason))
         self.candidates = kept
 
     def _measure(self) -> None:
@@ -193,7 +152,7 @@ class _Run:
             self.machine = self.workers.machine()
         for each in chosen:
             if record := self.store.result("timing", self._timing_key(each, self.machine)):
-                each["measured"] = record | {"design": each["design"], "insecure": each["insecure"]}
+                each.measured = Measurement(record | {"design": each.design, "insecure": each.insecure})
             else:
                 missing.append(each)
         if not missing:
@@ -212,12 +171,12 @@ class _Run:
             for position, (record, error) in outcomes:
                 key = self._timing_key(missing[position], record["machine"] if record else self.machine)
                 self.store.put_result("timing", key, record, error)
-                missing[position].update(measured=record, error=error)
+                missing[position].measured, missing[position].error = Measurement(record) if record else None, error
                 self._save(finished=False)
 
-    def _timing_key(self, candidate: Record, machine: Record) -> Record:
-        return {name: candidate[name] for name in ("backend", "m", "p", "r", "bits", "c", "packing")} | {
-            "fingerprint": fingerprint(self.search.design(candidate["design"])),
+    def _timing_key(self, candidate: Candidate, machine: Record) -> Record:
+        return {name: candidate.fit[name] for name in ("backend", "m", "p", "r", "bits", "c", "packing")} | {
+            "fingerprint": fingerprint(self.search.design(candidate.design)),
             "key_budget": key_budget(self.search.goal.wanted),
             "method": METHOD_VERSION,
             "threads": self.settings.threads,
@@ -238,11 +197,12 @@ class _Run:
         }
         analyses = dict(sorted(self.analyses.items()))
         rings = ring_records(self.candidates)
-        study = Study(self.settings.as_dict(), provenance, self.candidates, self.rejected, rings, analyses)
+        candidates, rejected = [each.as_dict() for each in self.candidates], [each._asdict() for each in self.rejected]
+        study = Study(self.settings.as_dict(), provenance, candidates, rejected, rings, analyses)
         self.store.put_parts(study.as_dict())
         return study
 
 
-def _repeats(candidate: Record) -> int:
+def _repeats(candidate: Candidate) -> int:
     """A short run is easily disturbed, and cheap to repeat for a median."""
-    return _REPEATS if candidate["predicted_seconds"] < _SHORT_SECONDS else 1
+    return _REPEATS if candidate.predicted_seconds < _SHORT_SECONDS else 1

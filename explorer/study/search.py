@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from ciphers.design import Design
-from ciphers.registry import load_design
-from explorer.study.results import Record
+from ciphers.registry import DesignName, load_design
+from explorer.settings import requirements
 from explorer.study.settings import Settings, split_family
 from explorer.study.store import Store
 from explorer.study.tasks import Progress, source_digest
@@ -15,11 +15,11 @@ from fhe_eval.backends import registry
 from fhe_eval.plan import Plan, make_plan
 from fhe_eval.schedule.packing import find_packing
 from search.designs.candidates import Goal, Tally
-from search.designs.exploration import search_family, why_not
+from search.designs.exploration import search_family
 from search.designs.policy import Policy
+from search.designs.records import Candidate, Record, Rejection
 from search.parameters.chains import key_budget
-from search.parameters.requirements import Requirements
-from search.spaces.outlines import BASELINE, BASELINE_M, DEFAULT_FAMILY, check_values
+from search.spaces.outlines import BASELINE, BASELINE_M, DEFAULT_FAMILY, family_members
 
 NO_CANDIDATE = "no candidate of"  # how the rejection of a whole family begins
 _NO_BASELINE = "there is no baseline:"
@@ -46,47 +46,36 @@ class StudySearch:
 
     def __init__(self, settings: Settings) -> None:
         self._compared = [load_design(name) for name in settings.compare]
-        self.settings = settings = replace(
-            settings,
-            compare=tuple(design.name for design in self._compared),
-            backend=settings.backend or registry.default_backend(),
-            families=settings.families or (DEFAULT_FAMILY,),
-        )
-        assert settings.backend is not None
+        self.settings = settings
+        settings.compare = tuple(design.name for design in self._compared)
+        settings.backend = settings.backend or registry.default_backend()
+        settings.families = settings.families or (DEFAULT_FAMILY,)
         self._families = [split_family(each) for each in settings.families]
         for name, listed in self._families:
-            check_values(name, listed)
+            family_members(name, listed)
         self._baseline = load_design(settings.baseline or BASELINE)
         self._designs: dict[str, Design] = {}
-        wanted = Requirements(
-            0 if settings.insecure else settings.security,
-            settings.estimate,
-            settings.spare_bits,
-            settings.spare_depth,
-            settings.latency_limit,
-            settings.memory_limit,
-            settings.max_key_size,
-            settings.m_max,
-        )
+        limits = {"max_latency": settings.latency_limit, "max_memory": settings.memory_limit}
+        wanted = requirements(settings, security=0 if settings.insecure else settings.security, **limits)
         self.goal = Goal(wanted, Policy(settings.security, settings.margin, settings.log2_layers), settings.backend)
 
-    def run(self, store: Store, progress: Progress) -> tuple[list[Record], list[Record]]:
+    def run(self, store: Store, progress: Progress) -> tuple[list[Candidate], list[Rejection]]:
         """The candidates and the rejections. A stored search is used only if it ran no file of the user's."""
         settings, tally = self.settings, Tally(self.goal)
         self._add_baseline(tally)
         key = search_settings(settings.as_dict())
-        # The baseline's prediction stands for the cost model's calibration.
-        key |= {"source": source_digest(), "baseline_fit": list(map(dict, tally.candidates.values()))}
+        # A new calibration changes the baseline's prediction, and with it the key.
+        key |= {"source": source_digest(), "baseline_fit": [each.fit for each in tally.candidates.values()]}
         names = (*settings.families, *settings.compare, settings.baseline or "")
-        reusable = not any(".py" in name.lower() for name in names)
+        reusable = not any(DesignName.parse(name).file for name in names)
         found = store.result("search", key) if reusable else None
         if found is None:
             self._search(tally, progress)
-            found = {"candidates": list(tally.candidates.values()), "rejected": tally.rejected}
+            found = {"candidates": [each.as_dict() for each in tally.candidates.values()], "rejected": tally.rejected}
             if reusable:
                 store.put_result("search", key, found)
-        self._designs = {design.name: design for design in tally.designs}
-        return found["candidates"], found["rejected"]
+        self._designs = {design.name: design for design in tally.margins}
+        return list(map(Candidate.from_dict, found["candidates"])), list(map(Rejection._make, found["rejected"]))
 
     def _add_baseline(self, tally: Tally) -> None:
         settings = self.settings
@@ -118,34 +107,30 @@ class StudySearch:
             self._designs[name] = load_design(name)
         return self._designs[name]
 
-    def plan(self, candidate: Record) -> Plan:
-        design = self.design(candidate["design"])
-        chain = candidate["m"], candidate["bits"], candidate["c"]
-        packing = find_packing(design, candidate["packing"])
+    def plan(self, candidate: Candidate) -> Plan:
+        design = self.design(candidate.design)
+        chain = candidate.m, candidate.bits, candidate.c
+        packing = find_packing(design, candidate.packing)
         return make_plan(design, packing, *chain, self.goal.backend, key_budget=key_budget(self.goal.wanted))
 
-    def why(self, name: str) -> list[Record]:
-        """One design against the requirements, whether or not the search would reach it."""
-        return why_not(Tally(self.goal), load_design(name))
-
-    def nothing_fits(self, rejected: list[Record]) -> NoFitError:
-        misses = [each for each in rejected if not each["reason"].startswith((NO_CANDIDATE, _NO_BASELINE))]
+    def nothing_fits(self, rejected: list[Rejection]) -> NoFitError:
+        misses = [each for each in rejected if not each.reason.startswith((NO_CANDIDATE, _NO_BASELINE))]
         families = ", ".join(name for name, _ in self._families)
         return NoFitError(self._nearest_miss(families, misses)[1])
 
-    def _nearest_miss(self, family: str, rejected: list[Record]) -> tuple[str, str]:
-        """The requirement that binds, and the whole story in one line."""
+    def _nearest_miss(self, family: str, rejected: list[Rejection]) -> tuple[str, str]:
+        """The requirement that binds, and one line that names it, the nearest miss and what to change."""
 
-        def distance(each: Record) -> tuple[Any, ...]:
-            return each["shortfall"] is None, each["shortfall"] or 0, each["m"] is None, each["reason"].count(";")
+        def distance(each: Rejection) -> tuple[Any, ...]:
+            return each.shortfall is None, each.shortfall or 0, each.m is None, each.reason.count(";")
 
         start = f"{NO_CANDIDATE} {family} meets the requirements"
         if not rejected:
             return "ring", f"{start}: the search found nothing to try; {_ADVICE['ring']}"
         miss = min(rejected, key=distance)
-        bound, where = miss["requirement"], f" at m = {miss['m']}" if miss["m"] else ""
+        bound, where = miss.requirement or "ring", f" at m = {miss.m}" if miss.m else ""
         default = bound in ("latency", "memory") and getattr(self.settings, f"max_{bound}") is None
         return bound, (
             f"{start}; the one that binds is {bound.replace('_', ' ')}{' (the default limit)' if default else ''}. "
-            f"The nearest miss is {miss['design']}{where}: {miss['reason']}; {_ADVICE[bound]}"
+            f"The nearest miss is {miss.design}{where}: {miss.reason}; {_ADVICE[bound]}"
         )

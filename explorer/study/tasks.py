@@ -7,15 +7,15 @@ from concurrent import futures
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from ciphers.design import Design
-from explorer.study.results import Record
 from fhe_common.child import run_in_child, stop_children
 from fhe_common.errors import ExplorerError
 from fhe_common.machine import available_memory, describe_machine
 from fhe_eval.plan import Plan
 from fhe_eval.timing.evaluation import RunOptions, measure
+from search.designs.records import Record
 
 Progress = Callable[[str, float], None]
 
@@ -76,19 +76,11 @@ def attempt(task: Task, progress: Progress | None = None) -> Outcome:
         return None, str(error)
 
 
-class Workers(Protocol):
+class Workers:
+    """Runs tasks on this machine. `analyse` and `time` yield each task's position and outcome as it ends."""
+
     def machine(self) -> Record:
-        """Where timings will run."""
-
-    def analyse(self, tasks: Sequence[Analysis]) -> Outcomes:
-        """Each task's position and outcome, as it ends."""
-
-    def time(self, tasks: Sequence[Timing], progress: Progress) -> Outcomes:
-        """Likewise. A timing has its machine to itself."""
-
-
-class LocalWorkers:
-    def machine(self) -> Record:
+        """Where timings will run. Each has its machine to itself."""
         return describe_machine()
 
     def analyse(self, tasks: Sequence[Analysis]) -> Outcomes:

@@ -1,9 +1,8 @@
-"""Candidates and rejections, as plain records."""
+"""Judging fits against a goal, and keeping the candidates and the rejections."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from analysis.rules.margin import Margin
 from ciphers.design import Design
@@ -13,19 +12,12 @@ from fhe_eval.backends.helib.noise import product_cost
 from fhe_eval.rings.ring import ring
 from fhe_eval.schedule.packing import default_packings, plaintext_space
 from search.designs.policy import Margins, Policy
+from search.designs.records import Candidate, Rejection
 from search.parameters.chains import Fit, fit_chain, judge, key_budget
 from search.parameters.fit import fit_ring, fits_and_misses
 from search.parameters.requirements import Requirements
 
-Record = dict[str, Any]
 _MORE_DIGITS = 5
-
-
-def rejection(
-    design: str, m: int | None, requirement: str | None, reason: str, shortfall: float | None = None
-) -> Record:
-    """`shortfall` is the share of the requirement that is missed, where that has a meaning."""
-    return {"design": design, "m": m, "requirement": requirement, "reason": reason, "shortfall": shortfall}
 
 
 @dataclass(frozen=True)
@@ -42,22 +34,18 @@ class Tally:
     """What a search has found."""
 
     goal: Goal
-    candidates: dict[tuple[object, ...], Record] = field(default_factory=dict)
-    rejected: list[Record] = field(default_factory=list)
+    candidates: dict[tuple[object, ...], Candidate] = field(default_factory=dict)
+    rejected: list[Rejection] = field(default_factory=list)
     kept: int = 0  # fits that passed, counting those that were candidates already
-    _margins: dict[Design, Margins] = field(default_factory=dict)
-
-    @property
-    def designs(self) -> list[Design]:
-        return list(self._margins)
+    margins: dict[Design, Margins] = field(default_factory=dict)
 
     def margin(self, design: Design, keys: int) -> Margin:
-        if design not in self._margins:
-            self._margins[design] = Margins(design, self.goal.policy)
-        return self._margins[design].at(keys)
+        if design not in self.margins:
+            self.margins[design] = Margins(design, self.goal.policy)
+        return self.margins[design].at(keys)
 
     def reject(self, design: str, m: int | None, requirement: str, reason: str, shortfall: float | None = None) -> None:
-        self.rejected.append(rejection(design, m, requirement, reason, shortfall))
+        self.rejected.append(Rejection(design, m, requirement, reason, shortfall))
 
     def reject_margin(self, design: Design, m: int | None, margin: Margin) -> None:
         self.reject(design.name, m, "margin", "; ".join(margin.reasons))
@@ -95,7 +83,7 @@ class Tally:
             if not other.unmet and other.plan.params.digits == c:
                 yield other
 
-    def add(self, fit: Fit, margin: Margin, **marks: object) -> None:
+    def add(self, fit: Fit, margin: Margin) -> Candidate:
         plan, params = fit.plan, fit.plan.params
         record = fit.as_dict() | {
             "family": plan.design.family,
@@ -107,11 +95,9 @@ class Tally:
             "log2_layers": margin.log2_layers,
             "insecure": params.level(self.goal.wanted.estimate) < self.goal.policy.security,
             "unmet": "; ".join(filter(None, (fit.reason, *margin.reasons))) or None,
-            "baseline": False,
-            "compared": False,
         }
         key = plan.design.name, plan.packing.name, params.m, params.bits, params.c
-        self.candidates.setdefault(key, record).update(marks)
+        return self.candidates.setdefault(key, Candidate.from_dict(record))
 
     def fits_on_any_ring(self, design: Design, wanted: Requirements | None = None) -> list[Fit]:
         """Everything that `fit` tries for the design, best first. If that is nothing, it notes why."""
@@ -131,7 +117,7 @@ class Tally:
             if best.unmet:
                 self.consider(best)
             else:
-                self.add(best, self.margin(design, best.plan.symmetric_keys), compared=True)
+                self.add(best, self.margin(design, best.plan.symmetric_keys)).compared = True
 
     def add_baseline(self, design: Design, m: int | None) -> None:
         """It is kept whatever it misses. Where its ring cannot reach the level, it is fitted for its own claim."""
@@ -149,4 +135,4 @@ class Tally:
         if not fits:
             raise InputError(f"no ring up to m = {wanted.m_max} holds the baseline {design.name}; raise --m-max")
         fit = judge(replace(fits[0].plan, key_budget=key_budget(wanted)), wanted)
-        self.add(fit, self.margin(design, fit.plan.symmetric_keys), baseline=True)
+        self.add(fit, self.margin(design, fit.plan.symmetric_keys)).baseline = True

@@ -1,6 +1,6 @@
 """The search through a family's space.
 
-Designs whose words fill a lane are many, so they are taken best first by the rough bounds of `promise`, in turn for
+Designs whose words fill a lane are many, so they are taken best first by the rough bounds of `ring_scores`, in turn for
 time per bit and for latency. Each gets the fewest rounds that pass the policy, and real predictions on its few best
 rings. The best designs are then tried with more rounds, and all on more rings and with longer chains, until there are
 enough candidates. Nothing depends on the clock, so the same request gives the same candidates.
@@ -15,7 +15,8 @@ from analysis.finding import MOST_ROUNDS
 from ciphers.design import Design
 from fhe_common.errors import InputError
 from fhe_eval.schedule.packing import default_packings
-from search.designs.candidates import Record, Tally, rejection
+from search.designs.candidates import Goal, Tally
+from search.designs.records import Rejection
 from search.designs.ring_scores import HOPELESS, LaneScores, Option, rings_by_lane
 from search.parameters.chains import Fit
 from search.parameters.fit import fit_ring, usable_rings
@@ -24,18 +25,18 @@ from search.spaces.outlines import Outline, Parameters, Values, outlines
 
 Progress = Callable[[float], None]
 
-CANDIDATES_A_DESIGN = 300  # this many candidates asked for buy one design, whose schedule is the dear part
+CANDIDATES_A_DESIGN = 300  # one design is compiled for each 300 candidates asked for: compiling is the slow step
 _LEAST_DESIGNS = 4
 _WAVES = 4  # of further designs, each half as many, while candidates are lacking
-_OBJECTIVES = (0, 0, 0, 1)  # see `LaneScores`
+_OBJECTIVES = (0, 0, 0, 1)  # the turns in which designs are taken: 0 is time per bit, 1 is latency
 _FIRST_RINGS = (4, 2)  # for each objective
 _MISSES_A_DESIGN = 12
 _LONGER_CHAINS = 30
-_LONG_SHOTS = 6  # designs tried against the bounds, to show a nearest miss
+_LONG_SHOTS = 6  # designs tried although their bounds miss a limit, so that a nearest miss can be named
 _MORE_ROUNDS = (1, 2)
 _MORE_ROUNDS_FOR = (2, 1)  # how many of the best designs, for each objective
-_REJECTIONS_A_DESIGN = 400  # of outlines, by the round rule on bare numbers
-_REASONS_KEPT = 10  # of those, since a reason takes the real circuit
+_REJECTIONS_A_DESIGN = 400  # outlines that the round rule may dismiss for each design taken
+_REASONS_KEPT = 10  # dismissed outlines whose reason is recorded, which needs their circuit built
 
 
 def search_family(tally: Tally, name: str, listed: Values, target: int, progress: Progress) -> None:
@@ -250,8 +251,9 @@ class _LaneSearch:
                 self._take(each.lane, Option(outline, longer.rounds, variant), longer)
 
 
-def why_not(tally: Tally, design: Design) -> list[Record]:
+def why_not(goal: Goal, design: Design) -> list[Rejection]:
     """The design's best candidate if it has one, and then each rejection, the nearest first."""
+    tally = Tally(goal)
     if not (margin := tally.margin(design, 1)).passes:
         tally.reject_margin(design, None, margin)
     fits = tally.fits_on_any_ring(design)
@@ -259,9 +261,9 @@ def why_not(tally: Tally, design: Design) -> list[Record]:
         tally.consider(fit)
     if not tally.candidates:
         return tally.rejected
-    best = min(tally.candidates.values(), key=lambda each: each["predicted_ms_per_bit"])
+    best = min(tally.candidates.values(), key=lambda each: each.predicted_ms_per_bit)
     verdict = (
-        f"meets every requirement at bits = {best['bits']}, c = {best['c']} ({best['packing']}), with margin "
-        f"{best['margin_rounds']} and a predicted {best['predicted_ms_per_bit']:.3g} ms a bit"
+        f"meets every requirement at bits = {best.bits}, c = {best.c} ({best.packing}), with margin "
+        f"{best.margin_rounds} and a predicted {best.predicted_ms_per_bit:.3g} ms a bit"
     )
-    return [rejection(design.name, best["m"], None, verdict), *tally.rejected]
+    return [Rejection(design.name, best.m, None, verdict), *tally.rejected]

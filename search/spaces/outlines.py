@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 from ciphers.design import Design, Parameter
 from ciphers.family import Family
 from ciphers.library import fasta
-from ciphers.registry import library_families, load_family
+from ciphers.registry import DesignName, library_families, load_family
 from fhe_common.errors import InputError, unknown
 from fhe_common.numbers import parse_integer
 
@@ -71,32 +71,21 @@ def search_values(**values: Iterable[Parameter]) -> Callable[[Build], Build]:
     return declare
 
 
-def _families(name: str) -> list[Family]:
-    """The families that a name stands for."""
-    known = library_families()
-    if name.lower() in _GROUPS:
-        return [known[each] for each in _GROUPS[name.lower()]]
-    if name.lower() not in known and ".py" not in name.lower():
-        raise unknown("family", name, [*known, *_GROUPS])
-    return [load_family(name)]
-
-
-def check_values(name: str, listed: Values) -> None:
-    """Raise InputError unless the family exists and takes these values."""
-    _members(name, listed)
-
-
 def outlines(name: str, listed: Values, security: int, bit_lanes: Callable[[Design], Sequence[int]]) -> list[Outline]:
     """The space of a family. `listed` replaces its own values; `bit_lanes` gives the lengths on offer to a design."""
     return [
         outline
-        for family, values in _members(name, listed)
+        for family, values in family_members(name, listed)
         for outline in _SPACES.get(family.name, _declared)(_Choices(family, values, security, bit_lanes))
     ]
 
 
-def _members(name: str, listed: Values) -> list[tuple[Family, Values]]:
-    members = _families(name)
+def family_members(name: str, listed: Values) -> list[tuple[Family, Values]]:
+    """The families that a name stands for, each with its values. Raises InputError for a wrong name or value."""
+    known = library_families()
+    if name.lower() not in (*known, *_GROUPS) and not DesignName.parse(name).file:
+        raise unknown("family", name, [*known, *_GROUPS])
+    members = [load_family(each) for each in _GROUPS.get(name.lower(), [name])]
     for key in listed:
         if not any(key in family.defaults for family in members):
             raise unknown(f"parameter of {name}", key, {each for family in members for each in family.defaults})
@@ -136,19 +125,17 @@ class _Choices:
         for combination in itertools.product(*others.values()):
             yield level | own | dict(zip(others, combination, strict=True))
 
-    def least_rounds(self, own: int) -> int | None:
+    def least_rounds(self, own: int | None) -> int | None:
         return own if "rounds" in self.family.defaults and "rounds" not in self.listed else None
 
-    def on_any_ring(self, least_rounds: int, **own: Parameter) -> list[Outline]:
+    def on_any_ring(self, least_rounds: int | None, **own: Parameter) -> list[Outline]:
         return [Outline(self.family, (each,), self.least_rounds(least_rounds)) for each in self.completed(**own)]
 
 
 def _declared(choices: _Choices) -> list[Outline]:
     """Where no space is known, the family's own rounds are the least."""
     rounds = choices.family.defaults.get("rounds")
-    if not isinstance(rounds, int):
-        return [Outline(choices.family, (each,), None) for each in choices.completed()]
-    return choices.on_any_ring(rounds)
+    return choices.on_any_ring(rounds if isinstance(rounds, int) else None)
 
 
 def _fasta(choices: _Choices) -> Iterator[Outline]:

@@ -7,18 +7,12 @@ from explorer.reports import wording
 from explorer.reports.document import Block, Column, Paragraph, Row, Table, Text, code, symbol
 from explorer.reports.numbers import at_least, counted, significant, whole
 from explorer.reports.sections import timings
+from explorer.study.results import flat_candidate
 
 _MOST_ROWS = 300  # of candidates in the HTML, over all plaintext spaces
-_MEASURED = ("ms_per_bit", "eval_seconds", "capacity_left", "schedule", "threads", "isa", "machine")
 _ROLES = {"baseline": "baseline", "compared": "library", "recommended": "recommended", "pareto": "front"}
 _PREDICTED_TIME = Column("predicted_ms_per_bit", "Predicted (ms/bit)", significant)
 _MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant, optional=True)
-
-
-def flat_candidate(candidate: Row) -> dict[str, object]:
-    """One CSV row. What was measured is in the `measured_` fields, which are empty for the rest."""
-    record = timings.flat(candidate["measured"]) if candidate["measured"] else {}
-    return {**candidate, "measured": bool(record)} | {f"measured_{name}": record.get(name) for name in _MEASURED}
 
 
 def _row(candidate: Row) -> Row:
@@ -46,6 +40,7 @@ def _note(candidates: Sequence[Row]) -> Text:
 def _table(name: str, caption: Text, candidates: Sequence[Row], timing: Sequence[Column], most_rows: int) -> Table:
     columns = [
         *(wording.DESIGN, wording.INSECURE, _MEASURED_TIME, _PREDICTED_TIME, *timing),
+        Column("predicted_seconds", "Predicted latency (s)", significant),
         *(Column("rounds", "Rounds"), Column("margin_rounds", "Margin")),
         *(wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
         *(Column("security", "HElib", at_least), Column("security_lwe", "LWE", at_least)),
@@ -58,18 +53,14 @@ def _table(name: str, caption: Text, candidates: Sequence[Row], timing: Sequence
 def candidates_table(name: str, space: str, candidates: Sequence[Row], share: float) -> Table:
     """`share` is this plaintext space's part of all the candidates."""
     caption = f"The candidates over {space}, by predicted time per bit."
-    latency = [Column("predicted_seconds", "Predicted latency (s)", significant)]
-    return _table(name, caption, candidates, latency, max(20, round(_MOST_ROWS * share)))
+    return _table(name, caption, candidates, [], max(20, round(_MOST_ROWS * share)))
 
 
 def comparison_table(name: str, space: str, candidates: Sequence[Row]) -> Table:
     """The best parameters of each library cipher, beside the recommended design and the baseline."""
     best = {each["design"]: each for each in reversed(candidates) if each["compared"]}
     shown = [each for each in candidates if each["recommended"] or each["baseline"] or best.get(each["design"]) is each]
-    latency = [
-        Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True),
-        Column("predicted_seconds", "Predicted latency (s)", significant),
-    ]
+    latency = [Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True)]
     return _table(name, f"Library ciphers over {space}.", shown, latency, _MOST_ROWS)
 
 

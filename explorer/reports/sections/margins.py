@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from analysis.finding import MODELS
+from analysis.finding import affordable, open_to
 from explorer.reports import wording
 from explorer.reports.axes import COLOURS, INK, legend_below, shortened, whole_ticks
 from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Table, Text, code, strong
@@ -28,14 +28,9 @@ _VALUES = (
 
 def counts(finding: Row, analysis: Row) -> bool:
     """Whether the margin counts the finding: it is open to that attacker, within the limits on data and time."""
-    data = finding["log2_data"] or 0.0
-    time = data if finding["log2_time"] is None else finding["log2_time"]
-    return bool(
-        finding["reach"] is not None
-        and finding["model"] in (None, *MODELS[: MODELS.index(analysis["model"]) + 1])
-        and data <= analysis["log2_data_limit"] + 1e-6
-        and time < analysis["security"] + math.log2(analysis["keys"])
-    )
+    level = analysis["security"] + math.log2(analysis["keys"])
+    within = affordable(finding["log2_data"], finding["log2_time"], analysis["log2_data_limit"], level)
+    return finding["reach"] is not None and open_to(analysis["model"], finding["model"]) and within
 
 
 def reaches(analysis: Row) -> dict[str, int]:

@@ -6,7 +6,8 @@ from explorer.reports import wording
 from explorer.reports.document import Block, Bullets, Column, Paragraph, Row, Table, Text, strong, symbol
 from explorer.reports.numbers import at_least, counted, power_of_two, seconds, significant, whole
 from explorer.reports.sections import margins, timings
-from explorer.reports.sections.candidates import flat_candidate
+from explorer.study.results import flat_candidate
+from search.designs.records import Measurement
 
 _UNREVIEWED = Paragraph(
     (
@@ -78,7 +79,7 @@ def _against(best: Row, baseline: Row, called: str) -> Text:
     if best is baseline:
         return f" That is {called} itself: no {'measured ' * bool(best['measured'])}candidate did better."
     ours, theirs = best["measured"], baseline["measured"]
-    if ours and theirs and timings.setting(ours) == timings.setting(theirs):
+    if ours and theirs and Measurement(ours).speedup_over(Measurement(theirs)):
         start, mine, other = " That is ", ours["ms_per_bit"], theirs["ms_per_bit"]
         end = f", measured at {significant(other)} ms per bit."
     else:

@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from explorer.commands.explore import command
-from explorer.study.file import read_study_file
-from explorer.study.runner import study_settings
-from explorer.study.settings import SETTING_NAMES, Settings, setting_name, split_family
+from explorer.settings import setting_name
+from explorer.study.file import read_study_file, study_settings
+from explorer.study.settings import STUDY_SETTINGS, Settings, split_family
 from fhe_common.errors import InputError
 
 EXAMPLES = sorted((Path(__file__).parents[3] / "examples").glob("*.toml"))
@@ -65,7 +65,7 @@ _VALUES = st.sampled_from(
         '":"',
     ]
 )
-_KEYS = st.sampled_from([*SETTING_NAMES, "values", "values.fasta", "values.fasta.s", "values.x.y", '""'])
+_KEYS = st.sampled_from([*STUDY_SETTINGS, "values", "values.fasta", "values.fasta.s", "values.x.y", '""'])
 
 
 @reusing_the_folder
@@ -129,10 +129,10 @@ def test_values_to_try(saved):
 def test_the_command_of_a_study_gives_its_settings_back(file):
     original = study_settings(file, {})
     flags = command.make_context("explore", shlex.split(original.command())[2:]).params
-    given = {key: value for key, value in flags.items() if setting_name(key) in SETTING_NAMES and value != ()}
+    given = {key: value for key, value in flags.items() if setting_name(key) in STUDY_SETTINGS and value != ()}
     assert Settings.read(given) == original
 
 
 def test_every_setting_has_a_flag_and_no_path_of_this_machine_enters_the_command():
-    assert set(SETTING_NAMES) <= {setting_name(param.name) for param in command.params}
+    assert set(STUDY_SETTINGS) <= {setting_name(param.name) for param in command.params}
     assert Settings.read({"family": "/home/someone/mine.py:f:n=1/2"}).command().endswith("--family mine.py:f:n=1/2")

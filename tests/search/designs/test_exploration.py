@@ -27,7 +27,8 @@ def searched(family, listed, target, wanted=WANTED, policy=POLICY):
 
 @pytest.fixture(scope="module")
 def found():
-    return list(searched("fasta", {"b": [3, 4, 6]}, 1500, replace(WANTED, m_max=12_000)).candidates.values())
+    tally = searched("fasta", {"b": [3, 4, 6]}, 1500, replace(WANTED, m_max=12_000))
+    return [each.as_dict() for each in tally.candidates.values()]
 
 
 def test_there_are_as_many_distinct_candidates_as_asked_for(found):
@@ -52,7 +53,7 @@ def test_the_best_designs_come_with_more_rounds_too(found):
 
 def test_pruning_loses_little_against_trying_everything():
     listed = {"s": [15, 17, 21, 31, 45, 63], "b": [4, 6], "taps": [3], "extra_mixers": [1], "key_words": [4]}
-    best = min(each["predicted_ms_per_bit"] for each in searched("fasta", listed, 1).candidates.values())
+    best = min(each.predicted_ms_per_bit for each in searched("fasta", listed, 1).candidates.values())
     times = []
     for s in listed["s"]:
         for b in listed["b"]:
@@ -90,7 +91,7 @@ def test_margins_between_two_numbers_of_keys_are_the_real_ones():
 def test_a_limit_is_kept_and_its_misses_are_explained(found):
     limit = sorted(each["predicted_seconds"] for each in found)[len(found) // 10]
     tally = searched("fasta", {"b": [3, 6]}, 100, replace(WANTED, max_latency=limit))
-    assert max(each["predicted_seconds"] for each in tally.candidates.values()) <= limit
+    assert max(each.predicted_seconds for each in tally.candidates.values()) <= limit
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_a_limit_is_kept_and_its_misses_are_explained(found):
 def test_other_families(family, listed, space):
     wanted = replace(WANTED, m_max=2**13 if family == "pasta" else 5000)
     candidates = searched(family, listed, 20, wanted).candidates.values()
-    assert {(each["family"], each["space"], each["unmet"]) for each in candidates} == {(family, space, None)}
+    assert {(each.family, each.space, each.unmet) for each in candidates} == {(family, space, None)}
 
 
 def test_yux_ranges_over_fields():
@@ -115,4 +116,4 @@ def test_wrong_values_are_refused_or_rejected_with_the_cause():
     with pytest.raises(InputError, match="combinations"):
         outlines("fasta", {"s": range(1000), "b": range(1000)}, 128, lambda design: [])
     tally = searched("fasta", {"s": [16, 0], "b": [3]}, 10)
-    assert not tally.candidates and {each["requirement"] for each in tally.rejected} == {"parameters"}
+    assert not tally.candidates and {each.requirement for each in tally.rejected} == {"parameters"}

@@ -1,0 +1,125 @@
+"""The table of settings. A row makes a flag and a Python keyword of each command that it names, and for `explore`
+a key of study files too. The manual's reference lists the same rows.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields
+from types import SimpleNamespace
+from typing import Any, NamedTuple, get_args
+
+from explorer.values import FOLDER, LOG2, NAMES, SECONDS, SIZE, SWITCH, TEXT, Kind, one_of, real, whole
+from fhe_common.errors import unknown
+from fhe_eval.backends import registry
+from fhe_eval.rings.security import ESTIMATES
+from search.parameters.requirements import DEFAULT_M_MAX, Objective, Requirements
+
+
+class Setting(NamedTuple):
+    name: str
+    commands: str
+    kind: Kind
+    default: Any  # None: there is none, or `meaning` says what it depends on
+    meaning: str
+
+    @property
+    def flag(self) -> str:
+        return "--family" if self.name == "families" else f"--{self.name.replace('_', '-')}"
+
+
+_FITS = "explore fit evaluate"
+_M, _COUNT = whole(3, 2**20), whole(1, 2**20)
+_BACKEND, _OBJECTIVE = one_of(registry.NAMES), one_of(get_args(Objective))
+_MODEL = one_of(("known-plaintext", "chosen-plaintext", "chosen-ciphertext"))
+
+SETTINGS = (
+    Setting("name", "explore", TEXT, "", "For the report's title"),
+    Setting("security", "explore", whole(1, 256), 128, "Bits, for the cipher and the lattice. Below 80 is for toys"),
+    Setting("security", "fit evaluate", whole(1, 512), None, "Lattice bits. Default: 128, or the design's if higher"),
+    Setting("security", "rings", whole(0, 2**20), None, "Only rings where the chain has this many bits of security"),
+    Setting("security", "analyze", whole(1, 1024), None, "The level, in bits. Default: the design's"),
+    Setting("estimate", f"{_FITS} export rings", one_of(ESTIMATES), "min", "The estimate of lattice security"),
+    Setting("insecure", "explore evaluate export", SWITCH, False, "Allow rings below the level, and mark the result"),
+    Setting("spare_bits", "explore", whole(0, 20_000), 200, "Capacity to leave you; 0 if only a spare depth is given"),
+    Setting("spare_bits", "fit evaluate", real(0, 20_000), 0, "Capacity to leave for your own computation"),
+    Setting("spare_depth", _FITS, whole(0, 1000), 0, "Multiplications in a row to leave room for, if that is more"),
+    Setting("margin", "explore", whole(0, 32), 1, "Rounds to keep beyond the best attack tried"),
+    Setting("log2_layers", "explore", whole(0, 1024), 62, "Drawn rotations must give 2^N linear layers or more"),
+    Setting("max_latency", "explore", SECONDS, None, "For one run. Default: 30; more by back end, family and level"),
+    Setting("max_latency", "fit", SECONDS, None, "The longest predicted time for one run"),
+    Setting("max_memory", "explore", SIZE, None, "As predicted. Default: 4GB; more above 128 bits"),
+    Setting("max_memory", "fit evaluate reproduce", SIZE, None, "Such as 8GB. Default: what is free now"),
+    Setting("max_key_size", _FITS, SIZE, None, "For evaluation keys. Default: 2GB, or half the memory if less"),
+    Setting("families", "explore", NAMES, (), "fasta (default), rasta, lowmc, yux, pasta or FILE.py:name. Repeatable"),
+    Setting("compare", "explore", NAMES, (), "Add this design at its best fit, and time it. Repeatable"),
+    Setting("baseline", "explore", TEXT, None, "The design that speed-ups refer to. Default: fasta at m = 30269"),
+    Setting("baseline_m", "explore", _M, None, "The baseline's ring. Default: its best fit"),
+    Setting("m", "fit evaluate export rings", whole(), None, "Take this cyclotomic ring only"),
+    Setting("m_max", f"{_FITS} export", _M, DEFAULT_M_MAX, "The largest m to try"),
+    Setting("m_max", "rings", whole(), None, "List rings up to this m. Default with any filter: 2^20"),
+    Setting("bits", "evaluate export", whole(1), None, "The size of the ciphertext modulus, as HElib takes it"),
+    Setting("c", "evaluate export", whole(1), None, "The number of key-switching digits, as HElib takes it"),
+    Setting("packing", "fit evaluate export", TEXT, None, "packed, packed-WIDTH or sliced. Default: the best"),
+    Setting("objective", "fit evaluate", _OBJECTIVE, "throughput", "The least time for each bit, or for one run"),
+    Setting("limit", "fit", whole(1), 10, "How many to list"),
+    Setting("candidates", "explore", whole(1, 200_000), 10_000, "How many to rank. Each 300 buy one more design"),
+    Setting("solver_time", "explore", whole(0, 10**7), None, "Seconds for solvers. Default: 60, or 10 if untimed"),
+    Setting("measure", "explore", whole(0, 1000), 3, "Time the best N, and the baseline. 0 times nothing"),
+    Setting("backend", f"{_FITS} calibrate reproduce", _BACKEND, None, "Default: helib where installed, else builtin"),
+    Setting("schedule", "evaluate", one_of(("tuned", "plain")), "tuned", "plain: a call per operation, HElib's keys"),
+    Setting("threads", "explore evaluate", whole(1, 256), 1, "For each timing"),
+    Setting("isa", "evaluate", one_of(("ifma", "avx2", "portable")), None, "Force a code path of the built-in engine"),
+    Setting("repeat", "evaluate", whole(1, 1000), 1, "Nonces to time; the median counts"),
+    Setting("seed", "explore evaluate", whole(0, 2**64 - 1), None, "Makes everything but the times repeat"),
+    Setting("time_limit", "explore evaluate", SECONDS, 7200.0, "For one timing"),
+    Setting("p", "rings", whole(), 2, "The plaintext prime"),
+    Setting("r", "rings", whole(), 1, "The plaintext modulus is p^r"),
+    Setting("bits", "rings", whole(), 300, "HElib's `bits`: the least log2 Q"),
+    Setting("c", "rings", whole(), 3, "HElib's `c`: key-switching digits"),
+    Setting("key_weight", "rings", _COUNT, None, "A sparse secret key with this many non-zero coefficients"),
+    Setting("slots", "rings", _COUNT, None, "Only rings with exactly this many slots"),
+    Setting("min_slots", "rings", _COUNT, None, "Only rings with at least this many slots"),
+    Setting("odd_slots", "rings", SWITCH, False, "Only rings with an odd number of slots"),
+    Setting("field_degree", "rings", _COUNT, None, "Only rings whose slots contain GF(p^N)"),
+    Setting("limit", "rings", whole(0), None, "List at most this many; 0 for all. Default: 200 in a table, else 10000"),
+    Setting("details", "rings", SWITCH, False, "Add the depth and HElib's ContextBuilder line, as for a single ring"),
+    Setting("check", "analyze", NAMES, (), "Repeat it, or use commas. Default: all"),
+    Setting("rounds", "analyze", whole(1, 10_000), None, "Look at this many rounds"),
+    Setting("direction", "analyze", one_of(("encrypt", "decrypt")), None, "Default: each that tells something"),
+    Setting("solver", "analyze", TEXT, None, "cadical, cryptominisat, highs or gurobi. Default: by the check"),
+    Setting("time_limit", "analyze", SECONDS, None, "For each check. Default: by the check"),
+    Setting("model", "analyze", _MODEL, None, "The attacker. Default: the strongest that the design's claim covers"),
+    Setting("data_limit", "analyze", LOG2, None, "log2 of the blocks under one key. Default: as claimed"),
+    Setting("omega", "analyze", real(2, 3), 2.0, "The exponent of linear algebra, 2 to 3"),
+    Setting("keys", "analyze", whole(1, 2**64), 1, "Independent keys under the same public values"),
+    Setting("export", "analyze", FOLDER, None, "A folder for the solver models"),
+    Setting("seed", "analyze", whole(0, 2**64), 0, "For keys, nonces and sampled layers"),
+)
+
+
+def settings_of(command: str) -> dict[str, Setting]:
+    return {each.name: each for each in SETTINGS if command in each.commands.split()}
+
+
+def setting_name(key: str) -> str:
+    """`Spare-Bits` is `spare_bits`, and `family` is `families`."""
+    name = re.sub(r"[-\s]+", "_", key.strip().lower())
+    return "families" if name == "family" else name
+
+
+def read_settings(command: str, given: Mapping[str, object]) -> SimpleNamespace:
+    """Every setting of the command, checked. What is left out, or None, takes its default."""
+    known = settings_of(command)
+    values = {name: each.default for name, each in known.items()}
+    for key, value in given.items():
+        if (name := setting_name(key)) not in known:
+            raise unknown("setting", key, known)
+        if value is not None:
+            values[name] = known[name].kind.read(value, name)
+    return SimpleNamespace(**values)
+
+
+def requirements(settings: SimpleNamespace, **instead: Any) -> Requirements:
+    """Each requirement is the setting of its name, where the command has one."""
+    values: dict[str, Any] = vars(settings) | {"max_key_bytes": getattr(settings, "max_key_size", None)} | instead
+    return Requirements(**{each.name: values[each.name] for each in fields(Requirements) if each.name in values})

@@ -1,0 +1,95 @@
+"""The table of settings, and the commands as functions."""
+
+import json
+import pkgutil
+from pathlib import Path
+
+import click
+import numpy as np
+import pytest
+
+import explorer
+from explorer import settings
+from explorer.options import flags_of
+from explorer.study.file import study_settings
+from explorer.values import whole
+
+TOY = "rasta:n=31,rounds=3"
+
+
+def manual_row(setting):
+    default = f"`{setting.default}`" if setting.default else ""
+    return f"| `{setting.name}` | {', '.join(setting.commands.split())} | {default} | {setting.meaning} |"
+
+
+def test_the_manual_lists_the_table():
+    page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
+    section = page.partition("\n## Settings\n")[2].partition("\n## ")[0]
+    assert [line for line in section.splitlines() if line.startswith("| `")] == list(map(manual_row, settings.SETTINGS))
+
+
+def test_no_command_has_two_rows_of_one_name():
+    pairs = [(each.name, command) for each in settings.SETTINGS for command in each.commands.split()]
+    assert len(set(pairs)) == len(pairs)
+
+
+def test_one_row_makes_a_flag_a_keyword_and_a_key_of_study_files(monkeypatch, tmp_path):
+    row = settings.Setting("max_widgets", "explore fit", whole(1, 9), 2, "A limit")
+    monkeypatch.setattr(settings, "SETTINGS", (*settings.SETTINGS, row))
+    monkeypatch.setitem(explorer.study.file.STUDY_SETTINGS, row.name, row)
+    command = click.command()(flags_of("fit")(lambda **flags: None))
+    assert command.make_context("fit", ["--max-widgets", "2^3"]).params["max_widgets"] == 8
+    assert settings.read_settings("fit", {}).max_widgets == 2
+    (tmp_path / "study.toml").write_text('max-widgets = 3\nmax_key_size = "512KB"')
+    study = study_settings(tmp_path / "study.toml", {})
+    assert study.as_dict()["max_widgets"] == 3 and study.command().endswith("--max-key-size 0.5MB --max-widgets 3")
+
+
+def test_numbers_from_a_notebook():
+    read = settings.read_settings("fit", {"m": np.int64(31), "spare_bits": 20.5, "max_memory": 4e9})
+    assert (read.m, type(read.m), read.spare_bits, read.max_memory) == (31, int, 20.5, 4 * 10**9)
+
+
+def test_no_submodule_shadows_an_export():
+    assert not {each.name for each in pkgutil.iter_modules(explorer.__path__)} & set(explorer.__all__)
+
+
+def test_rings_gives_the_json_of_the_command(cli):
+    assert explorer.rings(m=257, bits="2^7") == cli("rings", "--m", 257, "--bits", 128, "--format", "json").json
+    listed = explorer.rings(m_max=200, min_slots=6, limit=4)
+    assert len(listed) == 4 and listed == cli("rings", "--m-max", 200, "--min-slots", 6, "--format", "json").json[:4]
+
+
+def test_analyze_gives_the_json_of_the_command(cli):
+    ours = json.loads(json.dumps(explorer.analyze(TOY, check=["round-rule", "Monomials"], keys=4)))
+    printed = cli("analyze", TOY, "--check", "round-rule,monomials", "--keys", 4, "--format", "json").json
+    for finding in (*ours["findings"], *printed["findings"]):
+        del finding["seconds"]
+    assert ours == printed and ours["keys"] == 4
+
+
+def test_export_writes_what_the_command_writes(cli, tmp_path):
+    record = explorer.export(explorer.load_design(TOY), str(tmp_path), m=31, packing="sliced", insecure=True)
+    written = {file: file.read_bytes() for file in tmp_path.rglob("*.*")}
+    flags = "--m", 31, "--packing", "sliced", "--insecure", "--format", "json"
+    assert record == cli("export", TOY, "--out", tmp_path, *flags).json
+    assert written and written == {file: file.read_bytes() for file in written}
+
+
+@pytest.mark.parametrize(
+    "name, arguments, keywords, message",
+    [
+        ("rings", (), {}, "nothing to look for"),
+        ("rings", (), {"m": "many"}, "m must be a whole number"),
+        ("rings", (), {"m": 31, "slot": 6}, "did you mean slots"),
+        ("analyze", (5,), {}, "a design or its name"),
+        ("analyze", (TOY,), {"check": "degre"}, "did you mean degree"),
+        ("analyze", (TOY,), {"omega": 4}, "from 2 to 3"),
+        ("export", (TOY, __file__), {}, "must name a folder"),
+        ("fit", (TOY,), {"spare_depth": -1}, "from 0 to 1000"),
+        ("evaluate", (TOY,), {"threads": 0}, "from 1 to 256"),
+    ],
+)
+def test_bad_input_is_an_input_error(name, arguments, keywords, message):
+    with pytest.raises(explorer.InputError, match=message):
+        getattr(explorer, name)(*arguments, **keywords)
