@@ -9,7 +9,7 @@ from ciphers.registry import load_design
 from fhe_eval.backends.helib.chain import bgv_parameters
 
 HERE = Path(__file__).parent
-TOYS = json.loads((HERE.parent / "data/toy_designs.json").read_text())
+TOYS = json.loads((HERE.parents[1] / "data/toy_designs.json").read_text())
 
 
 @pytest.fixture
