@@ -38,8 +38,11 @@ def whole(least: float = -math.inf, most: float = math.inf) -> Kind:
 
 def real(least: float, most: float) -> Kind:
     def read(value: object, what: str) -> float:
-        number = _float(str(value))
-        return _within(whole().read(value, what) if math.isnan(number) else number, what, least, most)
+        try:
+            number = float(str(value))
+        except ValueError:  # such as 2^7
+            number = parse_integer(value, what)
+        return _within(number, what, least, most)
 
     return Kind("X", read)
 

@@ -44,6 +44,7 @@ class Candidate:
     keys: int
     predicted_ms_per_bit: float
     predicted_seconds: float
+    family: str
     space: str
     rounds: int
     rounds_attacked: int | None
