@@ -1,13 +1,17 @@
 """What is read from a stream of bits, and how it becomes a design's public values."""
 
 import math
+import random
 from dataclasses import dataclass
 
 import numpy as np
 
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import multiplication_matrices
+from ciphers.sampling.apart import Apart
 from fhe_common.errors import InputError
+
+_TRIALS = 256  # rules that reject this many random numbers in a row are refused
 
 
 @dataclass(frozen=True)
@@ -90,17 +94,34 @@ class Digit:
 class Digits:
     """Choices from one number of `width` bits, read in mixed radix, the lowest digit first.
 
-    A choice is the sum of weight·digit over the digits of its name. What is left of the number is dropped.
+    A choice is the sum of weight·digit over the digits of its name. What is left of the number is dropped. The
+    next number is read in its place if its choices break a rule in `apart` or, with `exact`, if anything is left.
     """
 
     width: int
     digits: tuple[Digit, ...]
+    exact: bool = False
+    apart: tuple[Apart, ...] = ()
 
     def __post_init__(self) -> None:
         if self.width < 0 or not all(0 < digit.radix < 2**31 and digit.weight > 0 for digit in self.digits):
             raise InputError(
                 "digits need a width that is not negative, radices from 1 to 2^31 - 1 and positive weights"
             )
+        if not (self.exact or self.apart):
+            return
+        bounds, trials = self.bounds(), random.Random(0)
+        for amount in (amount for rule in self.apart for amount in rule.amounts):
+            if bounds.get(amount.choice) != len(amount.options):
+                raise InputError(f"a rule needs {amount.choice!r} among its digits, with {len(amount.options)} values")
+        if not any(self.accepts(trials.getrandbits(self.width)) for _ in range(_TRIALS)):
+            raise InputError("almost every draw of rotations would be rejected; take longer words, or fewer of them")
+
+    def accepts(self, number: int) -> bool:
+        if self.exact and number >= math.prod(digit.radix for digit in self.digits):
+            return False
+        choices = self.choices(number) if self.apart else {}
+        return not any(rule.broken_by(choices) for rule in self.apart)
 
     def choices(self, number: int) -> dict[str, int]:
         chosen: dict[str, int] = {}

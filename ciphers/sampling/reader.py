@@ -6,7 +6,7 @@ import numpy as np
 
 from ciphers.model.domain import GF2, Values
 from ciphers.model.linalg import is_invertible
-from ciphers.sampling.draws import Uniform
+from ciphers.sampling.draws import Digits, Uniform
 
 
 def usual_tries(draw: Uniform, count: int) -> int:
@@ -24,7 +24,12 @@ class Reader:
         self._bytes = b""
         self.position = 0  # in bits
 
-    def integer(self, width: int) -> int:
+    def choices(self, draw: Digits) -> dict[str, int]:
+        while not draw.accepts(number := self._integer(draw.width)):
+            pass
+        return draw.choices(number)
+
+    def _integer(self, width: int) -> int:
         data, skipped = self._ahead(width), self.position % 8
         self.position += width
         number = int.from_bytes(data, "big" if self._big else "little")
@@ -60,12 +65,15 @@ class Reader:
 
     def _numbers(self, count: int, draw: Uniform) -> Values:
         """The next numbers, which stay unread."""
-        width, skipped = draw.width, self.position % 8
-        data, mask = self._ahead(count * width), (1 << draw.kept_bits) - 1
+        kept: Values = self._whole(count, draw.width, draw.kept_bits) & (1 << draw.kept_bits) - 1
+        return kept
+
+    def _whole(self, count: int, width: int, kept_bits: int) -> Values:
+        data, skipped = self._ahead(count * width), self.position % 8
         if width in (8, 16, 32, 64) and not skipped:
-            if self._big and width == 64 and draw.kept_bits <= 32:
-                return np.frombuffer(data, ">u4")[1::2] & mask
-            return np.frombuffer(data, f"{'>' if self._big else '<'}u{width // 8}") & mask
+            if self._big and width == 64 and kept_bits <= 32:
+                return np.frombuffer(data, ">u4")[1::2]
+            return np.frombuffer(data, f"{'>' if self._big else '<'}u{width // 8}")
         stream = np.frombuffer(data, np.uint8)
         if width % 8 == 0 and not skipped:
             runs = stream.reshape(count, -1)[:, :: -1 if self._big else 1]
@@ -76,7 +84,7 @@ class Reader:
             runs = np.packbits(bits.reshape(count, width)[:, :: -1 if self._big else 1], axis=1, bitorder="little")
         padded = np.zeros((count, 8), dtype=np.uint8)
         padded[:, : runs.shape[1]] = runs
-        return padded.view("<u8")[:, 0] & mask
+        return padded.view("<u8")[:, 0]
 
     def _ahead(self, bits: int) -> memoryview:
         """The bytes that hold the next bits."""

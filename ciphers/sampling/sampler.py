@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,8 @@ import numpy as np
 from ciphers.model.clear import Draws
 from ciphers.model.domain import Values
 from ciphers.model.draws import Declared
-from ciphers.sampling.draws import Companion, Digits, Draw, Multiplication, Uniform
+from ciphers.sampling.apart import Apart
+from ciphers.sampling.draws import Companion, Digit, Digits, Draw, Multiplication, Uniform
 from ciphers.sampling.reader import Reader, usual_tries
 from fhe_common.errors import ExplorerError, InputError, unknown
 
@@ -92,7 +94,7 @@ class Stream:
         values: list[Values | dict[str, int]] = []
         for run in self.runs:
             if isinstance(run, Digits):
-                values.append(run.choices(reader.integer(run.width)))
+                values.append(reader.choices(run))
             else:
                 values.append(reader.invertible(run[0][0]) if run[0][0].invertible_over else reader.entries(*run))
         return values
@@ -113,11 +115,11 @@ class Stream:
             if vars(sponge).get("_padding") != 0x1F:
                 raise ExplorerError("this release of pycryptodomex cannot omit SHAKE's padding; install release 3.23")
             vars(sponge)["_padding"] = 0
-        squeezed = b""
+        squeezed: bytes = b""
 
         def prefix(size: int) -> bytes:
             nonlocal squeezed
-            squeezed += sponge.read(size - len(squeezed))
+            squeezed += bytes(sponge.read(size - len(squeezed)))
             return squeezed
 
         return prefix
@@ -137,6 +139,11 @@ class XofSampler:
     @property
     def draws(self) -> list[Draw]:
         return [draw for stream in self.streams for draw in stream.draws]
+
+    @property
+    def apart(self) -> tuple[Apart, ...]:
+        """The rules that every block's rotations keep."""
+        return tuple(rule for draw in self.draws if isinstance(draw, Digits) for rule in draw.apart)
 
     def __call__(self, blocks: Sequence[Public]) -> Draws:
         drawn: dict[str, Values] = {}
@@ -160,23 +167,45 @@ class XofSampler:
         return sum(-(-reader.position // 8) for reader in readers)
 
 
-def uniform_sampler(
-    wanted: Mapping[str, Declared], nonce_bits: int, xof: Xof = "shake128", whole_bytes: bool = True
-) -> XofSampler:
-    """The sampler of a design that gives none. Each value has its own stream, of the nonce, block number and its name.
+@dataclass(frozen=True)
+class DefaultSampler:
+    """How a design without a sampler draws: each value from its own stream, of the nonce, block number and its name.
 
-    An entry takes whole bytes or, without `whole_bytes`, just the bits that it needs.
+    An entry takes whole bytes or, without `whole_bytes`, just the bits that it needs. Choices that rules in `apart`
+    tie together are the digits of one number, from the stream of the first of them.
     """
 
-    def stream(name: str, value: Declared) -> Stream:
+    xof: Xof = "shake128"
+    whole_bytes: bool = True
+    apart: tuple[Apart, ...] = ()
+
+    def of(self, wanted: Mapping[str, Declared], nonce_bits: int) -> XofSampler:
+        draws: dict[str, Draw] = {name: self._uniform(name, value) for name, value in wanted.items()}
+        for names, rules in self._tied():
+            digits = tuple(Digit(name, value.bound) for name, value in wanted.items() if name in names)
+            width = (math.prod(digit.radix for digit in digits) - 1).bit_length()
+            tied = Digits(width, digits, True, rules)
+            draws = {name: draw for name, draw in draws.items() if name not in names}
+            draws |= {digit.name: tied for digit in digits[:1]}
+        start = (Field("nonce", -(-nonce_bits // 8)), Field("number", 8))
+        return XofSampler(tuple(Stream(self.xof, (*start, name.encode()), (draw,)) for name, draw in draws.items()))
+
+    def _uniform(self, name: str, value: Declared) -> Uniform:
         bits = max(1, (value.bound - 1).bit_length())
-        width = bits + (-bits % 8 if whole_bytes else 0)
-        draw = Uniform(
+        width = bits + (-bits % 8 if self.whole_bytes else 0)
+        return Uniform(
             name, value.shape, value.bound, width, invertible_over=value.domain if value.invertible else None
         )
-        return Stream(xof, (Field("nonce", -(-nonce_bits // 8)), Field("number", 8), name.encode()), (draw,))
 
-    return XofSampler(tuple(stream(name, value) for name, value in wanted.items()))
+    def _tied(self) -> list[tuple[set[str], tuple[Apart, ...]]]:
+        """The rules in groups that share no choice, each with its choices."""
+        groups: list[tuple[set[str], tuple[Apart, ...]]] = []
+        for rule in self.apart:
+            names = {amount.choice for amount in rule.amounts}
+            met = [group for group in groups if group[0] & names]
+            joined = names.union(*(others for others, _ in met)), (*(r for _, rules in met for r in rules), rule)
+            groups = [*(group for group in groups if group not in met), joined]
+        return groups
 
 
 def prime_field_sampler(p: int, length: int, vectors: Mapping[str, Companion | Multiplication | None]) -> XofSampler:

@@ -1,15 +1,20 @@
 """Samplers as data, against a reader that takes one bit at a time."""
 
 import hashlib
+import itertools
 import random
 
 import numpy as np
 import pytest
 from flint import nmod_mat
 
+from ciphers.model.circuit import Amount
 from ciphers.model.domain import GF2, integers, prime_field
+from ciphers.model.draws import Declared
+from ciphers.registry import load_design
+from ciphers.sampling.apart import Apart
 from ciphers.sampling.draws import Companion, Digit, Digits, Multiplication, Uniform
-from ciphers.sampling.sampler import Field, Stream, XofSampler
+from ciphers.sampling.sampler import DefaultSampler, Field, Stream, XofSampler
 from fhe_common.errors import InputError
 
 
@@ -73,6 +78,39 @@ def test_vectors_that_stand_for_matrices():
     assert Multiplication(3).matrices(u, 7).tolist() == [[[1, 2, 6], [2, 1, 2], [3, 2, 1]]]
 
 
+def alike(draws, block, period):
+    """Whether two words of a first layer at s = 45, b = 9 are rotated alike. Its steps have h = 5 and 22."""
+    words = [(0, 0)] + [
+        tuple((k * h + int(draws[f"shift0.{t}.{k}"][block])) % period for t, h in ((1, 5), (2, 22)))
+        for k in range(1, 9)
+    ]
+    return any(a == b for a, b in itertools.combinations(words, 2))
+
+
+def test_fasta_keeps_its_words_apart_on_request():
+    plain, repaired = (load_design(f"fasta:s=45,b=9,rounds=1,extra_mixers=1,apart={apart}") for apart in (0, 1))
+    assert plain.sampler.apart == () and [rule.period for rule in repaired.sampler.apart] == [45, 15, 9] * 2
+    blocks = [(7, number, 0) for number in range(300)]
+    for design in (plain, repaired):
+        draws = design.draw(blocks)
+        assert any(alike(draws, i, period) for i in range(300) for period in (45, 15, 9)) == (design is plain)
+
+
+def test_a_rule_is_broken_only_by_words_whose_choices_are_given():
+    rule = Apart(3, ((None, None), (Amount("a", (1, 3)), Amount("b", (2, 6)))))
+    assert [rule.broken_by(given) for given in ({"a": 1}, {"a": 1, "b": 0}, {"a": 1, "b": 1})] == [False, False, True]
+
+
+def test_the_default_sampler_is_uniform_over_what_its_rules_allow():
+    a, b, c = (Amount(name, (0, 1, 2)) for name in "abc")
+    rules = (Apart(3, ((a,), (b,))), Apart(3, ((c,), (None,))), Apart(3, ((b,), (c,))))
+    sampler = DefaultSampler("shake256", apart=rules).of(dict.fromkeys("abcd", Declared("choice", (), 3)), 64)
+    draws = sampler([(0, number, 0) for number in range(2400)])
+    seen, counts = np.unique(np.stack([draws[name] for name in "abc"], axis=1), axis=0, return_counts=True)
+    assert seen.tolist() == [[x, y, z] for x, y, z in itertools.product(range(3), repeat=3) if x != y != z != 0]
+    assert abs(counts - 300).max() < 60 and set(sampler.apart) == set(rules) and set(draws["d"]) == {0, 1, 2}
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -81,6 +119,8 @@ def test_vectors_that_stand_for_matrices():
         (lambda: Uniform("a", (2, 3), 2, invertible_over=GF2), "square"),
         (lambda: Uniform("a", (2, 2), 7, 8, expand=Companion()), "only a vector"),
         (lambda: Digits(8, (Digit("a", 0),)), "radices"),
+        (lambda: load_design("fasta:s=9,b=3,apart=1"), "almost every draw"),
+        (lambda: load_design("fasta:s=7,apart=1"), "at least 9 bits"),
         (lambda: Field("counter", 8), "counter"),
         (lambda: Stream("sha3", (), ()), "shake128"),
         (lambda: Stream("shake128", ("text",), ()), "bytes and fields"),
