@@ -217,6 +217,12 @@ def prime_field_sampler(p: int, length: int, vectors: Mapping[str, Companion | M
     return XofSampler((Stream("shake128", (Field("nonce", 8), Field("number", 8)), draws, "big"),))
 
 
+def binary_sampler(name: str, bits: int, length: int) -> XofSampler:
+    """One word of numbers of `bits` bits, as the schemes from learning problems draw it."""
+    seed = (Field("nonce", 8), Field("number", 8), Field("attempt", 8))
+    return XofSampler((Stream("shake128", seed, (Uniform(name, (length,), 2**bits, bits + -bits % 8),)),))
+
+
 def _check_among(what: str, value: str, names: object) -> None:
     if value not in get_args(names):
         raise unknown(what, str(value), get_args(names))
