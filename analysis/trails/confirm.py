@@ -1,7 +1,6 @@
 """Runs the real cipher, with its real key schedule, against what a model has found."""
 
 import math
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,9 @@ import numpy as np
 from analysis.solvers.model import plain
 from analysis.structure.target import CONFIRMING_KEYS, Target
 from analysis.trails.encoding import Kind
-from ciphers.model.circuit import Op
 from ciphers.model.clear import evaluate
-from ciphers.model.domain import Values
-from fhe_common.errors import RunError
 
 _SURPLUS_BITS = 4  # each key gets 2^4 times the texts that the trail needs
-_MOST_CUBE_BITS = 18
-
-
-def _keys(target: Target, rng: np.random.Generator) -> Iterator[Values]:
-    key = (target.reduced or target.design).key
-    return iter(key.domain.random(rng, (CONFIRMING_KEYS, key.length)))
 
 
 def confirm_trail(target: Target, kind: Kind, weight: float, ends: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +25,8 @@ def confirm_trail(target: Target, kind: Kind, weight: float, ends: dict[str, Any
     before = np.isin(np.arange(len(target.graph.inputs)), ends["input"]).astype(np.uint8)
     after = np.isin(np.arange(len(target.graph.outputs)), ends["output"]).astype(np.uint8)
     shares = []
-    for key in _keys(target, rng):
+    key_node = (target.reduced or target.design).key
+    for key in key_node.domain.random(rng, (CONFIRMING_KEYS, key_node.length)):
         x = rng.integers(0, 2, (texts, len(before)), dtype=np.uint8)
         y = evaluate(circuit, key, x)
         if kind == "differential":
@@ -50,26 +41,3 @@ def confirm_trail(target: Target, kind: Kind, weight: float, ends: dict[str, Any
         "measured_weight": None if measured is None else plain(round(measured, 2)),
         "measured_texts": CONFIRMING_KEYS * texts,
     }
-
-
-def confirm_sum(target: Target, active: Sequence[int], balanced: Sequence[int], iv: int | None = None) -> bool | None:
-    """True if these output elements sum to zero over all values of these input bits, and None if that is too much work.
-
-    The bits are those of the data, or of the node `iv`, whose other bits are then zero.
-    """
-    if len(active) > _MOST_CUBE_BITS or not (iv is not None or target.can_run(len(active))):
-        return None
-    circuit, rng = target.circuit, np.random.default_rng(target.seed)
-    node = circuit.nodes[iv] if iv is not None else next(node for node in circuit.nodes if node.op is Op.DATA)
-    field, numbers = node.domain, np.arange(2 ** len(active), dtype=np.uint64)
-    cube = np.zeros((len(numbers), node.length), dtype=field.dtype, order="F")
-    for place, bit in enumerate(active):
-        cube[:, bit // field.degree] |= ((numbers >> place & 1) << bit % field.degree).astype(field.dtype)
-    for key in _keys(target, rng):
-        if iv is None:
-            outputs = evaluate(circuit, key, cube ^ field.random(rng, node.length))
-        else:
-            outputs = evaluate(circuit, key, None, {node.held(str): cube})
-        if field.sum(np.broadcast_to(outputs, (len(cube), outputs.shape[1])).T)[list(balanced)].any():
-            raise RunError(f"a zero sum that was proved for {target.rounds} rounds fails on the cipher; this is a bug")
-    return True

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from analysis.solvers.model import Model, Solution
-from analysis.solvers.model import only as only
-from analysis.solvers.model import plain as plain
 
 Kind = Literal["differential", "linear"]
 TrailPattern = Sequence[Sequence[tuple[Hashable, Sequence[int]]]]  # by round, each constraint's type and wires

@@ -10,14 +10,13 @@ import pytest
 from analysis.finding import Interrupted, Request
 from analysis.solvers import runner
 from analysis.structure.recognition import NoSuchRoundsError
-from analysis.structure.target import Target, iv_node
+from analysis.structure.target import Target
 from analysis.trails.checks import CHECKS
-from analysis.trails.confirm import confirm_sum, confirm_trail
+from analysis.trails.confirm import confirm_trail
 from ciphers.design import Design
 from ciphers.model.domain import GF2, integers, prime_field
 from ciphers.model.trace import concat
 from ciphers.registry import load_design
-from fhe_common.errors import RunError
 
 long = pytest.mark.long
 needs_gurobi = pytest.mark.skipif(not importlib.util.find_spec("gurobipy"), reason="gurobipy is not installed")
@@ -157,13 +156,9 @@ def test_cubes(name, rounds):
 
 
 def test_confirmations_can_fail():
-    present, trivium = load_design("present-80"), load_design("trivium:bits=1")
+    present = load_design("present-80")
     for kind in ("differential", "linear"):
         assert confirm_trail(Target(present, 6), kind, 2, {"input": [0], "output": [0]})["confirmed"] is False
-    with pytest.raises(RunError):
-        confirm_sum(Target(present, 12), range(4), range(64))
-    with pytest.raises(RunError):
-        confirm_sum(Target(trivium, 1152), range(4), [0], iv_node(trivium))
 
 
 def test_linear_trails_on_drawn_layers():
