@@ -49,7 +49,7 @@ class Reader:
         first = draws[0]
         tries, skips_zeros = usual_tries(first, count), any(draw.non_zero for draw in draws)
         while True:
-            numbers = self._numbers(tries, first)
+            numbers = self.numbers(tries, first)
             if tries == count and not skips_zeros:
                 self.position += count * first.width
                 return numbers
@@ -63,7 +63,7 @@ class Reader:
                 return values
             tries *= 2
 
-    def _numbers(self, count: int, draw: Uniform) -> Values:
+    def numbers(self, count: int, draw: Uniform) -> Values:
         """The next numbers, which stay unread."""
         kept: Values = self._whole(count, draw.width, draw.kept_bits) & (1 << draw.kept_bits) - 1
         return kept

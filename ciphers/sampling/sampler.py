@@ -3,10 +3,10 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -22,6 +22,8 @@ Xof = Literal["shake128", "shake256"]
 Order = Literal["big", "little"]
 FieldName = Literal["nonce", "number", "attempt"]
 Public = tuple[int, int, int]  # a block's nonce, number and attempt
+
+_SHAKE = {"shake128": hashlib.shake_128, "shake256": hashlib.shake_256}
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,31 @@ class Stream:
         return runs
 
     def reader(self, block: Public) -> Reader:
-        seed = b"".join([part if isinstance(part, bytes) else part.of_block(block) for part in self.seed])
-        if self._usual_bytes is None:
+        seed, usual = self._seed(block), self._usual_bytes
+        if usual is None:
             return Reader(self._sponge(seed), self.order == "big")
-        digest, usual = (
-            (hashlib.shake_128 if self.xof == "shake128" else hashlib.shake_256)(seed).digest,
-            self._usual_bytes,
-        )
+        digest = _SHAKE[self.xof](seed).digest
         return Reader(lambda size: digest(usual if size <= usual else 2 * size), self.order == "big")
+
+    def read_blocks(self, blocks: Sequence[Public]) -> Iterable[Sequence[Any]]:
+        """For each run, every block's values. A stream of one run is decoded for all blocks at once, for speed."""
+        if len(self.runs) != 1 or isinstance(self.runs[0], Digits) or self._usual_bytes is None:
+            return zip(*(self.read(self.reader(block)) for block in blocks), strict=True)
+        (draws, count), shake = self.runs[0], _SHAKE[self.xof]
+        first, skips_zeros = draws[0], any(draw.non_zero for draw in draws)
+        tries = -(-usual_tries(first, count) // 8) * 8  # so that every block takes whole bytes
+        joined = b"".join([shake(self._seed(block)).digest(tries * first.width // 8) for block in blocks])
+        rows: Any = Reader(lambda _: joined, self.order == "big").numbers(len(blocks) * tries, first).reshape(-1, tries)
+        if first.bound == 1 << first.kept_bits and not skips_zeros:
+            return [rows[:, :count]]
+        rows = [row.compress(kept)[:count] for row, kept in zip(rows, rows <= first.bound - 1, strict=True)]
+        for i, row in enumerate(rows):
+            if len(row) < count or (skips_zeros and not row.all()):
+                rows[i] = self.reader(blocks[i]).entries(draws, count)
+        return [rows]
+
+    def _seed(self, block: Public) -> bytes:
+        return b"".join([part if isinstance(part, bytes) else part.of_block(block) for part in self.seed])
 
     def read(self, reader: Reader) -> list[Values | dict[str, int]]:
         """One block's values for each run."""
@@ -148,13 +167,12 @@ class XofSampler:
     def __call__(self, blocks: Sequence[Public]) -> Draws:
         drawn: dict[str, Values] = {}
         for stream in self.streams:
-            by_run = zip(*(stream.read(stream.reader(block)) for block in blocks), strict=True)
-            for run, values in zip(stream.runs, by_run, strict=True):
+            for run, values in zip(stream.runs, stream.read_blocks(blocks), strict=True):
                 if isinstance(run, Digits):
                     choices = np.array([list(one.values()) for one in values])
                     drawn.update(zip(values[0], choices.T, strict=True))
                     continue
-                entries, start = np.array(values), 0
+                entries, start = np.asarray(values), 0
                 for draw in run[0]:
                     drawn[draw.name] = draw.values(entries[:, start : (start := start + draw.count)])
         return drawn

@@ -20,7 +20,7 @@ from fhe_common.errors import InputError
 
 def random_stream(rng):
     draws = []
-    for i in range(8):
+    for i in range(rng.choice([1, 2, 8])):
         if not draws or rng.random() < 0.6:
             bound = rng.choice([2, 3, 5, 256, 257, 65537, 2**31 - 1, 2**64])
             width = rng.choice([w for w in (1, 3, 8, 9, 16, 17, 24, 32, 35, 64) if 2**w >= bound])
@@ -61,7 +61,7 @@ def bit_by_bit(stream, nonce, number, attempt):
     return values, -(-position // 8)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(100))
 def test_random_samplers(seed):
     rng = random.Random(seed)
     sampler = XofSampler((random_stream(rng),))
