@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ciphers.model.circuit import Circuit, Node
+from ciphers.model.circuit import Circuit, Node, Source
 from ciphers.model.clear import Draws, evaluate
 from ciphers.model.domain import Domain, Values
 from ciphers.model.draws import Declared, declared, default_draws
 from ciphers.model.trace import Description, Tracer, Word, trace
 from fhe_common.errors import InputError
 from fhe_common.json_file import Entry
-from fhe_common.numbers import MAX_BITS
+from fhe_common.numbers import MAX_BITS, parse_integer
 
 Parameter = int | str
 Direction = Literal["encrypt", "decrypt"]
@@ -115,9 +115,16 @@ class Design:
             raise InputError("a design takes either keystream=, or encrypt= and decrypt=")
         if not isinstance(self.domain, Domain):
             raise InputError("a design's domain is GF2, binary_field(modulus), prime_field(p) or integers(bits)")
-        for name, value in (("security", self.security), ("nonce_bits", self.nonce_bits)):
-            if not isinstance(value, int) or not 0 <= value <= MAX_BITS:
-                raise InputError(f"{name} must be a whole number of bits, at most {MAX_BITS}, not {value!r}")
+        for name in ("security", "nonce_bits"):
+            bits = parse_integer(getattr(self, name), name)
+            if not 0 <= bits <= MAX_BITS:
+                raise InputError(f"{name} must be a whole number of bits, at most {MAX_BITS}, not {bits}")
+            object.__setattr__(self, name, bits)
+        if isinstance(self.data_limit, np.number):
+            object.__setattr__(self, "data_limit", self.data_limit.item())
+        if not isinstance(self.data_limit, int | float | None):
+            raise InputError("data_limit is log2 of the blocks allowed under one key, such as 64; or None")
+        object.__setattr__(self, "chosen_ciphertexts", bool(self.chosen_ciphertexts))
         for name in ("keystream", "encrypt", "decrypt", "sampler"):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise InputError(f"{name}= takes a function, without calling it")
@@ -131,7 +138,10 @@ class Design:
         """What an attacker faces: the keystream generator of a stream cipher, else encryption."""
         description = self.keystream or self.encrypt
         assert description is not None
-        return trace(description, self.domain)
+        circuit = trace(description, self.domain)
+        if self.keystream and not circuit.key.length:
+            raise InputError("a keystream must declare its key with c.key(length)")
+        return circuit
 
     @cached_property
     def encryption(self) -> Circuit:
@@ -162,8 +172,18 @@ class Design:
 
     @property
     def key(self) -> Node:
-        """The key's node, for its length and domain."""
+        """The key's node, for its length and domain. The length is 0 if the design is keyless."""
         return self.core.key
+
+    @property
+    def keyless(self) -> bool:
+        """Whether this is a public permutation, which can be analysed but hides no message."""
+        return not self.key.length
+
+    @property
+    def fresh_key(self) -> bool:
+        """Whether a key serves one block only: the keystream reads no nonce, so the client derives a key from each."""
+        return self.keystream is not None and Source.NONCE not in self.core.nodes[self.core.output].source
 
     @property
     def plaintext(self) -> Node:
@@ -186,6 +206,7 @@ class Design:
 
     def draw(self, blocks: Sequence[Block]) -> Draws:
         """The public values of these blocks. Without a sampler they are uniform, from SHAKE128."""
+        blocks = [Block(*map(int, block)) for block in blocks]
         if self.sampler:
             return self.sampler(blocks)
         return default_draws(self.drawn, blocks, self.nonce_bits) if self.drawn else {}

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from numbers import Integral
 
 from ciphers.design import Design, Parameter
 from fhe_common.errors import InputError, unknown
@@ -19,9 +20,10 @@ class Family:
         self.build, self.name, self.always_named = build, name, always_named
         self.defaults: dict[str, Parameter] = {}
         for key, parameter in inspect.signature(build).parameters.items():
-            if not isinstance(parameter.default, int | str):
+            default = int(parameter.default) if isinstance(parameter.default, Integral) else parameter.default
+            if not isinstance(default, int | str):
                 raise InputError(f"the parameter {key} of {name} needs a default: a whole number or a string")
-            self.defaults[key] = parameter.default
+            self.defaults[key] = default
         self.aliases: dict[str, Mapping[str, Parameter]] = {}
 
     def alias(self, name: str, **parameters: Parameter) -> None:

@@ -164,8 +164,8 @@ class _Guarded:
         if self.role == "keystream":
             if circuit.input(Op.DATA) is not None:
                 raise InputError("a keystream reads no c.data; for a block cipher give encrypt= and decrypt=")
-            if not circuit.nodes[circuit.output].source & Source.NONCE:
-                raise InputError('every block would get the same keystream; mix in a word from c.drawn("iv", length)')
+            if Source.KEY not in circuit.nodes[circuit.output].source:
+                raise InputError("every key would give the same keystream; compute it from c.key(length)")
             return
         taken = circuit.data
         if self.role == "decrypt":

@@ -17,6 +17,7 @@ def describe(design: Design) -> dict[str, object]:
         "domain": str(design.domain),
         "key_length": key.length,
         "key_bits": key.length * key.domain.bits,
+        "fresh_key": design.fresh_key,
         "block_length": block.length,
         "block_bits": block_bits,
         "nonce_bits": design.nonce_bits if design.drawn else None,

@@ -1,5 +1,8 @@
-"""Users' files, read within a limit on their size."""
+"""Users' files: read within a limit on their size, and written whole or not at all."""
 
+import os
+import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 from fhe_common.errors import InputError
@@ -16,3 +19,26 @@ def read_bytes(path: Path, limit: int, kind: str) -> bytes:
     if len(content) > limit:
         raise InputError(f"{path} is too large: {kind} has at most {limit >> 20} MB")
     return content
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Written whole, or left as it was."""
+    write_files({path: content})
+
+
+def write_files(files: Mapping[Path, str | bytes]) -> None:
+    """No file is touched until the drafts of all are complete. Text is UTF-8, and missing folders are made."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in files.items():
+            target = Path(os.path.realpath(path))  # a link stays a link
+            target.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = target.with_name(f".{uuid.uuid4().hex}.part")
+            drafts[path].write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        for path, draft in drafts.items():
+            draft.replace(os.path.realpath(path))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

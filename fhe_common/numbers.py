@@ -1,6 +1,7 @@
 """Numbers as people type them."""
 
 import re
+from numbers import Integral, Real
 
 from fhe_common.errors import InputError
 
@@ -11,11 +12,11 @@ _HEX = re.compile(r"0[xX][0-9a-fA-F]+(?:[_ ][0-9a-fA-F]+)*")
 
 
 def parse_integer(value: object, what: str) -> int:
-    """Read 128, 128.0, "128", "30_269", "2^20" or "0x1b". `what` names the value in the error."""
-    if isinstance(value, int) and not isinstance(value, bool):
-        return value
-    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+    """Read 128, 128.0, "128", "30_269", "2^20" or "0x1b", or a NumPy number. `what` names the value in the error."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
         return int(value)
+    if isinstance(value, Real) and not isinstance(value, bool) and abs(real := float(value)) <= 2**53 and not real % 1:
+        return int(real)
     text = value.strip() if isinstance(value, str) else ""
     power = _POWER.fullmatch(text)
     if len(text) > MAX_BITS // 3 or (power and (int(power[1]).bit_length() - 1) * int(power[2]) > MAX_BITS):

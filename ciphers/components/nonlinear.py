@@ -1,5 +1,6 @@
 """Parts that several ciphers share."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,8 +11,9 @@ from ciphers.model.domain import Domain, Values, prime_field
 from ciphers.model.linalg import conjugates, divide, has_full_rank
 from ciphers.model.trace import Description, Tracer, Word, total
 from fhe_common.errors import InputError
+from fhe_common.numbers import parse_integer
 
-MAX_LOOKUP_BITS = 10
+MAX_TABLE_ENTRIES = 2**10
 
 
 def chi(x: Word) -> Word:
@@ -61,30 +63,57 @@ def normal_form(truth: Values) -> Values:
 
 
 def lookup(table: Sequence[int], bits: Sequence[Word]) -> list[Word]:
-    """An S-box given by its table, computed from its algebraic normal form at the least depth.
+    """An S-box given by its table, computed from its polynomial at the least depth.
 
-    `bits` and the result both have the most significant bit first. Each is a word over GF(2) with one element for
-    each S-box of the layer: `interleave(lookup(table, state.deal(4)))`.
+    `bits` are the digits of the index, the most significant first, and the result those of the entry. Each is a word
+    over one field, with an element for each S-box of the layer: `interleave(lookup(table, state.deal(4)))` over GF(2),
+    or `lookup(table, [state])[0]` for a table on the elements of a larger field.
     """
-    bits = list(bits)
-    n = len(bits)
-    if not 1 <= n <= MAX_LOOKUP_BITS or any(not isinstance(bit, Word) or bit.domain.size != 2 for bit in bits):
-        raise InputError(f"lookup takes a list of 1 to {MAX_LOOKUP_BITS} words over GF(2)")
-    if len(table) != 2**n or min(table) < 0:
-        raise InputError(f"a table on {n} bits has {2**n} entries, none negative; this one has {len(table)}")
-    form = normal_form(np.array([int(entry) for entry in table], dtype=object))
+    digits = list(bits)
+    if not digits or not all(isinstance(digit, Word) for digit in digits) or digits[0].domain.r > 1:
+        raise InputError("lookup takes a list of words over a field")
+    field, n, entries = digits[0].domain, len(digits), [parse_integer(entry, "a table's entry") for entry in table]
+    q = field.size
+    if q**n > MAX_TABLE_ENTRIES:
+        raise InputError(
+            f"a table on {n} elements of {field} would have over {MAX_TABLE_ENTRIES} entries; "
+            "to apply one to each element of x, write lookup(table, [x])[0]"
+        )
+    if len(entries) != q**n or min(entries) < 0:
+        raise InputError(f"a table on {n} elements of {field} has {q**n} entries, none negative; not {len(entries)}")
+
+    def factors(u: int) -> tuple[tuple[int, int], ...]:
+        """The monomial whose exponents are the digits of u, as pairs (i, k) that stand for digits[i]^(p^k)."""
+        exponents = enumerate(u // q**place % q for place in reversed(range(n)))
+        places = range(field.degree)
+        return tuple((i, k) for i, e in exponents for k in places for _ in range(e // field.p**k % field.p))
 
     @cache
-    def monomial(variables: tuple[int, ...]) -> Word:
-        half = len(variables) // 2
-        return monomial(variables[:half]) * monomial(variables[half:]) if half else bits[variables[0]]
+    def monomial(parts: tuple[tuple[int, int], ...]) -> Word:
+        half = len(parts) // 2
+        return monomial(parts[:half]) * monomial(parts[half:]) if half else digits[parts[0][0]].frobenius(parts[0][1])
 
-    def output(j: int) -> Word:
-        present = [u for u in range(1, 2**n) if form[u] >> j & 1]
-        terms = [monomial(tuple(i for i in range(n) if u >> (n - 1 - i) & 1)) for u in present]
-        return total(terms or [bits[0] * 0]) + int(form[0] >> j & 1)
+    def output(place: int) -> Word:
+        constant, *form = map(int, _polynomial(field, field.array([entry // q**place % q for entry in entries]), n))
+        terms = [monomial(factors(u)) * coefficient for u, coefficient in enumerate(form, 1) if coefficient]
+        return total(terms or [digits[0] * 0]) + constant
 
-    return [output(j) for j in reversed(range(max(1, int(max(table)).bit_length())))]
+    width = next(width for width in itertools.count(1) if max(entries) < q**width)
+    return [output(place) for place in reversed(range(width))]
+
+
+def _polynomial(field: Domain, values: Values, n: int) -> Values:
+    """The coefficients of a function of n elements, from its table. In one variable they are f(0), and then for each
+    k > 0 minus the sum of f(a)·a^(q-1-k)."""
+    if field.size == 2:
+        return normal_form(values)
+    elements = field.array(range(field.size))
+    minus_one = field.subtract(np.zeros_like(elements), np.ones_like(elements))
+    powers = list(itertools.accumulate([elements] * (field.size - 2), field.multiply, initial=minus_one))
+    transform = np.array([elements == 0, *reversed(powers)], dtype=field.dtype)
+    for _ in range(n):
+        values = field.apply(transform, values.reshape(-1, field.size)).T.ravel()
+    return values
 
 
 @dataclass(frozen=True)
@@ -121,7 +150,7 @@ class Affine:
 
 def bits_of(number: int, count: int) -> list[int]:
     """The low `count` bits, most significant first."""
-    return [number >> i & 1 for i in reversed(range(count))]
+    return [int(number) >> i & 1 for i in reversed(range(count))]
 
 
 def secret_product(c: Tracer, rows: int, columns: int) -> Word:

@@ -137,16 +137,15 @@ class Circuit:
 
     @property
     def key(self) -> Node:
-        return self._declared(Op.KEY)
+        """A keyless permutation gives a node of length 0, which is not among `nodes`."""
+        index = self.input(Op.KEY)
+        return Node(Op.KEY, (), self.data.domain, 0, None, Source.KEY, 0, None) if index is None else self.nodes[index]
 
     @property
     def data(self) -> Node:
-        return self._declared(Op.DATA)
-
-    def _declared(self, op: Op) -> Node:
-        index = self.input(op)
+        index = self.input(Op.DATA)
         if index is None:
-            raise InputError(f"the design's function must declare its {op.value} with c.{op.value}(length)")
+            raise InputError("the design's function must declare its data with c.data(length)")
         return self.nodes[index]
 
     @cached_property

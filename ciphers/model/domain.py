@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fhe_common.errors import InputError
+from fhe_common.numbers import parse_integer
 
 Values = NDArray[Any]  # of the domain's dtype; the last axis runs along a word
 
@@ -61,7 +62,7 @@ class Domain:
         """Checked elements. Outside GF(2^n), a negative integer -a stands for the negative of a."""
         array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
         if array.dtype.kind not in "iubO" or (
-            array.dtype.kind == "O" and not all(isinstance(item, int | np.integer) for item in array.flat)
+            array.dtype.kind == "O" and not all(isinstance(item, int | np.integer | np.bool_) for item in array.flat)
         ):
             raise InputError(f"elements of {self} are whole numbers, in rows of equal length")
         if array.size:
@@ -194,6 +195,7 @@ def prime_field(p: int) -> Domain:
     """GF(p)."""
     from flint import fmpz
 
+    p = parse_integer(p, "a field's prime")
     if not 2 <= p < 2**MAX_PRIME_BITS or not fmpz(p).is_prime():
         raise InputError(f"a prime field needs a prime below 2^{MAX_PRIME_BITS}, not {p}")
     return Domain(p)
@@ -216,6 +218,7 @@ def least_irreducible(degree: int) -> int:
 @cache
 def binary_field(modulus: int) -> Domain:
     """GF(2^n), from an irreducible polynomial whose bit i is the coefficient of X^i: 0x11B for the field of AES."""
+    modulus = parse_integer(modulus, "a field's modulus")
     degree = modulus.bit_length() - 1
     if modulus < 0 or not 2 <= degree <= MAX_FIELD_DEGREE:
         raise InputError(f"a binary field needs a modulus of degree 2 to {MAX_FIELD_DEGREE}, such as 0x11B")
@@ -226,6 +229,7 @@ def binary_field(modulus: int) -> Domain:
 
 def integers(bits: int) -> Domain:
     """Z_(2^bits)."""
+    bits = parse_integer(bits, "the number of bits")
     if not 1 <= bits <= MAX_POWER_BITS:
         raise InputError(f"integers modulo 2^k need k from 1 to {MAX_POWER_BITS}, not {bits}")
     return Domain(2, r=bits)

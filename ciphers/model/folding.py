@@ -26,11 +26,16 @@ _INPUTS = {Op.KEY: Status.SECRET, Op.NOISE: Status.SECRET, Op.DATA: Status.PUBLI
 
 
 def fold(circuit: Circuit) -> list[Folded]:
-    """The status of each element of each node. Data counts as public, as a ciphertext is to the server."""
+    """The status of each element of each node. Data counts as public, as a ciphertext is to the server.
+
+    In a keyless permutation the data is the secret.
+    """
+    inputs = _INPUTS if circuit.key.length else _INPUTS | {Op.DATA: Status.SECRET}
     folded: list[Folded] = []
     for node in circuit.nodes:
         operands = [folded[index] for index in node.operands]
-        status = _status(node, operands)
+        given = inputs.get(node.op, Status.FIXED)
+        status = _status(node, operands) if operands else np.full(node.length, given, dtype=np.uint8)
         values = None
         if (node.op is Op.CONSTANT or any(operand.values is not None for operand in operands)) and not status.all():
             arguments = [
@@ -45,8 +50,6 @@ def fold(circuit: Circuit) -> list[Folded]:
 
 
 def _status(node: Node, operands: list[Folded]) -> NDArray[np.uint8]:
-    if not operands:
-        return np.full(node.length, _INPUTS.get(node.op, Status.FIXED), dtype=np.uint8)
     first = operands[0].status
     if node.is_drawn:
         return np.full(node.length, max(int(first.max()), Status.PUBLIC), dtype=np.uint8)

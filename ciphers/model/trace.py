@@ -22,6 +22,7 @@ from ciphers.model.circuit import (
 )
 from ciphers.model.domain import Domain, Values, integers
 from fhe_common.errors import InputError
+from fhe_common.numbers import parse_integer
 
 MAX_NODES = 500_000
 MAX_LENGTH = 2**22
@@ -52,7 +53,7 @@ class Word:
         return (self[i] for i in range(len(self)))
 
     def __add__(self, other: Operand) -> "Word":
-        return self if isinstance(other, int) and other == 0 else self._binary(Op.ADD, other)
+        return self if isinstance(other, int | np.integer) and other == 0 else self._binary(Op.ADD, other)
 
     __radd__ = __add__
 
@@ -66,7 +67,7 @@ class Word:
         return self if self.domain.is_binary else 0 - self
 
     def __mul__(self, other: Operand) -> "Word":
-        return self if isinstance(other, int) and other == 1 else self._binary(Op.MULTIPLY, other)
+        return self if isinstance(other, int | np.integer) and other == 1 else self._binary(Op.MULTIPLY, other)
 
     __rmul__ = __mul__
 
@@ -112,7 +113,7 @@ class Word:
         """x^(p^k) in a field, which is linear over the prime field."""
         if self.domain.r > 1:
             raise InputError(f"{self.domain} is not a field, so it has no Frobenius map")
-        k %= self.domain.degree
+        k = parse_integer(k, "the power of a Frobenius map") % self.domain.degree
         return self._unary(Op.FROBENIUS, k) if k else self
 
     def rot(self, amount: int | Amount) -> "Word":
@@ -121,7 +122,8 @@ class Word:
             return self._unary(Op.ROTATE, Amount(amount.choice, tuple(k % len(self) for k in amount.options)))
         if not isinstance(amount, int | np.integer):
             raise InputError("a rotation amount is a whole number, or one drawn with c.choice(name, amounts)")
-        return self._unary(Op.ROTATE, int(amount) % len(self)) if amount % len(self) else self
+        amount = int(amount) % len(self)
+        return self._unary(Op.ROTATE, amount) if amount else self
 
     def __getitem__(self, where: int | slice | Sequence[int] | Values | DrawnIndices) -> "Word":
         """One element, a slice, or the elements at a list of indices, each as a word."""
@@ -140,7 +142,7 @@ class Word:
     def split(self, count: int) -> list["Word"]:
         """`count` consecutive parts of equal length. `concat` undoes it."""
         size = self._part_length(count)
-        return [self[i * size : (i + 1) * size] for i in range(count)] if count > 1 else [self]
+        return [self[start : start + size] for start in range(0, len(self), size)] if count > 1 else [self]
 
     def deal(self, count: int) -> list["Word"]:
         """The words x[0::count], x[1::count], ...: the inputs of S-boxes that take `count` consecutive elements each.
@@ -163,10 +165,11 @@ class Word:
         With `extract` false the server leaves the low bits in place, to be dropped after decryption; nothing may
         then be computed from the result.
         """
+        count = parse_integer(count, "the number of top bits")
         if self.domain.r == 1 or not 0 < count < self.domain.r:
             raise InputError(f"cannot take the top {count} bits of an element of {self.domain}")
         return self.tracer.record(
-            Op.TOP_BITS, [self], integers(count), len(self), TopBits(self.domain.r - count, extract)
+            Op.TOP_BITS, [self], integers(count), len(self), TopBits(self.domain.r - count, bool(extract))
         )
 
     def lift(self, domain: Domain) -> "Word":
@@ -181,6 +184,7 @@ class Word:
     __bool__ = __int__ = __index__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _no_branch
 
     def _part_length(self, count: int) -> int:
+        count = parse_integer(count, "the number of parts")
         if count < 1 or len(self) % count:
             raise InputError(f"a word of length {len(self)} does not divide into {count} equal parts")
         return len(self) // count
@@ -269,10 +273,11 @@ class Tracer:
         return Amount(name, options)
 
     def drawn_matrix(self, name: str, rows: int, columns: int, invertible: bool = True) -> DrawnMatrix:
-        return DrawnMatrix(name, rows, columns, invertible and rows == columns)
+        rows, columns = parse_integer(rows, "rows"), parse_integer(columns, "columns")
+        return DrawnMatrix(name, rows, columns, bool(invertible) and rows == columns)
 
     def drawn_indices(self, name: str, length: int) -> DrawnIndices:
-        return DrawnIndices(name, length)
+        return DrawnIndices(name, parse_integer(length, "the number of indices"))
 
     def constant(self, values: ArrayLike, domain: Domain | None = None) -> Word:
         domain = domain or self.domain
@@ -283,6 +288,7 @@ class Tracer:
 
     def rounds(self, count: int) -> Iterator[int]:
         """Like range(count), marking each pass of the loop as a round."""
+        count = parse_integer(count, "the number of rounds")
         if not 0 <= count <= MAX_ROUNDS - self._round:
             raise InputError(f"a design has 0 to {MAX_ROUNDS} rounds, not {self._round + count}")
         for i in range(count):
@@ -317,7 +323,7 @@ class Tracer:
         if (name or op) in self._inputs:
             raise InputError(f"{name or op.value!r} is declared twice; declare it once and keep the word")
         self._inputs.add(name or op)
-        return self.record(op, [], domain or self.domain, length, name)
+        return self.record(op, [], domain or self.domain, parse_integer(length, "a word's length"), name)
 
     def record(
         self, op: Op, operands: Sequence[Word], domain: Domain, length: int, attribute: Attribute = None
@@ -343,8 +349,8 @@ class Tracer:
     def finish(self, output: Word) -> Circuit:
         if not isinstance(output, Word) or output.tracer is not self:
             raise InputError("a design's function must return one word; join several with concat")
-        if Op.KEY not in self._inputs:
-            raise InputError("a design's function must declare its key with c.key(length)")
+        if not self._inputs & {Op.KEY, Op.DATA}:
+            raise InputError("a design's function must declare its key with c.key(length), or its data with c.data")
         return Circuit(tuple(self.nodes), tuple(self._layers), output.index, self._round)
 
 

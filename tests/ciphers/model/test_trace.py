@@ -1,18 +1,21 @@
 """The tracer, clear evaluation, the shared parts and the default sampler."""
 
 import hashlib
+import json
 
 import flint
 import numpy as np
 import pytest
 
-from ciphers.components.nonlinear import bits_of, lookup, product
+from ciphers.components.nonlinear import bits_of, chi, lookup, product
 from ciphers.design import Block, Design
+from ciphers.fingerprint import fingerprint
 from ciphers.model.circuit import Op, Source
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import GF2, binary_field, integers, prime_field
 from ciphers.model.trace import concat, interleave, trace
 from ciphers.stats import depths
+from explorer.describe import describe
 from fhe_common.errors import InputError
 
 F17 = prime_field(17)
@@ -78,7 +81,9 @@ def schedule_on_data(c, x):
         (lambda c, x: [x, x], "one word"),
         (lambda c, x: c.data(2**30), "a word has 1 to"),
         (lambda c, x: list(c.rounds(10**9)), "rounds"),
-        (lambda c, x: lookup([0, 1], [x]), "over GF(2)"),
+        (lambda c, x: lookup([0, 1], [x]), "has 17 entries"),
+        (lambda c, x: lookup(range(17), x), "lookup(table, [x])[0]"),
+        (lambda c, x: lookup(range(4), [c.data(1, integers(2))]), "over a field"),
         (nested, "inside another layer"),
         (schedule_on_data, "key alone"),
     ],
@@ -109,6 +114,57 @@ def test_lookup_equals_its_table(n, width):
     circuit = trace(lambda c: concat(lookup(table, list(c.key(n)))), GF2)
     assert evaluate(circuit, [bits_of(x, n) for x in range(2**n)]).tolist() == [bits_of(y, width) for y in table]
     assert depths(circuit).max() <= (n - 1).bit_length()
+
+
+@pytest.mark.parametrize(
+    ("field", "n"), [(F17, 1), (F17, 2), (prime_field(3), 3), (binary_field(7), 2), (binary_field(0x11B), 1)], ids=str
+)
+def test_lookup_over_other_fields(field, n):
+    shape = (field.size,) * n
+    table = np.random.default_rng(n).permutation(field.size**n)
+    circuit = trace(lambda c: concat(lookup(table, list(c.key(n)))), field)
+    inputs = np.indices(shape).reshape(n, -1).T
+    assert np.array_equal(evaluate(circuit, inputs), inputs[table])
+    assert depths(circuit).max() <= (n * field.degree * (field.p - 1) - 1).bit_length()
+
+
+def test_numpy_numbers_give_the_same_design():
+    def make(number):
+        def keystream(c):
+            x = c.key(number(4)) * number(1) + c.drawn("w", number(4)) + number(0)
+            for _ in c.rounds(number(2)):
+                x = c.drawn_matrix("m", number(4), number(4)) @ concat(x.split(number(2))[::-1]) ** number(3)
+                x = interleave(x.rot(number(1)).deal(number(2))).frobenius(number(1)) + bits_of(number(5), number(4))
+            return x[c.drawn_indices("i", number(2))]
+
+        design = Design(binary_field(number(19)), number(80), keystream, nonce_bits=number(16), data_limit=number(9))
+        ciphertext, _ = design.encrypt_blocks([1, 2, 3, 4], [0, 0], [Block(number(7), number(1))])
+        return fingerprint(design), ciphertext.tolist(), json.dumps(describe(design))
+
+    assert make(int) == make(np.int64) == make(np.uint8)
+    assert (prime_field(np.int32(17)).size, integers(np.uint8(32)).size) == (17, 2**32)
+
+
+def test_a_keyless_permutation():
+    def encrypt(c):
+        x = c.data(5)
+        for _ in c.rounds(2):
+            x = chi(x)
+        return x
+
+    design = Design(GF2, 8, encrypt=encrypt)
+    keyed = Design(GF2, 8, encrypt=lambda c: c.key(5) + encrypt(c))
+    inputs = [bits_of(x, 5) for x in range(32)]
+    assert (design.keyless, keyed.keyless) == (True, False)
+    assert np.array_equal(design.encrypt_blocks([], inputs, [])[0], keyed.encrypt_blocks([0] * 5, inputs, [])[0])
+    assert [describe(design)[field] for field in ("key_bits", "depth", "products")] == [0, 2, 10]
+    with pytest.raises(InputError, match="must declare its key"):
+        describe(Design(GF2, 8, keystream=encrypt))
+
+
+def test_a_keystream_without_a_nonce_takes_a_fresh_key():
+    assert Design(GF2, 5, lambda c: chi(c.key(5))).fresh_key
+    assert not Design(GF2, 5, lambda c: chi(c.key(5) + c.drawn("iv", 5))).fresh_key
 
 
 def test_default_sampler():
