@@ -108,7 +108,8 @@ class Design:
     family: str = ""
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     rebuild: Callable[..., "Design"] | None = None
-    file_hash: str = ""  # of the user's file that defines it
+    file_hash: str = ""  # of the user's file that defines it, with its helper modules
+    attacks: Sequence[Callable[["Design", int], object]] = field(default=(), kw_only=True)  # attack(design, rounds)
 
     def __post_init__(self) -> None:
         if (self.keystream is None) == (self.encrypt is None) or (self.keystream and self.decrypt):
@@ -128,6 +129,8 @@ class Design:
         for name in ("keystream", "encrypt", "decrypt", "sampler"):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise InputError(f"{name}= takes a function, without calling it")
+        if not isinstance(self.attacks, list | tuple) or not all(map(callable, self.attacks)):
+            raise InputError("attacks= takes a list of functions; sentences on known attacks go in About(attacks=...)")
 
     @property
     def kind(self) -> Literal["stream", "block", "randomised"]:

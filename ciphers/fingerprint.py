@@ -5,19 +5,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ciphers.design import Design
+from ciphers.design import Block, Design
 from ciphers.model.circuit import Circuit
+from ciphers.model.domain import Values
 
 
 def fingerprint(design: Design) -> str:
-    """Equal for equal circuits, claims and source file, on any machine. The name and `about` do not enter."""
+    """Equal for equal circuits, claims, source files and samplers, on any machine. The name and `about` stay out."""
     limit = None if design.data_limit is None else f"{design.data_limit:.6f}"
     claims = (design.kind, design.security, design.nonce_bits, limit, design.chosen_ciphertexts)
     digest = hashlib.sha256(repr((claims, design.learning_problem, design.file_hash)).encode())
     for circuit in [design.core, design.decryption] if design.decrypt else [design.core]:
         for part in _parts(circuit):
             digest.update(part)
+    if design.sampler and design.file_hash:  # it may read what no module shows, such as a table in a file
+        draws = design.draw([Block(1, 0)])
+        for name in design.drawn:
+            digest.update(_numbers(np.asarray(draws[name])))
     return digest.hexdigest()
+
+
+def _numbers(array: Values) -> bytes:
+    return repr(array.tolist()).encode() if array.dtype == object else array.astype("<u8").tobytes()
 
 
 def _parts(circuit: Circuit) -> Iterator[bytes]:
@@ -29,4 +38,4 @@ def _parts(circuit: Circuit) -> Iterator[bytes]:
         attribute = node.array.shape if is_array else node.attribute
         yield repr((node.op.value, node.operands, domain, int(node.length), node.round, attribute)).encode()
         if is_array:
-            yield node.array.astype("<u8").tobytes()
+            yield _numbers(node.array)

@@ -1,21 +1,17 @@
 """Designs from a user's Python file.
 
 Each function that such a design holds is wrapped, so that a mistake in it becomes one line that names the user's line.
-A wrapped function is pickled as the file's text and a way to find it again, so a child process sees the same design
-whatever its working directory, and even if the file has been edited since.
+A wrapped function is pickled as the texts of the file and its helpers, and a way to find it again. So a child process
+sees the same design whatever its working directory, and even if the files have been edited since.
 """
 
-import hashlib
 import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
-from types import ModuleType
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,34 +21,37 @@ from ciphers.family import Family
 from ciphers.model.circuit import Circuit, Op, Source
 from ciphers.model.clear import Draws, drawn, evaluate
 from ciphers.model.draws import declared
+from ciphers.user_modules import UserModules
 from fhe_common.child import user_directory
 from fhe_common.errors import ExplorerError, InputError, unknown
-from fhe_common.files import read_bytes
 
-MAX_FILE_BYTES = 2**24
 _DESCRIPTIONS = ("keystream", "encrypt", "decrypt")
 _FUNCTIONS = (*_DESCRIPTIONS, "sampler", "noise", "attempt", "specification")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class UserFile:
+    """One reading of a file. It is run once, on first use."""
+
     shown: str  # the path as it was typed
-    path: Path
-    content: bytes
+    modules: UserModules
 
     @classmethod
     def read(cls, shown: str) -> "UserFile":
-        path = user_directory() / os.path.expanduser(shown)
-        content = read_bytes(path, MAX_FILE_BYTES, "a design's file")
-        return cls(shown, path.resolve(), content)
+        return cls(shown, UserModules.read(user_directory() / os.path.expanduser(shown)))
 
-    @property
-    def hash(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UserFile, (self.shown, self.modules)
+
+    @cached_property
+    def _loaded(self) -> tuple[dict[str, Any], str]:
+        """The file's names, and a hash of it and its helpers."""
+        with self.blame():
+            return vars(self.modules.run()), self.modules.digest()
 
     def find(self, attribute: str) -> Design | Family:
         """The design or family of this name. The name may be left out if the file has only one."""
-        names = vars(_run(self))
+        names, _ = self._loaded
         found = {key: item for key, item in names.items() if isinstance(item, Design | Family)}
         if not attribute and len(found) == 1:
             (attribute,) = found
@@ -72,16 +71,16 @@ class UserFile:
         return replace(design, name=f"{self.shown}:{attribute}", family="", parameters={}, rebuild=None)
 
     def guard(self, design: Design, attribute: str, parameters: Mapping[str, Parameter]) -> Design:
-        functions: dict[str, Any] = {
-            role: _Guarded(self, attribute, parameters, role, design) for role in _FUNCTIONS if getattr(design, role)
-        }
-        return replace(design, file_hash=self.hash, **functions)
+        guarded = partial(_Guarded, self, attribute, parameters, design)
+        functions: dict[str, Any] = {role: guarded(role) for role in _FUNCTIONS if getattr(design, role)}
+        attacks = tuple(guarded("attacks", index) for index in range(len(design.attacks)))
+        return replace(design, file_hash=self._loaded[1], attacks=attacks, **functions)
 
     @contextmanager
     def blame(self, function: object = None) -> Iterator[None]:
-        """Turns any exception into one line. It points to the file's innermost line, or else to `function`."""
+        """For running the file's code. An exception becomes one line, at the innermost line or else at `function`."""
         try:
-            with redirect_stdout(sys.stderr):  # a stray print must not spoil the results
+            with self.modules.entered(), redirect_stdout(sys.stderr):  # a stray print must not spoil the results
                 yield
         except (_LocatedError, MemoryError):
             raise
@@ -89,40 +88,20 @@ class UserFile:
             places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
             if code := getattr(getattr(function, "__wrapped__", function), "__code__", None):
                 places.insert(0, (code.co_filename, code.co_firstlineno))
-            cause = str(error)
-            if isinstance(error, SyntaxError) and error.filename == str(self.path):
+            cause, paths = str(error), self.modules.paths
+            if isinstance(error, SyntaxError) and error.filename and error.filename in paths:
                 places.append((error.filename, error.lineno or 1))
                 cause = error.msg
             if not isinstance(error, ExplorerError):
                 cause = f"{type(error).__name__}: {cause}".rstrip(": ")
-            lines = [f", line {line}" for filename, line in places if filename == str(self.path)]
-            raise _LocatedError(f"{self.shown}{''.join(lines[-1:])}: {' '.join(cause.split())[:400]}") from error
+            path, line = next(((path, line) for path, line in reversed(places) if path in paths), (paths[0], 0))
+            helper = os.path.join(os.path.dirname(self.shown), os.path.relpath(path, os.path.dirname(paths[0])))
+            place = f"{self.shown if path == paths[0] else helper}{f', line {line}' if line else ''}"
+            raise _LocatedError(f"{place}: {' '.join(cause.split())[:400]}") from error
 
 
 class _LocatedError(InputError):
     """An error that already names its place."""
-
-
-@dataclass(frozen=True)
-class _Neighbours:
-    """Lets a file import the modules beside it. As the last finder, it can hide no installed package."""
-
-    folder: Path
-
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        return None if path else PathFinder.find_spec(name, [str(self.folder)])
-
-
-@cache
-def _run(file: UserFile) -> ModuleType:
-    module = ModuleType(f"_design_{file.hash[:16]}")
-    module.__file__ = str(file.path)
-    sys.modules[module.__name__] = module
-    if (neighbours := _Neighbours(file.path.parent)) not in sys.meta_path:
-        sys.meta_path.append(neighbours)
-    with file.blame():
-        exec(compile(file.content, file.path, "exec"), vars(module))
-    return module
 
 
 class _UserFamily(Family):
@@ -140,16 +119,21 @@ class _UserFamily(Family):
 
 @dataclass(frozen=True, eq=False)
 class _Guarded:
-    """One of a design's functions: `role` is its field."""
+    """One of a design's functions: `role` is its field, and `index` its place if the field is a list."""
 
     file: UserFile
     attribute: str
     parameters: Mapping[str, Parameter]
-    role: str
     design: Design
+    role: str
+    index: int | None = None
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        return _function(self.design, self.role, self.index)
 
     def __call__(self, *arguments: Any) -> Any:
-        function = getattr(self.design, self.role)
+        function = self.__wrapped__
         with self.file.blame(function):
             result = function(*arguments)
             if self.role in _DESCRIPTIONS:
@@ -192,10 +176,16 @@ class _Guarded:
         return checked
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _find_function, (self.file, self.attribute, dict(self.parameters), self.role)
+        return _find_function, (self.file, self.attribute, dict(self.parameters), self.role, self.index)
 
 
-def _find_function(file: UserFile, attribute: str, parameters: dict[str, Parameter], role: str) -> Callable[..., Any]:
-    found = file.find(attribute)
-    function: Callable[..., Any] = getattr(found(**parameters) if isinstance(found, Family) else found, role)
+def _function(design: Design, role: str, index: int | None) -> Callable[..., Any]:
+    function: Callable[..., Any] = getattr(design, role) if index is None else getattr(design, role)[index]
     return function
+
+
+def _find_function(
+    file: UserFile, attribute: str, parameters: dict[str, Parameter], role: str, index: int | None
+) -> Callable[..., Any]:
+    found = file.find(attribute)
+    return _function(found(**parameters) if isinstance(found, Family) else found, role, index)

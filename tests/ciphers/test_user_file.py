@@ -1,7 +1,10 @@
 import os
+import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -38,7 +41,6 @@ print("hello")
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     Path("My cipher.py").write_text(GOOD)
 
 
@@ -63,6 +65,90 @@ def test_an_edit_changes_the_fingerprint():
     assert before == fingerprint(load_design("./My cipher.py:Mine"))
     Path("My cipher.py").write_text(GOOD + "# a comment\n")
     assert before != fingerprint(load_design("My cipher.py:Mine"))
+
+
+WITH_HELPER = """\
+from explorer import *
+{top}
+def keystream(c):
+    {inside}
+    return (c.key(4) + c.drawn("iv", 4)) ** params.EXPONENT
+cipher = Design(prime_field(257), 8, keystream)
+"""
+IMPORTS = [
+    ("params.py", "import params", ""),
+    ("params.py", "", "import params"),
+    ("params.py", "import importlib; params = importlib.import_module('params')", ""),
+    ("parts/params.py", "from parts import params", ""),
+    ("parts/params.py", "", "import parts.params as params"),
+    ("lib/params.py", "import sys; sys.path.insert(0, __file__.replace('cipher.py', 'lib')); import params", ""),
+]
+
+
+def with_helper(folder, exponent, helper, top, inside):
+    Path(folder, helper).parent.mkdir(parents=True, exist_ok=True)
+    Path(folder, helper).write_text(f"EXPONENT = {exponent}")
+    Path(folder, "cipher.py").write_text(WITH_HELPER.format(top=top, inside=inside))
+    return load_design(f"{folder}/cipher.py")
+
+
+def exponents(designs):
+    return [design.core.nodes[design.core.output].attribute for design in designs]
+
+
+@pytest.mark.parametrize("way", IMPORTS)
+def test_each_reading_of_a_file_has_its_own_helpers(way):
+    path = sys.path[:]
+    designs = [with_helper(folder, exponent, *way) for folder, exponent in [("v1", 3), ("v2", 5), ("v1", 7)]]
+    assert exponents(designs) == [3, 5, 7]
+    assert len({design.file_hash for design in designs}) == 3
+    assert with_helper("v3", 3, *way).file_hash == designs[0].file_hash
+    assert sys.path == path and not {"params", "parts"} & sys.modules.keys()
+
+
+def test_helpers_reach_a_child_as_they_were_read():
+    designs = [with_helper("v", exponent, *way) for exponent, way in enumerate(IMPORTS, 2)]
+    shutil.rmtree("v")
+    assert run_in_child(lambda: [d.core.nodes[-1].attribute for d in designs], what="the test") == [2, 3, 4, 5, 6, 7]
+
+
+def test_a_notebooks_own_import_of_a_helper_is_left_alone(monkeypatch):
+    monkeypatch.setitem(sys.modules, "params", stale := SimpleNamespace(EXPONENT=9))
+    assert exponents([with_helper("v", 3, *IMPORTS[0])]) == [3]
+    assert sys.modules["params"] is stale
+
+
+def test_a_file_may_load_another():
+    with_helper("inner", 5, *IMPORTS[0])
+    top = "import params; assert load_design('inner/cipher.py').core.nodes[-1].attribute == 5; import params"
+    assert exponents([with_helper("outer", 3, "params.py", top, "")]) == [3]
+
+
+def test_a_mistake_in_a_helper_points_there():
+    with pytest.raises(InputError, match=r"^v/params\.py, line 1: ZeroDivisionError"):
+        with_helper("v", "1 // 0", *IMPORTS[0])
+
+
+def test_the_fingerprint_covers_the_sampler():
+    def fingerprint_with(work, bit):
+        Path("xof.py").write_text(f"WORK = {work}")
+        Path("bit.txt").write_text(str(bit))
+        draws = '{"iv": [int(open("bit.txt").read())] * 4}'
+        Path("a.py").write_text(TEMPLATE.format(**DEFAULTS | {"draws": draws}) + "import xof")
+        return fingerprint(load_design("a.py"))
+
+    assert (
+        len({fingerprint_with(1, 0), fingerprint_with(30000, 0), fingerprint_with(1, 1), fingerprint_with(1, 0)}) == 3
+    )
+
+
+def test_a_designs_own_attacks():
+    arguments = "GF2, 4, keystream, attacks=[lambda design, rounds: rounds + 1, lambda design, rounds: 1 // 0]"
+    Path("a.py").write_text(TEMPLATE.format(**DEFAULTS | {"arguments": arguments}))
+    design = pickle.loads(pickle.dumps(load_design("a.py")))
+    assert design.attacks[0](design, 2) == 3
+    with pytest.raises(InputError, match="line 8: ZeroDivisionError"):
+        design.attacks[1](design, 2)
 
 
 def test_designs_reach_a_child_even_if_the_file_is_gone():
@@ -109,6 +195,7 @@ DEFAULTS = {"body": "pass", "draws": '{"iv": [0] * 4}', "arguments": "GF2, 4, ke
         ({"draws": '{"iv": [0] * 3}'}, 6, "shape"),
         ({"draws": '{"iv": [2] * 4}'}, 6, "from 0 to 1"),
         ({"arguments": "2, 4, keystream"}, 8, "domain"),
+        ({"arguments": "GF2, 4, keystream, attacks=['cubes']"}, 8, "list of functions"),
         ({"arguments": "GF2, keystream=keystream"}, 8, "security"),
         ({"arguments": "GF2, 4, encrypt=keystream, decrypt=keystream"}, 2, "c.data"),
         ({"arguments": "GF2, 4, None, *[lambda c: c.key(4) + c.data(4).rot(1)] * 2"}, 8, "does not undo"),
