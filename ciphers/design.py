@@ -1,7 +1,7 @@
 """A design: its circuits, how its public values come from the nonce, and what is claimed for it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Literal, NamedTuple
 
@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from ciphers.model.circuit import Circuit, Node, Source
 from ciphers.model.clear import Draws, evaluate
 from ciphers.model.domain import Domain, Values
-from ciphers.model.draws import Declared, declared, default_draws
+from ciphers.model.draws import Declared, declared
 from ciphers.model.trace import Description, Tracer, Word, trace
+from ciphers.sampling.apart import Apart
+from ciphers.sampling.sampler import DefaultSampler, XofSampler
 from fhe_common.errors import InputError
 from fhe_common.json_file import Entry
 from fhe_common.numbers import MAX_BITS, parse_integer
@@ -109,7 +111,9 @@ class Design:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     rebuild: Callable[..., "Design"] | None = None
     file_hash: str = ""  # of the user's file that defines it, with its helper modules
-    attacks: Sequence[Callable[["Design", int], object]] = field(default=(), kw_only=True)  # attack(design, rounds)
+    _: KW_ONLY
+    default_sampler: DefaultSampler = DefaultSampler()  # without a `sampler`
+    attacks: Sequence[Callable[["Design", int], object]] = ()  # the user's own, called as attack(design, rounds)
 
     def __post_init__(self) -> None:
         if (self.keystream is None) == (self.encrypt is None) or (self.keystream and self.decrypt):
@@ -198,6 +202,18 @@ class Design:
         """What a sampler has to give."""
         return {name: value for name, value in declared(self.core).items() if value.kind != "noise"}
 
+    @cached_property
+    def xof_sampler(self) -> XofSampler | None:
+        """The sampler as data, or None if it is a Python function."""
+        if self.sampler is None:
+            return self.default_sampler.of(self.drawn, self.nonce_bits)
+        return self.sampler if isinstance(self.sampler, XofSampler) else None
+
+    @property
+    def apart(self) -> tuple[Apart, ...]:
+        """The rules that the sampler keeps the drawn rotations to."""
+        return self.xof_sampler.apart if self.xof_sampler else ()
+
     def variant(self, /, **changes: Parameter) -> "Design":
         """The same family with other parameters: variant(rounds=4)."""
         if self.rebuild is None:
@@ -208,11 +224,11 @@ class Design:
         return replace(self, name=name)
 
     def draw(self, blocks: Sequence[Block]) -> Draws:
-        """The public values of these blocks. Without a sampler they are uniform, from SHAKE128."""
+        """The public values of these blocks. Without a sampler they are uniform."""
         blocks = [Block(*map(int, block)) for block in blocks]
-        if self.sampler:
-            return self.sampler(blocks)
-        return default_draws(self.drawn, blocks, self.nonce_bits) if self.drawn else {}
+        sampler = self.sampler or self.xof_sampler
+        assert sampler is not None
+        return sampler(blocks)
 
     def settle_attempts(self, key: Values, blocks: Sequence[Block], rng: np.random.Generator) -> list[Block]:
         """The blocks, each with the attempt that the sender accepts."""

@@ -8,6 +8,7 @@ import numpy as np
 from ciphers.design import Block, Design
 from ciphers.model.circuit import Circuit
 from ciphers.model.domain import Values
+from ciphers.sampling.sampler import DefaultSampler
 
 
 def fingerprint(design: Design) -> str:
@@ -15,6 +16,10 @@ def fingerprint(design: Design) -> str:
     limit = None if design.data_limit is None else f"{design.data_limit:.6f}"
     claims = (design.kind, design.security, design.nonce_bits, limit, design.chosen_ciphertexts)
     digest = hashlib.sha256(repr((claims, design.learning_problem, design.file_hash)).encode())
+    if design.apart:
+        digest.update(repr(design.apart).encode())
+    if design.default_sampler != DefaultSampler():
+        digest.update(repr(design.default_sampler).encode())
     for circuit in [design.core, design.decryption] if design.decrypt else [design.core]:
         for part in _parts(circuit):
             digest.update(part)

@@ -21,6 +21,7 @@ from ciphers.family import Family
 from ciphers.model.circuit import Circuit, Op, Source
 from ciphers.model.clear import Draws, drawn, evaluate
 from ciphers.model.draws import declared
+from ciphers.sampling.sampler import XofSampler
 from ciphers.user_modules import UserModules
 from fhe_common.child import user_directory
 from fhe_common.errors import ExplorerError, InputError, unknown
@@ -74,6 +75,8 @@ class UserFile:
         guarded = partial(_Guarded, self, attribute, parameters, design)
         functions: dict[str, Any] = {role: guarded(role) for role in _FUNCTIONS if getattr(design, role)}
         attacks = tuple(guarded("attacks", index) for index in range(len(design.attacks)))
+        if isinstance(design.sampler, XofSampler):
+            del functions["sampler"]  # it is data, and stays so for `export`
         return replace(design, file_hash=self._loaded[1], attacks=attacks, **functions)
 
     @contextmanager

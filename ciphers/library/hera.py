@@ -1,16 +1,13 @@
 """HERA: fixed AES-like layers on 16 elements of GF(p), with round keys that are the key times drawn words."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ciphers.components.nonlinear import cubing_field
-from ciphers.components.xof import prime_field_draws
-from ciphers.design import About, Block, Design
+from ciphers.design import About, Design
 from ciphers.family import Family, check_range
-from ciphers.model.clear import Draws
 from ciphers.model.linalg import circulant
 from ciphers.model.trace import Tracer, Word
+from ciphers.sampling.sampler import prime_field_sampler
 
 COLUMN = circulant([2, 3, 1, 1])
 MATRIX = np.kron(COLUMN, COLUMN)  # mixes the columns, then the rows
@@ -34,15 +31,11 @@ def build(rounds: int = 5, p: int = 65537) -> Design:
             x = x + key * c.drawn(f"multiplier{i + 1}", 16)
         return x
 
-    def sampler(blocks: Sequence[Block]) -> Draws:
-        vectors = prime_field_draws(blocks, p, 16, [False] * (rounds + 1))
-        return {f"multiplier{i}": vectors[:, i] for i in range(rounds + 1)}
-
     return Design(
         cubing_field(p),
         128,
         keystream=keystream,
-        sampler=sampler,
+        sampler=prime_field_sampler(p, 16, {f"multiplier{i}": None for i in range(rounds + 1)}),
         data_limit=60,
         about=About(
             source="HERA (ePrint 2020/1335), as implemented in IAIK/hybrid-HE-framework; not compared with its paper",

@@ -16,6 +16,7 @@ from ciphers.family import Family, check_range
 from ciphers.model.clear import Draws
 from ciphers.model.domain import GF2, MAX_FIELD_DEGREE, Domain, binary_field, least_irreducible
 from ciphers.model.trace import Tracer, Word, concat
+from ciphers.sampling.sampler import binary_sampler
 from fhe_common.errors import InputError
 
 SOURCE = "Fouque, Hadjibeyli, Kirchner: Homomorphic evaluation of lattice-based symmetric encryption schemes"
@@ -73,9 +74,7 @@ def matrix_scheme(field: Domain, k: int, u: int, rounds: int, eta: str) -> Desig
     check_range("k", k, 1, 2048)
     check_range("u", u, 1, 2**20 // k)
 
-    def sampler(blocks: Sequence[Block]) -> Draws:
-        return {"a": binary_draws(blocks, field.degree, k)}
-
+    sampler = binary_sampler("a", field.degree, k)
     return scheme(field, k, u, rounds, eta, lambda c: secret_product(c, k, 3 * u).split(3), sampler)
 
 

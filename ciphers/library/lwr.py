@@ -19,6 +19,7 @@ from ciphers.model.clear import Draws
 from ciphers.model.domain import MAX_POWER_BITS, Values, integers
 from ciphers.model.linalg import multiplication_matrices
 from ciphers.model.trace import Description, Tracer, Word
+from ciphers.sampling.sampler import binary_sampler
 from fhe_common.errors import InputError
 
 ABOUT = About(
@@ -57,9 +58,7 @@ def matrix_scheme(k: int, n: int, log_p: int, log_q: int, extract: int, offset: 
     check_range("k", k, 1, 2048)
     check_range("n", n, 1, 2**22 // k)
 
-    def sampler(blocks: Sequence[Block]) -> Draws:
-        return {"a": binary_draws(blocks, log_q, k)}
-
+    sampler = binary_sampler("a", log_q, k)
     return scheme(n, log_p, log_q, extract, lambda c: secret_product(c, k, n) + offset, sampler, k, 1)
 
 

@@ -1,32 +1,27 @@
 """Masta: Rasta over GF(p), whose affine layers multiply by a drawn element of GF(p)[Y]/(Y^t - 3)."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 
 from ciphers.components.nonlinear import chi_keystream, drawn_affine
-from ciphers.components.xof import prime_field_draws
-from ciphers.design import About, Block, Design
+from ciphers.design import About, Design
 from ciphers.family import Family, check_range
-from ciphers.model.clear import Draws
 from ciphers.model.domain import prime_field
-from ciphers.model.linalg import multiplication_matrices
+from ciphers.sampling.draws import Multiplication
+from ciphers.sampling.sampler import prime_field_sampler
 
 
 def build(t: int = 128, rounds: int = 4, p: int = 65537) -> Design:
     check_range("t", t, 3, 1024)
     check_range("rounds", rounds, 1, 64)
 
-    def sampler(blocks: Sequence[Block]) -> Draws:
-        vectors = prime_field_draws(blocks, p, t, [False, False] * (rounds + 1))
-        matrices = {f"matrix{j}": multiplication_matrices(vectors[:, 2 * j], 3, p) for j in range(rounds + 1)}
-        return matrices | {f"constant{j}": vectors[:, 2 * j + 1] for j in range(rounds + 1)}
-
+    kinds = {"matrix": Multiplication(3), "constant": None}
+    vectors = {f"{kind}{j}": kinds[kind] for j in range(rounds + 1) for kind in kinds}
     return Design(
         prime_field(p),
         128,
         keystream=chi_keystream(t, rounds, partial(drawn_affine, invertible=False)),
-        sampler=sampler,
+        sampler=prime_field_sampler(p, t, vectors),
         data_limit=64 - math.log2(t),
         about=About(
             source="Masta, as implemented in IAIK/hybrid-HE-framework; not compared with its paper",

@@ -4,29 +4,25 @@ import math
 import struct
 from dataclasses import replace
 
-from numpy.typing import ArrayLike
-
 from ciphers.components.nonlinear import check_chi_length, chi_keystream, drawn_affine
-from ciphers.components.xof import BitSource, byte_source
-from ciphers.design import About, Block, Design, each_block
+from ciphers.design import About, Design
 from ciphers.family import Family, check_range
 from ciphers.model.domain import GF2
-from fhe_common.errors import ExplorerError
+from ciphers.sampling.draws import Uniform
+from ciphers.sampling.sampler import Field, Stream, XofSampler
 
 # (n, rounds, security)
 PUBLISHED = ((351, 6, 128), (525, 5, 128), (1877, 4, 128), (219, 6, 80), (327, 4, 80), (3545, 5, 256))
 ATTACK = "Liu, Sarkar, Meier, Isobe (ePrint 2021/474), as their abstract reports"
 
 
-def bit_source(n: int, rounds: int, block: Block) -> BitSource:
+def sampler(n: int, rounds: int) -> XofSampler:
     """SHAKE256's sponge, but with the block number placed after the padding byte."""
-    from Cryptodome.Hash import SHAKE256
-
-    sponge = SHAKE256.new(struct.pack("<4I8xQB7xQ", rounds, rounds, n, n, block.nonce, 0x1F, block.number))
-    if vars(sponge).get("_padding") != 0x1F:
-        raise ExplorerError("this release of pycryptodomex cannot give Rasta's bit source; install release 3.23")
-    vars(sponge)["_padding"] = 0  # the seed holds the padding byte already
-    return byte_source(sponge.read)
+    sizes, padding = struct.pack("<4I8x", rounds, rounds, n, n), struct.pack("<Q", 0x1F)
+    seed = (sizes, Field("nonce", 8, "little"), padding, Field("number", 8, "little"))
+    matrices = [Uniform(f"matrix{j}", (n, n), 2, invertible_over=GF2) for j in range(rounds + 1)]
+    constants = [Uniform(f"constant{j}", (n,), 2) for j in range(rounds + 1)]
+    return XofSampler((Stream("shake256", seed, (*matrices, *constants), own_padding=True),))
 
 
 def build(n: int = 351, rounds: int = 6, security: int = 128) -> Design:
@@ -35,16 +31,11 @@ def build(n: int = 351, rounds: int = 6, security: int = 128) -> Design:
     check_range("security", security, 1, 512)
     check_chi_length("n", n)
 
-    def sample(block: Block) -> dict[str, ArrayLike]:
-        source = bit_source(n, rounds, block)
-        draws: dict[str, ArrayLike] = {f"matrix{j}": source.full_rank_matrix(n, n) for j in range(rounds + 1)}
-        return draws | {f"constant{j}": source.read(n) for j in range(rounds + 1)}
-
     return Design(
         GF2,
         security,
         keystream=chi_keystream(n, rounds, drawn_affine),
-        sampler=each_block(sample),
+        sampler=sampler(n, rounds),
         data_limit=security / 2 - math.log2(n),
         about=About(
             source="Dobraunig et al.: Rasta (ePrint 2018/181), as implemented in IAIK/hybrid-HE-framework",

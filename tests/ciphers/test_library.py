@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import flint
@@ -9,13 +10,14 @@ import numpy as np
 import pytest
 
 from ciphers.components.nonlinear import Affine, bits_of
-from ciphers.components.xof import prime_field_draws
 from ciphers.design import Block
 from ciphers.library import chaghri, fasta, lowmc, rasta, vision, yux
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import GF2, binary_field, least_irreducible, prime_field
 from ciphers.model.trace import trace
 from ciphers.registry import library_names, load_design
+from ciphers.sampling.draws import Uniform
+from ciphers.sampling.sampler import XofSampler
 from fhe_common.errors import InputError
 
 ROOT = Path(__file__).parents[2]
@@ -89,7 +91,8 @@ def test_the_example_is_short():
 
 
 def test_bit_sources():
-    assert rasta.bit_source(351, 6, Block(0, 1)).read(32).tolist() == bits_of(0b00100011111011011111101011100001, 32)
+    stream = replace(rasta.sampler(351, 6).streams[0], draws=(Uniform("bits", (32,), 2),))
+    assert XofSampler((stream,))([Block(0, 1)])["bits"][0].tolist() == bits_of(0b00100011111011011111101011100001, 32)
     assert lowmc.grain().read(32).tolist() == bits_of(0b00110001110000010001001000110110, 32)
 
 
@@ -189,16 +192,6 @@ def test_chaghri_as_its_authors_code_has_it():
         [0x10F81C0DBA0EF54D, 0x0B60BC10D8A9E153, 0x1F5F224A8F8DD44E],
         [0x447ED4F225D3C043, 0x6E126D5395A91CCA, 0x1B42D74BCBBFDF80],
     ]
-
-
-@pytest.mark.parametrize("p", [5, 17, 65537, 2**31 - 1])
-def test_prime_field_draws_one_by_one(p):
-    pattern = [True, False, True, True, False]
-    for number, drawn in enumerate(prime_field_draws([Block(1, i) for i in range(40)], p, 3, pattern)):
-        stream = hashlib.shake_128((1).to_bytes(8) + number.to_bytes(8)).digest(2000)
-        values = (int.from_bytes(stream[i : i + 8]) % 2 ** p.bit_length() for i in range(0, 2000, 8))
-        expected = [[next(v for v in values if least <= v < p) for _ in range(3)] for least in pattern]
-        assert drawn.tolist() == expected
 
 
 def drawn_a(block, bits, count):
