@@ -112,7 +112,10 @@ class Design:
     rebuild: Callable[..., "Design"] | None = None
     file_hash: str = ""  # of the user's file that defines it, with its helper modules
     _: KW_ONLY
-    default_sampler: DefaultSampler = DefaultSampler()  # without a `sampler`
+    default_sampler: DefaultSampler = field(default_factory=DefaultSampler)  # without a `sampler`
+    # For the known answers of an AEAD scheme: from the associated data and the message, each None if empty, to the
+    # ciphertext and tag. Without associated data, its first block is that of `keystream`.
+    authenticated: Callable[[Tracer, Word | None, Word | None], Word] | None = None
     attacks: Sequence[Callable[["Design", int], object]] = ()  # the user's own, called as attack(design, rounds)
 
     def __post_init__(self) -> None:

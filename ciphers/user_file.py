@@ -27,7 +27,7 @@ from fhe_common.child import user_directory
 from fhe_common.errors import ExplorerError, InputError, unknown
 
 _DESCRIPTIONS = ("keystream", "encrypt", "decrypt")
-_FUNCTIONS = (*_DESCRIPTIONS, "sampler", "noise", "attempt", "specification")
+_FUNCTIONS = (*_DESCRIPTIONS, "sampler", "noise", "attempt", "specification", "authenticated")
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,8 +20,13 @@ class _Pairs(tuple[tuple[str, Any], ...]):
     """An object, with any repeated keys kept."""
 
 
-class _PlacedError(InputError):
+class PlacedError(InputError):
     """An error that already names its line."""
+
+
+def read_text(file: Path) -> str:
+    content = read_bytes(file, MAX_BYTES, "a known-answer file")
+    return re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content), errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -32,13 +37,7 @@ class Entry:
     keys: tuple[str | int, ...] = ()
 
     @classmethod
-    def read(cls, file: Path) -> "Entry":
-        content = read_bytes(file, MAX_BYTES, "a JSON file")
-        try:
-            text = content.decode(json.detect_encoding(content))
-        except UnicodeDecodeError:
-            text = content.decode("latin-1")
-        text = re.sub(r"\r\n?", "\n", text)
+    def parse(cls, file: Path, text: str) -> "Entry":
         try:
             return cls(file, text, json.loads(text, object_pairs_hook=_Pairs))
         except json.JSONDecodeError as error:
@@ -83,14 +82,14 @@ class Entry:
         """Adds this entry's place to an error."""
         try:
             yield
-        except _PlacedError:
+        except PlacedError:
             raise
         except InputError as error:
             raise self.error(str(error)) from None
 
     def error(self, message: str) -> InputError:
         key = "".join(f"[{key}]" if isinstance(key, int) else f".{ascii(key[:40])[1:-1]}" for key in self.keys)
-        return _PlacedError(f"{self.file}, line {self._line()}{key and ', '}{key.lstrip('.')}: {message}")
+        return PlacedError(f"{self.file}, line {self._line()}{key and ', '}{key.lstrip('.')}: {message}")
 
     def _child(self, key: str | int, value: Any) -> "Entry":
         return Entry(self.file, self.text, value, (*self.keys, key))

@@ -1,4 +1,4 @@
-"""AES-128 (FIPS 197), over GF(2^8). Byte 4c + r is row r, column c of the state."""
+"""AES (FIPS 197), over GF(2^8). Byte 4c + r is row r, column c of the state."""
 
 from functools import cache
 
@@ -10,8 +10,10 @@ from ciphers.family import Family, check_range
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import circulant
 from ciphers.model.trace import Tracer, Word, concat
+from fhe_common.errors import InputError
 
 FIELD = Domain(2, modulus=0x11B)
+ROUNDS = {128: 10, 192: 12, 256: 14}  # by the bits of the key
 SHIFT_ROWS = [(i + 4 * (i % 4)) % 16 for i in range(16)]
 
 
@@ -25,24 +27,28 @@ def affine() -> Affine:
     return Affine.through(FIELD, FIELD.basis, FIELD.array([(0x1F1F << i >> 8) & 0xFF for i in range(8)]), 0x63)
 
 
-def round_keys(c: Tracer, rounds: int) -> list[Word]:
-    key = c.key(16)
+def round_keys(c: Tracer, rounds: int, key_bits: int) -> list[Word]:
+    key, width = c.key(key_bits // 8), key_bits // 32
     with c.key_schedule():
-        columns = key.split(4)
-        for i in range(4, 4 * rounds + 4):
+        columns = key.split(width)
+        for i in range(width, 4 * rounds + 4):
             v = columns[-1]
-            if i % 4 == 0:
-                constant = int(FIELD.power(FIELD.array([2]), i // 4 - 1)[0])
+            if i % width == 0:
+                constant = int(FIELD.power(FIELD.array([2]), i // width - 1)[0])
                 v = affine()(v.rot(1).inverse()) + np.array([constant, 0, 0, 0])
-            columns.append(columns[-4] + v)
+            elif width == 8 and i % width == 4:
+                v = affine()(v.inverse())
+            columns.append(columns[-width] + v)
         return [concat(columns[4 * j : 4 * j + 4]) for j in range(rounds + 1)]
 
 
-def build(rounds: int = 10) -> Design:
+def build(rounds: int = 10, key_bits: int = 128) -> Design:
     check_range("rounds", rounds, 1, 64)
+    if key_bits not in ROUNDS:
+        raise InputError(f"key_bits must be 128, 192 or 256, not {key_bits}")
 
     def encrypt(c: Tracer) -> Word:
-        keys = round_keys(c, rounds)
+        keys = round_keys(c, rounds, key_bits)
         x = c.data(16) + keys[0]
         for i in c.rounds(rounds):
             with c.sbox("sub-bytes"):
@@ -57,7 +63,7 @@ def build(rounds: int = 10) -> Design:
     def decrypt(c: Tracer) -> Word:
         """The equivalent inverse cipher, whose rounds have the same order of layers as encryption."""
         unmix = mix_columns([14, 11, 13, 9])
-        first, *inner, last = reversed(round_keys(c, rounds))
+        first, *inner, last = reversed(round_keys(c, rounds, key_bits))
         with c.key_schedule():
             keys = [*(unmix @ key for key in inner), last]
         x = c.data(16) + first
@@ -73,12 +79,12 @@ def build(rounds: int = 10) -> Design:
 
     return Design(
         FIELD,
-        128,
+        key_bits,
         encrypt=encrypt,
         decrypt=decrypt,
         about=About(
             source="FIPS 197, checked against OpenSSL",
-            claim="128 bits" if rounds == 10 else "",
+            claim=f"{key_bits} bits" if rounds == ROUNDS[key_bits] else "",
             attacks=("Impossible differentials cover 4 rounds, and not 5 (as reported; independent round keys)",),
             choices=("With fewer rounds, the last one still has no MixColumns",),
         ),
@@ -86,4 +92,5 @@ def build(rounds: int = 10) -> Design:
 
 
 aes = Family(build, "aes")
-aes.alias("aes-128")
+for _key_bits, _rounds in ROUNDS.items():
+    aes.alias(f"aes-{_key_bits}", rounds=_rounds, key_bits=_key_bits)

@@ -1,4 +1,4 @@
-"""SIMON32/64 (Beaulieu et al.), a yardstick for the trail searches. Index 0 is the most significant bit."""
+"""SIMON (Beaulieu et al.), a yardstick for the trail searches. Index 0 is the most significant bit."""
 
 from ciphers.components.nonlinear import bits_of
 from ciphers.design import About, Design
@@ -6,7 +6,25 @@ from ciphers.family import Family, check_range
 from ciphers.model.domain import GF2
 from ciphers.model.trace import Tracer, Word, concat
 
-Z0 = "1111101000100101011000011100110"  # one period
+# The rounds, and which of the five sequences gives the constants, by the bits of a word and the words of the key.
+PUBLISHED = {
+    (16, 4): (32, 0),
+    (24, 3): (36, 0),
+    (24, 4): (36, 1),
+    (32, 3): (42, 2),
+    (32, 4): (44, 3),
+    (48, 2): (52, 2),
+    (48, 3): (54, 3),
+    (64, 2): (68, 2),
+    (64, 3): (69, 3),
+    (64, 4): (72, 4),
+}
+U, V, W = "1111101000100101011000011100110", "1000111011111001001100001011010", "1000010010110011111000110111010"
+
+
+def constant_bit(sequence: int, i: int) -> int:
+    """The sequences are U and V, then U, V and W each plus 0101..."""
+    return int((U, V, U, V, W)[sequence][i % 31]) ^ (i % 2 if sequence > 1 else 0)
 
 
 def feistel(c: Tracer, left: Word, right: Word, keys: list[Word]) -> tuple[Word, Word]:
@@ -19,17 +37,19 @@ def feistel(c: Tracer, left: Word, right: Word, keys: list[Word]) -> tuple[Word,
     return left, right
 
 
-def build(rounds: int = 32, n: int = 16) -> Design:
+def build(rounds: int = 32, n: int = 16, key_words: int = 4) -> Design:
     check_range("rounds", rounds, 1, 128)
-    check_range("n", n, 4, 16)
+    check_range("n", n, 4, 64)
+    check_range("key_words", key_words, 2, 4)
+    full_rounds, sequence = PUBLISHED.get((n, key_words), (None, 0))
 
     def round_keys(c: Tracer) -> list[Word]:
-        key = c.key(4 * n)
+        key = c.key(key_words * n)
         with c.key_schedule():
-            k = key.split(4)[::-1]
-            for i in range(rounds - 4):
-                t = k[-1].rot(-3) + k[-3]
-                k.append(k[-4] + t + t.rot(-1) + bits_of(2**n - 4 + int(Z0[i % 31]), n))
+            k = key.split(key_words)[::-1]
+            for i in range(rounds - key_words):
+                t = k[-1].rot(-3) + (k[-3] if key_words == 4 else 0)
+                k.append(k[-key_words] + t + t.rot(-1) + bits_of(2**n - 4 + constant_bit(sequence, i), n))
         return k[:rounds]
 
     def encrypt(c: Tracer) -> Word:
@@ -44,17 +64,20 @@ def build(rounds: int = 32, n: int = 16) -> Design:
 
     return Design(
         GF2,
-        4 * n,
+        key_words * n,
         encrypt=encrypt,
         decrypt=decrypt,
         about=About(
-            source="Beaulieu et al.: SIMON and SPECK (2013); checked by its known answer, not against the text",
-            claim="64 bits" if (rounds, n) == (32, 16) else "",
-            attacks=("An integral distinguisher covers 14 rounds (as reported by Xiang et al., ePrint 2016/857)",),
-            choices=("Words of fewer than 16 bits are ours, with the same rotations and constants",),
+            source="Beaulieu et al.: SIMON and SPECK (2013); checked by its known answers, not against the text",
+            claim=f"{key_words * n} bits" if rounds == full_rounds else "",
+            attacks=(
+                "An integral distinguisher covers 14 rounds of SIMON32 (as reported by Xiang et al., ePrint 2016/857)",
+            ),
+            choices=() if full_rounds else ("This size is ours, with the rotations and constants of SIMON32/64",),
         ),
     )
 
 
 simon = Family(build, "simon")
-simon.alias("simon-32-64")
+for (_n, _key_words), (_rounds, _) in PUBLISHED.items():
+    simon.alias(f"simon-{2 * _n}-{_key_words * _n}", rounds=_rounds, n=_n, key_words=_key_words)

@@ -7,24 +7,48 @@ import click
 from explorer.options import format_option
 from explorer.output import print_rows
 
+_FAILURES_SHOWN = 10  # for each file
+
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--design", "name", metavar="DESIGN", help="The design to check, in place of any that a file names.")
+@click.option(
+    "--order",
+    metavar="ORDER",
+    help="How the files write bits: msb-first, lsb-first, little-endian, reversed or estream.  "
+    "[default: estream in eSTREAM files, else msb-first]",
+)
 @format_option
-def command(files: tuple[Path, ...], output_format: str) -> int:
+def command(files: tuple[Path, ...], name: str | None, order: str | None, output_format: str) -> int:
     """Check known-answer files, in both directions. The exit status is 1 if a case fails.
 
-    A file that names a design in a Python file runs that file.
+    A file is JSON, a NIST response or known-answer file, or an eSTREAM file. One that names a design in a Python file
+    runs that file.
     """
+    from ciphers.registry import load_design
     from ciphers.vectors import read_vectors
+    from ciphers.vectors.cases import failures
+    from ciphers.vectors.orders import ORDERS, order_name
 
-    rows, status = [], 0
-    for path, (design, cases) in [(path, read_vectors(path)) for path in files]:
-        failures = [f"case {number}: {why}" for number, case in enumerate(cases, 1) if (why := case.failure())]
-        for failure in failures:
-            click.echo(f"{path}: {failure}", err=True)
-            status = 1
-        counts = {"cases": len(cases), "passed": len(cases) - len(failures), "ok": not failures}
-        rows.append({"file": str(path), "design": design.name, **counts, "failures": failures})
-    print_rows(rows, output_format, columns=("file", "design", "cases", "passed", "ok"))
-    return status
+    chosen = (None if name is None else load_design(name), None if order is None else order_name(order))
+    rows = []
+    for path, (design, cases) in [(path, read_vectors(path, *chosen)) for path in files]:
+        failed = [(case, f"{case.label}: {why}") for case, why in zip(cases, failures(cases), strict=True) if why]
+        notes = [text for _, text in failed[:_FAILURES_SHOWN]]
+        if len(failed) > _FAILURES_SHOWN:
+            notes.append(f"{len(failed) - _FAILURES_SHOWN} more cases fail; --format json lists them all")
+        if other := failed[0][0].other_order() if failed else None:
+            notes.append(f"{failed[0][0].label} holds {ORDERS[other].meaning}; ask for that with --order {other}")
+        if partial := [case for case in cases if case.unchecked]:
+            notes.append(
+                f"{len(partial)} cases go beyond the keystream that {design.name} can give, and are checked in part; "
+                f"the first leaves out {', '.join(partial[0].unchecked)}"
+            )
+        for note in notes:
+            click.echo(f"{path}: {note}", err=True)
+        counts = {"cases": len(cases), "passed": len(cases) - len(failed), "ok": not failed}
+        details = {"order": cases[0].order, "holds_in_order": other, "checked_in_part": len(partial)}
+        rows.append({"file": str(path), "design": design.name, **counts, **details, "failures": [t for _, t in failed]})
+    print_rows(rows, output_format, columns=("file", "design", "order", "cases", "passed", "ok"))
+    return 0 if all(row["ok"] for row in rows) else 1

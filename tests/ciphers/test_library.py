@@ -8,6 +8,7 @@ from pathlib import Path
 import flint
 import numpy as np
 import pytest
+from Cryptodome.Cipher import AES
 
 from ciphers.components.nonlinear import Affine, bits_of
 from ciphers.design import Block
@@ -84,6 +85,37 @@ def test_published_answers(name, key, plaintext, ciphertext):
     )
     assert encrypt(name, key, plaintext) == ciphertext
     assert design.decrypt_blocks(key, ciphertext, [])[0].tolist() == plaintext
+
+
+@pytest.mark.parametrize(
+    ("size", "plaintext", "ciphertext"),
+    [
+        ("48-72", "6120676e696c", "dae5ac292cac"),
+        ("48-96", "72696320646e", "6e06a5acf156"),
+        ("64-96", "6f7220676e696c63", "5ca2e27f111a8fc8"),
+        ("64-128", "656b696c20646e75", "44c8fc20b9dfa07a"),
+        ("96-96", "2072616c6c69702065687420", "602807a462b469063d8ff082"),
+        ("96-144", "74616874207473756420666f", "ecad1c6c451e3f59c5db1ae9"),
+        ("128-128", "63736564207372656c6c657661727420", "49681b1e1e54fe3f65aa832af84e0bbc"),
+        ("128-192", "206572656874206e6568772065626972", "c4ac61effcdc0d4f6c9c8d6e2597b85b"),
+        ("128-256", "74206e69206d6f6f6d69732061207369", "8d2b5579afc8a3a03bf72a87efe7b868"),
+    ],
+)
+def test_simon_at_every_size(size, plaintext, ciphertext):
+    """Byte j of the key's word i is 8i + j."""
+    block, key_bits = map(int, size.split("-"))
+    key = bytes(8 * i + j for i in range(2 * key_bits // block) for j in range(block // 16))
+    key, plaintext = bits_of(int.from_bytes(key, "little"), key_bits), bits_of(int(plaintext, 16), block)
+    assert encrypt(f"simon-{size}", key, plaintext) == bits_of(int(ciphertext, 16), block)
+
+
+@pytest.mark.parametrize("bits", [128, 192, 256])
+def test_aes_against_pycryptodome(bits):
+    design = load_design(f"aes-{bits}")
+    key, plaintext, ciphertext, _ = random_run(design, 3)
+    expected = AES.new(bytes(key.tolist()), AES.MODE_ECB).encrypt(bytes(plaintext.ravel().tolist()))
+    assert bytes(ciphertext.ravel().tolist()) == expected
+    assert np.array_equal(design.decrypt_blocks(key, ciphertext, []), plaintext)
 
 
 def test_the_example_is_short():
