@@ -58,6 +58,7 @@ def matrix_scheme(k: int, n: int, log_p: int, log_q: int, extract: int, offset: 
     check_range("k", k, 1, 2048)
     check_range("n", n, 1, 2**22 // k)
 
+    check_range("log_q", log_q, 2, MAX_POWER_BITS)
     sampler = binary_sampler("a", log_q, k)
     return scheme(n, log_p, log_q, extract, lambda c: secret_product(c, k, n) + offset, sampler, k, 1)
 
