@@ -1,10 +1,8 @@
 """A plan: everything that fixes one homomorphic evaluation, checked."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-
-import numpy as np
 
 from ciphers.design import Design
 from fhe_common.errors import InputError
@@ -37,7 +35,7 @@ class Plan:
 
     @property
     def ring(self) -> Ring:
-        return ring(self.params.m, self.params.p)
+        return self.params.ring
 
     @property
     def lanes(self) -> int:
@@ -57,7 +55,12 @@ class Plan:
     def as_dict(self) -> dict[str, str | int]:
         """The fields with which every fit and every timing begins."""
         chain = {name: getattr(self.params, name) for name in ("m", "p", "r", "bits", "c")}
+        chain |= {"subring": self.params.subring > 0, "dimension": self.params.dimension}
         return {"design": self.design.name, "backend": self.backend, **chain, "packing": self.packing.name}
+
+    def with_chain(self, bits: int, c: int, exact: bool = True) -> "Plan":
+        old = self.params
+        return replace(self, params=self.model.chain(old.m, old.p, old.r, bits, c, exact, old.subring))
 
     def too_little_capacity(self, capacity: float, verb: str, wanted: float = 10) -> str:
         more = max(20, 10 * math.ceil((wanted - max(capacity, -5000)) / 10))
@@ -66,6 +69,11 @@ class Plan:
             f"bits = {self.params.bits}, where {wanted:.0f} are wanted; try --bits {self.params.bits + more}, "
             "or leave --bits out to have it fitted"
         )
+
+
+def design_ring(design: Design, m: int, subring: bool) -> Ring:
+    space = plaintext_space(design)
+    return ring(m, space.p, space.degree if subring else 0)
 
 
 def make_plan(
@@ -78,11 +86,15 @@ def make_plan(
     tuned: bool = True,
     key_budget: int = DEFAULT_KEY_BUDGET,
     exact: bool = True,
+    subring: bool = False,
 ) -> Plan:
-    """`exact` is as for `BackendModel.chain`."""
+    """`exact` is as for `BackendModel.chain`. The `subring` is the least one whose slots hold the design's elements."""
     space, model = plaintext_space(design), registry.model(backend)
-    on = ring(m, space.p)
-    if not model.supports(np.array(m)):
+    if subring:
+        model.check_subrings()
+    on = design_ring(design, m, subring)
+    if not model.takes(on):
         raise InputError(model.ring_limits)
     lane_length = require_lane(design, on, packing)
-    return Plan(design, packing, lane_length, model.chain(m, on.p, space.r, bits, c, exact), backend, tuned, key_budget)
+    params = model.chain(m, on.p, space.r, bits, c, exact, on.subring)
+    return Plan(design, packing, lane_length, params, backend, tuned, key_budget)

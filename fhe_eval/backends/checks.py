@@ -25,7 +25,7 @@ def check_chain(bits: int, c: int) -> None:
 
 def check_setup(setup: Setup) -> None:
     plaintext_modulus(setup.p, setup.r)
-    ring(setup.m, setup.p)
+    ring(setup.m, setup.p, setup.subring)
     check_chain(setup.bits, setup.c)
     if not 1 <= setup.threads <= MAX_THREADS:
         raise InputError(f"threads = {setup.threads} is out of range: take 1 to {MAX_THREADS}")

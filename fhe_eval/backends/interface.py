@@ -4,7 +4,7 @@ A back end knows nothing of slots or ciphers. It computes on encrypted elements 
 
 A *polynomial* is an int64 array of `polynomial_length(m)` coefficients, constant term first, in 0..t-1. It is read
 modulo X^m - 1 for odd m and modulo X^(m/2) + 1 for even m; Φ_m divides both. Any representative of a class modulo
-Φ_m may be passed in or returned.
+Φ_m may be passed in or returned. In a subring it has one coefficient for each Gauss period: see `rings/periods.py`.
 
 Ciphertexts are immutable: no operation changes its operands' plaintexts, and dropping the last reference frees one.
 A back end picks its own moduli as it goes, and tracks a noise bound by HElib's rules.
@@ -18,13 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fhe_common.errors import RunError
+from fhe_eval.rings.ring import polynomial_length as polynomial_length
 
 Polynomial = NDArray[np.int64]
 C = TypeVar("C")
-
-
-def polynomial_length(m: int) -> int:
-    return m if m % 2 else m // 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,7 @@ class Setup:
     threads: int = 1
     seed: int | None = None  # None: randomness from the operating system
     isa: str | None = None  # the built-in engine's instruction set; None: the best at hand
+    subring: int = 0  # k, for the subring that the k-th power of Frobenius fixes; 0 for the cyclotomic ring
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Facts:
     log2_q: float
     log2_pq: float  # the total modulus really used, never above the setup's
     key_bytes: int  # all evaluation keys, as held in memory
-    ciphertext_bytes: int  # one fresh ciphertext as sent: 2·φ(m)·log2_q / 8
+    ciphertext_bytes: int  # one fresh ciphertext as sent: 2·dimension·log2_q / 8
 
 
 class Backend(Protocol[C]):
@@ -94,6 +92,10 @@ class Backend(Protocol[C]):
 
     def relinearize(self, a: C) -> C:
         """Two parts from three."""
+
+    def product(self, left: Sequence[C], right: Sequence[C]) -> C:
+        """`multiply` and then `relinearize`, in one step where the back end can."""
+        return self.relinearize(self.multiply(left, right))
 
     def automorphisms(self, a: C, elements: Sequence[int]) -> list[C]:
         """a(X^k) for each k, of a two-part ciphertext, hoisted where the back end can. Each k has its own key."""

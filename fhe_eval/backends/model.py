@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,6 +16,7 @@ from fhe_eval.backends.checks import check_setup
 from fhe_eval.backends.helib import noise
 from fhe_eval.backends.helib.chain import BgvParameters, bgv_parameters
 from fhe_eval.backends.interface import Backend, Facts, Setup
+from fhe_eval.rings.ring import Ring
 
 Reals = NDArray[np.float64]
 Rates = dict[str, dict[str, float]]  # seconds for a unit of work, by kind of ring and then by the name of a Work
@@ -66,7 +67,8 @@ class BackendModel(ABC):
     adds: str  # what `doctor` says that it is for
     how_to_get: str
     module: str | None = None  # the Python package that it needs
-    ring_limits = ""  # the error for a ring that `supports` refuses
+    ring_limits = ""  # the error for a ring that `takes` refuses
+    subrings = False  # whether it computes in subrings too
     setup_seconds_per_gb = 5.0  # of predicted memory; for planning runs, never for a reported figure
     product_excess = 0.0  # bits that a product costs above `noise.product_cost`
     quick = False  # whether a study's shortest default limit on latency suits it
@@ -79,9 +81,22 @@ class BackendModel(ABC):
         """For each m, whether the library takes that cyclotomic ring."""
         return np.full(m.shape, True)
 
-    def chain(self, m: int, p: int, r: int, bits: int, c: int, exact: bool = True) -> BgvParameters:
+    def takes(self, on: Ring) -> bool:
+        """Whether the library takes this ring, which is a subring only if it declares `subrings`."""
+        return bool(self.supports(np.array(on.m)))
+
+    def check_subrings(self) -> None:
+        if not self.subrings:
+            raise InputError(f"{self.title} has only cyclotomic rings; for a subring use --backend builtin")
+
+    def chain(self, m: int, p: int, r: int, bits: int, c: int, exact: bool = True, subring: int = 0) -> BgvParameters:
         """The moduli, and so the security, for a request. One that is not `exact` serves only to prune a search."""
-        return bgv_parameters(m, p, r, bits, c, exact=exact)
+        request = bgv_parameters(m, p, r, bits, c, exact=exact, subring=subring)
+        return replace(request, total_modulus=self.total_modulus(request))
+
+    def total_modulus(self, params: BgvParameters) -> float:
+        """log2 of the modulus of the library's keys for this request, or a bound on it from above."""
+        return params.log2_pq
 
     @abstractmethod
     def layout(self, params: BgvParameters) -> CiphertextLayout: ...
@@ -113,6 +128,8 @@ class BackendModel(ABC):
     def open(self, setup: Setup) -> Backend[Any]:
         """Start the library, with its secret, public and relinearisation keys. Meant for a child process."""
         check_setup(setup)
+        if setup.subring:
+            self.check_subrings()
         self.prepare()
         library: Backend[Any] = resolve_name(self.implementation)(setup)
         return library

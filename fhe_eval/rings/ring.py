@@ -5,6 +5,9 @@ automorphisms X -> X^g permute the slots through the *slot group* Z_m^*/<p>, and
 
 A unit g of order N in the slot group moves the slots in cycles of length N. A value that goes all the way round has
 met the Frobenius map g^N. Values in the subfield GF(p^k) therefore come back unchanged exactly when g^N is in <p^k>.
+
+The *subring* that X -> X^(p^k) fixes, for a k that divides d, has the same slots and the same slot group. But each slot
+is only GF(p^k), so the dimension falls by the factor d/k.
 """
 
 import functools
@@ -16,19 +19,30 @@ from fhe_eval.rings import unit_group
 
 MIN_M = 3
 MAX_M = 1 << 20  # HElib's own limit
+MAX_SUBRING_M = 1 << 22
 MAX_PLAINTEXT_BITS = 60  # p^r < 2^60, also HElib's
 
 
 @dataclass(frozen=True)
 class Ring:
-    """Made by `ring(m, p)`."""
+    """Made by `ring(m, p, subring)`."""
 
     m: int
     p: int
     phi: int
-    d: int
+    order: int  # of p modulo m
     slots: int
     factors: tuple[tuple[int, int], ...] = field(repr=False)  # of Z_m^*: each cyclic factor's size, and p's order in it
+    subring: int = 0  # k, for the subring that the k-th power of Frobenius fixes; 0 for the cyclotomic ring
+
+    @property
+    def d(self) -> int:
+        """A slot is GF(p^d)."""
+        return self.subring or self.order
+
+    @property
+    def dimension(self) -> int:
+        return self.slots * self.d
 
     @property
     def gens(self) -> tuple[int, ...]:
@@ -69,7 +83,7 @@ class Ring:
             common = math.gcd(order, size)
             torsion *= common
             index = math.lcm(index, common // math.gcd(common, degree * size // order_of_p))
-        return torsion * self.d // degree // index  # index: the order of p^degree modulo the order-th powers
+        return torsion * self.order // degree // index  # index: the order of p^degree modulo the order-th powers
 
     def _longest_cycle(self, degree: int) -> int:
         """The cycle lengths are the divisors of one number, found prime by prime.
@@ -95,7 +109,7 @@ class Ring:
             good = unit_group.products(torsion, counts, m)
             good.sort()
             return next(x for x in map(int, good) if spanned.has_order(x, order))
-        allowed = unit_group.Subgroup(m, pow(self.p, degree, m), self.d // degree)
+        allowed = unit_group.Subgroup(m, pow(self.p, degree, m), self.order // degree)
         return next(x for x in range(2, m) if pow(x, order, m) in allowed and spanned.has_order(x, order))
 
     @functools.cached_property
@@ -103,7 +117,7 @@ class Ring:
         """HElib's rule: take an element of the largest order modulo what is spanned so far, a good one if any."""
         if self.slots == 1:
             return ()
-        spanned = unit_group.Subgroup(self.m, self.p, self.d)
+        spanned = unit_group.Subgroup(self.m, self.p, self.order)
         dimensions, order, left = [], self.exponent, self.slots
         while True:
             generator = self._pick(spanned, order, 1)
@@ -119,7 +133,18 @@ class Ring:
 def _cycle(of: Ring, order: int, degree: int) -> int | None:
     if order not in of.cycle_orders(degree):
         return None
-    return of._pick(unit_group.Subgroup(of.m, of.p, of.d), order, degree)
+    return of._pick(unit_group.Subgroup(of.m, of.p, of.order), order, degree)
+
+
+def polynomial_length(m: int) -> int:
+    """Cyclotomic plaintexts are read modulo X^m - 1 for odd m, and modulo X^(m/2) + 1 for even m."""
+    return m if m % 2 else m // 2
+
+
+def check_conductor(m: int, subring: bool, what: str = "m") -> None:
+    most = MAX_SUBRING_M if subring else MAX_M
+    if not MIN_M <= m <= most:
+        raise InputError(f"m = {m} is out of range: take {what} from {MIN_M} to 2^{most.bit_length() - 1} = {most}")
 
 
 def plaintext_modulus(p: int, r: int = 1) -> int:
@@ -139,14 +164,20 @@ def plaintext_modulus(p: int, r: int = 1) -> int:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def ring(m: int, p: int) -> Ring:
-    """The ring of the m-th cyclotomic polynomial, with plaintext prime p."""
+def ring(m: int, p: int, subring: int = 0) -> Ring:
+    """The ring of the m-th cyclotomic polynomial, with plaintext prime p; or its subring with slots GF(p^subring)."""
     m, p = int(m), int(p)
     plaintext_modulus(p)
-    if not MIN_M <= m <= MAX_M:
-        raise InputError(f"m = {m} is out of range: take m from {MIN_M} to 2^20 = {MAX_M}")
+    check_conductor(m, subring > 0)
     if m % p == 0:
         raise InputError(f"p = {p} divides m = {m}, so the ring has no slots: take an m that is not a multiple of {p}")
     factors = unit_group.cyclic_factors(m, p)
     phi, d = math.prod(size for size, _ in factors), math.lcm(*(order for _, order in factors))
-    return Ring(m, p, phi, d, phi // d, factors)
+    if subring and not (m % 2 and unit_group.is_squarefree(m)):
+        raise InputError(f"a subring needs an odd m with no square factor, not {m}: list some with `rings --subring`")
+    if subring and d % subring:
+        raise InputError(
+            f"the slots of m = {m} have degree {d}, so no subring has slots of degree {subring}: "
+            f"list some with `rings --subring --field-degree {subring}`"
+        )
+    return Ring(m, p, phi, d, phi // d, factors, subring)

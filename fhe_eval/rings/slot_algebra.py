@@ -36,7 +36,7 @@ def _cyclic_product(a: Integers, b: Integers, t: int) -> Integers:
 
 def _subfield_elements(ring: Ring, degree: int) -> Iterator[flint.nmod_poly]:
     """Random polynomials with a value of GF(p^degree) in every slot."""
-    minima = unit_group.orbit_minima(np.arange(ring.m), ring.p**degree, ring.d // degree)
+    minima = unit_group.orbit_minima(np.arange(ring.m), ring.p**degree, ring.order // degree)
     generator = np.random.default_rng(0)
     while True:
         yield flint.nmod_poly(generator.integers(ring.p, size=ring.m)[minima].tolist(), ring.p)
@@ -44,7 +44,7 @@ def _subfield_elements(ring: Ring, degree: int) -> Iterator[flint.nmod_poly]:
 
 def _factor_from_field(ring: Ring) -> flint.nmod_poly:
     """The minimal polynomial of an element of order m in GF(p^d)."""
-    m, p, d = ring.m, ring.p, ring.d
+    m, p, d = ring.m, ring.p, ring.order
     field, generator = flint.fq_default_ctx(p, d, fq_type="FQ_NMOD"), random.Random(0)
     while True:
         root = field(flint.fmpz_poly([generator.randrange(p) for _ in range(d)])) ** ((p**d - 1) // m)
@@ -60,7 +60,7 @@ def _factor_by_splitting(ring: Ring) -> flint.nmod_poly:
     p = ring.p
     factor = flint.nmod_poly(flint.fmpz_poly.cyclotomic(ring.m), p)
     elements = _subfield_elements(ring, 1)
-    while factor.degree() > ring.d:
+    while factor.degree() > ring.order:
         part = factor.gcd((next(elements) % factor).pow_mod(p // 2, factor) - 1)
         if 0 < part.degree() < factor.degree():
             factor = part if 2 * part.degree() <= factor.degree() else factor // part
@@ -69,13 +69,13 @@ def _factor_by_splitting(ring: Ring) -> flint.nmod_poly:
 
 def slot_factor(ring: Ring) -> flint.nmod_poly:
     """One irreducible factor of Φ_m modulo p."""
-    return _factor_from_field(ring) if ring.d <= _SMALL_DEGREE else _factor_by_splitting(ring)
+    return _factor_from_field(ring) if ring.order <= _SMALL_DEGREE else _factor_by_splitting(ring)
 
 
 def idempotent(ring: Ring, factor: flint.nmod_poly, r: int) -> Integers:
     """The polynomial modulo (X^m - 1, p^r) that is 1 in the factor's slot and 0 elsewhere."""
     m, t = ring.m, ring.p**r
-    series = factor.derivative().reverse(ring.d - 1) * pow(m, -1, ring.p)  # over the reversed factor: Σ Tr(ζ^i)·X^i/m
+    series = factor.derivative().reverse(ring.order - 1) * pow(m, -1, ring.p)  # over the reversed factor: Σ Tr(ζ^i)·X^i/m
     traces = _array(series.mul_low(factor.reverse().inverse_series_trunc(m), m).coeffs(), m)
     e: Integers = traces[-np.arange(m)]
     for _ in range((r - 1).bit_length()):  # e -> 3e² - 2e³ doubles the precision
@@ -104,7 +104,7 @@ def normal_basis(ring: Ring, factor: flint.nmod_poly, one: Integers, modulus: in
     elements = _subfield_elements(ring, n)
     while True:
         theta = next(elements) % factor
-        powers = np.array([_array(theta.pow_mod(k, factor).coeffs(), ring.d) for k in range(n + 1)])
+        powers = np.array([_array(theta.pow_mod(k, factor).coeffs(), ring.order) for k in range(n + 1)])
         relations, count = flint.nmod_mat(powers.T.tolist(), 2).nullspace()
         if count > 1:  # θ lies in a smaller field
             continue
@@ -112,7 +112,7 @@ def normal_basis(ring: Ring, factor: flint.nmod_poly, one: Integers, modulus: in
         root = min((root for root, _ in minimal.roots()), key=lambda root: root.to_list())
         basis = flint.nmod_mat([_array((root ** (1 << b)).to_list(), n).tolist() for b in range(n)], 2)
         if basis.rank() == n:
-            element = _cyclic_product(one, _array(theta.coeffs(), ring.d), 2)
+            element = _cyclic_product(one, _array(theta.coeffs(), ring.order), 2)
             return NormalBasis(element, _matrix(basis), _matrix(basis.inv()))
 
 
@@ -127,7 +127,7 @@ def coordinate_table(ring: Ring, one: Integers, element: Integers, n: int, t: in
         k = int(np.flatnonzero(element % p)[0])
         scaled: Integers = (one[k - places].astype(object) * pow(int(element[k]), -1, t) % t).astype(np.int64)
         return scaled
-    system = [[*element[places[: ring.d] * pow(p, -b, m) % m].tolist(), int(b == 0)] for b in range(n)]
+    system = [[*element[places[: ring.order] * pow(p, -b, m) % m].tolist(), int(b == 0)] for b in range(n)]
     solved = _matrix(flint.nmod_mat(system, p).rref()[0])
     table: Integers = np.sum([one[row.argmax() - places] for row in solved if row[-1]], axis=0) % p
     return table

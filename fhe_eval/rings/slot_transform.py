@@ -4,6 +4,8 @@ The residues i with m/gcd(i, m) = f are a copy of Z_f^*. On each copy the sum is
 multi-dimensional real FFT, one axis for each cyclic factor of Z_m^*. The spectrum of u folded onto Z_f^* is a strided
 slice of its spectrum on Z_m^*, so u is transformed once. Large t is cut into signed limbs that keep every sum below
 2^47, which leaves double precision six bits for its rounding errors.
+
+In a subring, i and U both run over the cosets of a subgroup of Z_m^*, and the sum is one correlation over the quotient.
 """
 
 import math
@@ -19,12 +21,33 @@ Spectra = NDArray[np.complex128]  # the first axis counts limbs
 _EXACT_BITS = 47
 
 
-class _Block(NamedTuple):
-    """The residues of one f."""
+class Orbit(NamedTuple):
+    """The indices i that the group permutes among themselves."""
 
-    residues: Integers  # laid out as the group Z_f^*
-    window: tuple[slice, ...]  # its frequencies among those of Z_m^*
-    kernel: Spectra  # divided by the size of Z_f^*
+    indices: Integers  # laid out as the quotient of the group that acts on them
+    window: tuple[slice, ...]  # that quotient's frequencies among the group's
+
+
+class _Block(NamedTuple):
+    """An orbit, with the kernel's spectrum on it."""
+
+    residues: Integers
+    window: tuple[slice, ...]
+    kernel: Spectra  # divided by the size of the orbit
+
+
+def residue_orbits(m: int) -> list[Orbit]:
+    """Those of Z_m^* on the residues modulo m, the units first."""
+    found = zip(unit_group.cyclic_factors(m, 1), unit_group.generators(m), strict=True)
+    axes = sorted((size, generator) for (size, _), generator in found)
+    sizes, generators = zip(*axes, strict=True)
+    orbits = []
+    for f in reversed(unit_group.divisors(m)):
+        shape = [unit_group.multiplicative_order(g, f, size) if f > 1 else 1 for size, g in axes]
+        residues = (unit_group.products(generators, shape, m) * (m // f) % m).reshape(shape)
+        window = (slice(None), *(slice(None, None, a // b) for a, b in zip(sizes, shape, strict=True)))
+        orbits.append(Orbit(residues, window))
+    return orbits
 
 
 def _leading_axes(spectra: Spectra, inverse: bool) -> Spectra:
@@ -57,27 +80,23 @@ def _limb_products(a: Spectra, b: Spectra) -> Spectra:
 
 
 class Correlation:
-    """The matrix kernel[i·U] for the given units U and the residues i below `length`. Entries are in 0..t-1."""
+    """The matrix kernel[i·U] for the given units U and the residues i below `length`. Entries are in 0..t-1.
 
-    def __init__(self, kernel: Integers, t: int, labels: Integers, length: int) -> None:
-        m = len(kernel)
-        self._t = t
-        found = zip(unit_group.cyclic_factors(m, 1), unit_group.generators(m), strict=True)
-        axes = sorted((size, generator) for (size, _), generator in found)
-        self._shape = tuple(size for size, _ in axes)
-        generators = [generator for _, generator in axes]
+    `orbits` default to those of the residues modulo the kernel's length. The first one is the group itself.
+    """
+
+    def __init__(
+        self, kernel: Integers, t: int, labels: Integers, length: int, orbits: list[Orbit] | None = None
+    ) -> None:
+        orbits = orbits or residue_orbits(len(kernel))
+        self._t, self._shape = t, orbits[0].indices.shape
         self._limbs, self._width = 1, (t - 1).bit_length()
         while self._limbs * length * min(t // 2, 1 << self._width - 1) ** 2 > 1 << _EXACT_BITS:
             self._limbs += 1
             self._width = math.ceil((t - 1).bit_length() / self._limbs)
 
         limbs = self._split(kernel)
-        self._blocks = []
-        for f in reversed(unit_group.divisors(m)):
-            shape = [unit_group.multiplicative_order(g, f, size) if f > 1 else 1 for size, g in axes]
-            residues = (unit_group.products(generators, shape, m) * (m // f) % m).reshape(shape)
-            window = (slice(None), *(slice(None, None, a // b) for a, b in zip(self._shape, shape, strict=True)))
-            self._blocks.append(_Block(residues, window, _transform(limbs[:, residues]) / residues.size))
+        self._blocks = [_Block(at, window, _transform(limbs[:, at]) / at.size) for at, window in orbits]
         self._places = np.argsort(np.concatenate([block.residues.ravel() for block in self._blocks]))
         self._unit_places = self._places[labels]  # the units are the first block
         self._length = length

@@ -10,6 +10,7 @@ The polynomial with the values v_T has the coefficients a_i = Σ_T Tr(v_T·ζ^(-
     a_i = Σ_U u_U·Tr(θ·ζ^(-iU))/m        and        u_U = Σ_i a_i·λ(ζ^(iU)),
 
 where the linear form λ reads the coordinate of θ. Each is a product with a matrix whose entries depend only on i·U.
+A subring has the same slots. Its polynomials are rewritten in the basis of `periods`, which keeps that form.
 """
 
 import functools
@@ -18,9 +19,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fhe_common.errors import InputError
-from fhe_eval.backends.interface import Polynomial, polynomial_length
 from fhe_eval.rings import slot_algebra, unit_group
-from fhe_eval.rings.ring import Ring, plaintext_modulus
+from fhe_eval.rings.periods import Periods
+from fhe_eval.rings.ring import Ring, plaintext_modulus, polynomial_length
 from fhe_eval.rings.slot_transform import BitCorrelation, Correlation
 from fhe_eval.rings.unit_group import Integers
 
@@ -46,15 +47,15 @@ def _field_degree(ring: Ring, r: int, modulus: int) -> int:
 def _grid(ring: Ring, degree: int, cycle: int, order: int) -> Integers:
     """The labels, shaped (lanes, order). Each lane starts at its least unit."""
     m = ring.m
-    harmless = unit_group.Subgroup(m, pow(ring.p, degree, m), ring.d // degree)
+    harmless = unit_group.Subgroup(m, pow(ring.p, degree, m), ring.order // degree)
     if (
         order < 1
         or pow(cycle, order, m) not in harmless
-        or not unit_group.Subgroup(m, ring.p, ring.d).has_order(cycle, order)
+        or not unit_group.Subgroup(m, ring.p, ring.order).has_order(cycle, order)
     ):
         raise InputError(f"X -> X^{cycle} does not rotate these slots of m = {m} in cycles of {order}: see Ring.cycle")
     residues = np.arange(m)
-    least = unit_group.orbit_minima(unit_group.orbit_minima(residues, ring.p, ring.d), cycle, order)
+    least = unit_group.orbit_minima(unit_group.orbit_minima(residues, ring.p, ring.order), cycle, order)
     starts = np.flatnonzero(least == residues)
     return np.outer(starts[np.gcd(starts, m) == 1], unit_group.powers(cycle, order, m)) % m
 
@@ -70,7 +71,8 @@ class SlotEncoder:
         self.lanes = len(self.labels)
 
         m = ring.m
-        self._length = polynomial_length(m)
+        self._periods = Periods(ring, self.t) if ring.subring else None
+        self._length = ring.dimension if ring.subring else polynomial_length(m)
         self._units = np.outer(self.labels, unit_group.powers(pow(ring.p, -1, m), n, m)).ravel() % m
         factor = slot_algebra.slot_factor(ring)
         self._one = slot_algebra.idempotent(ring, factor, r)
@@ -80,6 +82,8 @@ class SlotEncoder:
 
     def _encoding_matrix(self) -> BitCorrelation | Correlation:
         m, n = self.ring.m, self.degree
+        if self._periods:
+            return self._periods.encoding(self._theta, self._units)
         if self.t == 2 and len(self._units) * m * n // self.ring.d <= BitCorrelation.MAX_ENTRIES:
             return BitCorrelation(
                 self._theta, self._units, unit_group.orbit_minima(np.arange(m), 2**n, self.ring.d // n)
@@ -90,9 +94,11 @@ class SlotEncoder:
     @functools.cached_property
     def _decoding(self) -> Correlation:
         table = slot_algebra.coordinate_table(self.ring, self._one, self._theta, self.degree, self.t)
+        if self._periods:
+            return self._periods.decoding(table, self._units)
         return Correlation(table, self.t, self._units, self._length)
 
-    def encode(self, values: ArrayLike) -> Polynomial:
+    def encode(self, values: ArrayLike) -> Integers:
         """The polynomial of values shaped (lanes, order). The same Z_t value everywhere gives a constant polynomial."""
         grid = np.asarray(values, dtype=np.uint64)
         if grid.shape != self.labels.shape:
@@ -101,6 +107,8 @@ class SlotEncoder:
         if largest >= self.t**self.degree:
             raise ValueError(f"slot values must be below {self.t**self.degree}, not {largest}")
         if largest < self.t and int(flat.min()) == largest:
+            if self._periods:
+                return self._periods.one * largest % self.t
             constant = np.zeros(self._length, dtype=np.int64)
             constant[0] = largest
             return constant
@@ -109,7 +117,7 @@ class SlotEncoder:
         bits = flat[:, None] >> np.arange(self.degree, dtype=np.uint64) & np.uint64(1)
         return self._encoding.over_units(_times(bits, self._basis.from_powers).ravel())
 
-    def decode(self, polynomial: Polynomial) -> Values:
+    def decode(self, polynomial: Integers) -> Values:
         """The values, shaped (lanes, order), of any representative modulo Φ_m.
 
         The map is linear: a polynomial that is right modulo a lower power of p gives values right modulo that power.

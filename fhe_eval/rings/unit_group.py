@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import flint
 import numpy as np
@@ -19,6 +20,10 @@ def is_prime(n: int) -> bool:
 def factor(n: int) -> tuple[tuple[int, int], ...]:
     """The pairs (prime, exponent) of n, ascending."""
     return tuple(sorted((int(prime), int(exponent)) for prime, exponent in flint.fmpz(n).factor()))
+
+
+def is_squarefree(n: int) -> bool:
+    return all(exponent == 1 for _, exponent in factor(n))
 
 
 def divisors(n: int) -> tuple[int, ...]:
@@ -91,6 +96,43 @@ def orbit_minima(table: Integers, x: int, count: int) -> Integers:
     for doubling in range((count - 1).bit_length()):
         table = np.minimum(table, table[np.arange(m) * pow(x, 1 << doubling, m) % m])
     return table
+
+
+class Axis(NamedTuple):
+    generator: int
+    order: int
+
+
+def quotient_axes(m: int, fixed: int) -> list[Axis]:
+    """(Z/m)*/<fixed> for an odd squarefree m, as a product of cyclic groups of prime-power order."""
+    by_prime: dict[int, list[tuple[Axis, int]]] = {}
+    for (modulus, _), generator in zip(factor(m), generators(m), strict=True):
+        for prime, exponent in factor(modulus - 1):
+            order = prime**exponent
+            cofactor = (modulus - 1) // order
+            axis = Axis(pow(generator, cofactor, m), order)
+            part = pow(fixed, cofactor * pow(cofactor, -1, order), modulus)
+            table = powers(axis.generator % modulus, order if part != 1 else 1, modulus)
+            by_prime.setdefault(prime, []).append((axis, int((table == part).argmax())))
+    return [axis for parts in by_prime.values() for axis in _diagonalised(m, parts) if axis.order > 1]
+
+
+def _diagonalised(m: int, parts: list[tuple[Axis, int]]) -> Iterator[Axis]:
+    """Smith's normal form for one prime. Each part is an axis, and the logarithm there of the element to divide by."""
+    generators = {j: axis.generator for j, (axis, _) in enumerate(parts)}
+    exponent = max(axis.order for axis, _ in parts)
+    relations = [[axis.order * (i == j) for j in generators] for i, (axis, _) in enumerate(parts)]
+    relations.append([logarithm for _, logarithm in parts])
+    while generators:
+        order, i, j = min((math.gcd(row[j], exponent), i, j) for i, row in enumerate(relations) for j in generators)
+        pivot = relations.pop(i)
+        if order == exponent:  # no relation is left
+            yield Axis(generators.pop(j), order)
+            continue
+        ratios = [entry // order * pow(pivot[j] // order, -1, exponent) % exponent for entry in pivot]
+        yield Axis(math.prod(pow(generator, ratios[k], m) for k, generator in generators.items()) % m, order)
+        del generators[j]
+        relations = [[(x - row[j] * ratio) % exponent for x, ratio in zip(row, ratios, strict=True)] for row in relations]
 
 
 class Subgroup:

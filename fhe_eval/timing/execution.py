@@ -31,7 +31,6 @@ class Executor(Generic[C]):
         self.lanes = ring.slots // schedule.lane_length
         self._constants: OrderedDict[Hashable, Polynomial] = OrderedDict()
         self._encoding = threading.Lock()
-        self.side_by_side = getattr(backend, "side_by_side", None)
 
     def element(self, shift: int, frobenius: int) -> int:
         """The k of the automorphism X -> X^k that makes a move."""
@@ -66,11 +65,10 @@ class Executor(Generic[C]):
             inputs = [registers[register] for register in steps[i].inputs]
             outputs.update(zip(steps[i].outputs, self.run(steps[i], inputs, known), strict=True))
 
-        if self.side_by_side and len(steps) > 1:
-            self.side_by_side(len(steps), task)
+        if len(steps) > 1:
+            self.backend.side_by_side(len(steps), task)
         else:
-            for i in range(len(steps)):
-                task(i)
+            task(0)
         return outputs
 
     def run(self, step: Step, inputs: list[C], known: Known) -> list[C]:
@@ -82,7 +80,7 @@ class Executor(Generic[C]):
             case ops.AddPlain(plain):
                 return [backend.add_plain(inputs[0], self.encode(plain, known))]
             case ops.Product():
-                return [backend.relinearize(backend.multiply(inputs[0::2], inputs[1::2]))]
+                return [backend.product(inputs[0::2], inputs[1::2])]
             case ops.Moves(moves, summed):
                 paths = [self._path(move, known) for move in moves]
                 return [self._moved_sum(inputs[0], paths)] if summed else self._moved(inputs[0], paths)

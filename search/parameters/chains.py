@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from fhe_eval.backends.checks import MAX_BITS
@@ -36,7 +36,7 @@ class Fit:
             "blocks": plan.lanes,
             "keys": plan.symmetric_keys,
             "message_bits": plan.message_bits,
-            "log2_pq": params.log2_pq,
+            "log2_pq": params.total_modulus,
             "security": params.security,
             "security_lwe": params.security_lwe,
             "predicted_ms_per_bit": prediction.ms_per_bit,
@@ -92,7 +92,7 @@ def fit_chain(start: Plan, wanted: Requirements, bits: int | None = None, c: int
     fits: list[Fit] = []
     for digits in [c] if c else _DIGITS:
         sizes = [bits] if bits else _sizes(start, wanted, digits)
-        typical = [_with_chain(start, size, digits, exact=False).params for size in sizes]
+        typical = [start.with_chain(size, digits, exact=False).params for size in sizes]
         last = c is not None or digits >= typical[0].ctxt_primes or digits == _DIGITS[-1]
         if last or max(each.level(wanted.estimate) for each in typical) >= wanted.security * (1 - _APPROXIMATION):
             was_secure = any(fit.unmet != "security" for fit in fits)
@@ -102,19 +102,15 @@ def fit_chain(start: Plan, wanted: Requirements, bits: int | None = None, c: int
     return min(fits, key=Fit.rank)
 
 
-def _with_chain(plan: Plan, bits: int, c: int, exact: bool = True) -> Plan:
-    return replace(plan, params=plan.model.chain(plan.params.m, plan.params.p, plan.params.r, bits, c, exact))
-
-
 def _sizes(start: Plan, wanted: Requirements, c: int) -> list[int]:
     """The least `bits` that leaves the spare capacity, and the least with one prime more, which can be more secure."""
     bits = start.params.bits
     for _ in range(2):
-        trial = _with_chain(start, bits, c, exact=False)
+        trial = start.with_chain(bits, c, exact=False)
         need = trial.params.log2_q - predicted_capacity(trial) + spare_capacity(trial, wanted)
         bits = min(MAX_BITS, max(1, math.ceil(need)))
     primes = math.ceil(bits / _WIDEST_PRIME)
-    narrower = _with_chain(start, max(1, bits - primes), c, exact=False).params
+    narrower = start.with_chain(max(1, bits - primes), c, exact=False).params
     return [narrower.bits if narrower.log2_q >= need else bits, min(MAX_BITS, math.ceil(primes * _WIDEST_PRIME) + 1)]
 
 
@@ -122,7 +118,7 @@ def _exact(start: Plan, wanted: Requirements, sizes: list[int], c: int, enlarge:
     """The plan at the first size, and at the next too if that one is not secure."""
     for bits in sizes:
         for _ in range(4):
-            plan = _with_chain(start, bits, c)
+            plan = start.with_chain(bits, c)
             missing = spare_capacity(plan, wanted) - predicted_capacity(plan)
             if missing <= 0 or not enlarge:
                 break

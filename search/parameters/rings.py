@@ -13,13 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fhe_common.errors import InputError
 from fhe_eval.backends.checks import check_chain
 from fhe_eval.backends.helib import chain as params
 from fhe_eval.rings import unit_group
-from fhe_eval.rings.ring import MAX_M, MIN_M, Ring, plaintext_modulus, ring
+from fhe_eval.rings.ring import MAX_M, MAX_SUBRING_M, MIN_M, Ring, check_conductor, plaintext_modulus, ring
 from fhe_eval.rings.security import level, security_helib, security_lwe
 from fhe_eval.rings.unit_group import Integers
+
+_MOST_ORDER = 1024  # of p modulo m, in a subring worth using: a larger one makes setting up the slots slow
+_MOST_DIMENSION = 140_000
+_SMOOTH = (2, 3, 5, 7)
 
 
 class RingRecord(NamedTuple):
@@ -28,9 +31,18 @@ class RingRecord(NamedTuple):
     phi: int
     d: int
     slots: int
+    subring: int = 0
+
+    @property
+    def dimension(self) -> int:
+        return self.slots * self.d
+
+    @property
+    def size(self) -> float:
+        return float(_sizes(np.array([self.m]), np.array([self.dimension]), self.subring)[0])
 
     def ring(self) -> Ring:
-        return ring(self.m, self.p)
+        return ring(self.m, self.p, self.subring)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +54,39 @@ class RingTable:
     phi: Integers
     d: Integers
     slots: Integers
+    subring: int = 0  # as in `Ring`
+
+    @property
+    def dimension(self) -> Integers:
+        return self.slots * self.d
+
+    @property
+    def size(self) -> NDArray[np.float64]:
+        """The rough relative cost of a transform."""
+        return _sizes(self.m, self.dimension, self.subring)
 
     def __len__(self) -> int:
         return len(self.m)
 
     def __iter__(self) -> Iterator[RingRecord]:
-        for m, phi, d in zip(self.m.tolist(), self.phi.tolist(), self.d.tolist(), strict=True):
-            yield RingRecord(m, self.p, phi, d, phi // d)
+        for m, phi, d, slots in zip(*(each.tolist() for each in (self.m, self.phi, self.d, self.slots)), strict=True):
+            yield RingRecord(m, self.p, phi, d, slots, self.subring)
 
     def where(self, keep: NDArray[np.bool_]) -> "RingTable":
-        return RingTable(self.p, self.m[keep], self.phi[keep], self.d[keep], self.slots[keep])
+        return RingTable(self.p, self.m[keep], self.phi[keep], self.d[keep], self.slots[keep], self.subring)
+
+
+def _is_smooth(numbers: Integers) -> NDArray[np.bool_]:
+    while ((common := np.gcd(numbers, math.prod(_SMOOTH))) > 1).any():
+        numbers = numbers // common
+    return np.asarray(numbers == 1)
+
+
+def _sizes(m: Integers, dimension: Integers, subring: int) -> NDArray[np.float64]:
+    """A subring's transform is a convolution, which is padded to twice its length unless that length is smooth."""
+    if subring:
+        return dimension * np.where(_is_smooth(dimension), 1.0, 2.0)
+    return m / np.where(m % 2, 1, np.where(m & (m - 1), 2, 4))
 
 
 def _sieve(m_max: int) -> tuple[Integers, Integers]:
@@ -85,15 +120,19 @@ def _orders(p: int, moduli: Integers, multiples: Integers, least: Integers) -> I
 
 
 @functools.lru_cache(maxsize=2)
-def _all_rings(p: int, m_max: int) -> RingTable:
+def _all_rings(p: int, m_max: int, with_subrings: bool) -> RingTable:
+    """The cyclotomic rings; or only those that have subrings, whose m is odd and squarefree."""
     least, power = _sieve(m_max)
     prime_powers = np.flatnonzero(power == np.arange(m_max + 1))[2:]
     totient, order = np.ones_like(power), np.ones_like(power)
     totient[prime_powers] = prime_powers - prime_powers // least[prime_powers]
     order[prime_powers] = _orders(p, prime_powers, totient[prime_powers], least)
 
-    m = np.arange(MIN_M, m_max + 1)
-    m = m[m % p != 0]
+    wanted = np.ones(m_max + 1, dtype=np.bool_)
+    wanted[:MIN_M] = wanted[::p] = False
+    for divisor in [2, *prime_powers[least[prime_powers] ** 2 == prime_powers]] if with_subrings else []:
+        wanted[::divisor] = False
+    m = np.flatnonzero(wanted)
     phi, d, rest = np.ones_like(m), np.ones_like(m), m.copy()
     while len(at := np.flatnonzero(rest > 1)):
         q = power[rest[at]]
@@ -112,18 +151,36 @@ def sweep(
     min_slots: int = 1,
     odd_slots: bool = False,
     field_degree: int = 1,
+    subring: int = 0,
 ) -> RingTable:
-    """The rings with m_min <= m <= m_max, m prime to p, whose slots are as asked and contain GF(p^field_degree)."""
+    """The rings with m_min <= m <= m_max, m prime to p, whose slots are as asked and contain GF(p^field_degree).
+
+    With `subring`, the subrings with slots of that degree instead.
+    """
     plaintext_modulus(p)
-    if not MIN_M <= m_max <= MAX_M:
-        raise InputError(f"m = {m_max} is out of range: take a largest m from {MIN_M} to 2^20 = {MAX_M}")
-    rings = _all_rings(p, m_max)
+    check_conductor(m_max, subring > 0, "a largest m")
+    rings = _all_rings(p, m_max, subring > 0)
+    if subring:
+        rings = rings.where(rings.d % subring == 0)
+        rings = RingTable(p, rings.m, rings.phi, np.full_like(rings.d, subring), rings.slots, subring)
     keep = (rings.m >= m_min) & (rings.slots >= min_slots) & (rings.d % field_degree == 0)
     if slots is not None:
         keep &= rings.slots == slots
     if odd_slots:
         keep &= rings.slots % 2 == 1
     return rings.where(keep)
+
+
+@functools.lru_cache(maxsize=4)
+def useful_subrings(p: int, degree: int, m_max: int = MAX_SUBRING_M) -> RingTable:
+    """The subrings worth fitting. Noise grows with m, so each is the least one with its slots and its lane lengths."""
+    rings = sweep(p, m_max, subring=degree)
+    order = rings.phi // rings.slots
+    rings = rings.where((degree < order) & (order <= _MOST_ORDER) & (rings.dimension <= _MOST_DIMENSION))
+    least: dict[tuple[int, int], int] = {}
+    for each in rings:
+        least.setdefault((each.slots, each.ring().cycle_orders(degree)[-1]), each.m)
+    return rings.where(np.isin(rings.m, list(least.values())))
 
 
 def secure_chains(
@@ -137,12 +194,13 @@ def secure_chains(
 ) -> Iterator[params.BgvParameters]:
     """HElib's chain on each of the rings where it reaches `security`. Primes are enumerated only where it might."""
     check_chain(bits, c)
-    for m, p, phi, _, _ in rings:
-        if key_weight and key_weight > phi:
+    for each in rings:
+        m, p, n = each.m, each.p, each.dimension
+        if key_weight and key_weight > n:
             continue
-        least = params.least_log2_pq(m, phi, p, r, bits, c, key_weight)
-        lwe = None if key_weight else security_lwe(phi, least)
-        if level(security_helib(m, phi, least, key_weight), lwe, estimate) >= security:
-            chain = params.bgv_parameters(m, p, r, bits, c, key_weight)
+        least = params.least_log2_pq(m, each.phi, p, r, bits, c, key_weight)
+        lwe = None if key_weight else security_lwe(n, least)
+        if level(security_helib(m, n, least, key_weight), lwe, estimate) >= security:
+            chain = params.bgv_parameters(m, p, r, bits, c, key_weight, subring=each.subring)
             if chain.level(estimate) >= security:
                 yield chain

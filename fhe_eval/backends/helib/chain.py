@@ -16,10 +16,10 @@ from dataclasses import dataclass
 
 from fhe_common.errors import InputError
 from fhe_eval.backends.checks import MAX_BITS as MAX_BITS
-from fhe_eval.backends.checks import check_chain as check_chain
+from fhe_eval.backends.checks import check_chain
 from fhe_eval.backends.interface import Setup
 from fhe_eval.rings import security, unit_group
-from fhe_eval.rings.ring import plaintext_modulus, ring
+from fhe_eval.rings.ring import Ring, plaintext_modulus, ring
 
 DEFAULT_BITS = 300
 DEFAULT_C = 3
@@ -32,7 +32,11 @@ _NARROWEST_SPECIAL_PRIME = 33
 
 @dataclass(frozen=True)
 class BgvParameters:
-    """`c` is the number of digits asked for, `digits` the number built. All sizes are log2."""
+    """`c` is the number of digits asked for, `digits` the number built. All sizes are log2.
+
+    The chain is HElib's for the request, and for a subring that of its cyclotomic ring, since noise follows m. Another
+    back end may build its own within it. Security follows from `total_modulus`, which is what that one really uses.
+    """
 
     m: int
     p: int
@@ -50,15 +54,33 @@ class BgvParameters:
     digit_primes: tuple[int, ...]  # how many consecutive ciphertext primes each digit has
     log2_q: float
     log2_pq: float
-    security: float  # HElib's estimate
-    security_lwe: float | None  # None for a sparse key
+    total_modulus: float
+    subring: int = 0  # as in `Ring`
+
+    @property
+    def ring(self) -> Ring:
+        return ring(self.m, self.p, self.subring)
+
+    @property
+    def dimension(self) -> int:
+        return self.ring.dimension
+
+    @property
+    def security(self) -> float:
+        """HElib's estimate."""
+        return security.security_helib(self.m, self.dimension, self.total_modulus, self.key_weight)
+
+    @property
+    def security_lwe(self) -> float | None:
+        return None if self.key_weight else security.security_lwe(self.dimension, self.total_modulus)
 
     def level(self, estimate: str) -> float:
         """The security by the estimate "helib", "lwe" or "min"."""
         return security.level(self.security, self.security_lwe, estimate)
 
     def setup(self, threads: int = 1, seed: int | None = None, isa: str | None = None) -> Setup:
-        return Setup(self.m, self.p, self.r, self.bits, self.c, self.log2_q, self.log2_pq, threads, seed, isa)
+        request = self.m, self.p, self.r, self.bits, self.c
+        return Setup(*request, self.log2_q, self.log2_pq, threads, seed, isa, self.subring)
 
 
 def _candidates(m: int, width: int) -> Iterator[int]:
@@ -96,13 +118,13 @@ def _special_bits(m: int, phi: int, p: int, t: int, digits: int, largest_digit: 
 
 @functools.lru_cache(maxsize=1 << 14)
 def bgv_parameters(
-    m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None, exact: bool = True
+    m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None, exact: bool = True, subring: int = 0
 ) -> BgvParameters:
     """HElib's chain, prime for prime. Unless `exact`, each prime has its typical size, which is only good for pruning.
 
     log2 PQ is then usually within a bit, but can be off by several where the special primes change width or number.
     """
-    phi = ring(m, p).phi
+    phi = ring(m, p, subring).phi
     t = p if r == 1 else plaintext_modulus(p, r)
     check_chain(bits, c)
     if key_weight is not None and not 1 <= key_weight <= phi:
@@ -145,8 +167,8 @@ def bgv_parameters(
         digit_primes=runs,
         log2_q=log2_q,
         log2_pq=log2_pq,
-        security=security.security_helib(m, phi, log2_pq, key_weight),
-        security_lwe=security.security_lwe(phi, log2_pq) if key_weight is None else None,
+        total_modulus=log2_pq,
+        subring=subring,
     )
 
 
