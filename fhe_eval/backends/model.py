@@ -63,6 +63,7 @@ class BackendModel(ABC):
 
     name: str
     title: str
+    scheme = "BGV"  # as records and reports name it
     implementation: str  # "module:class" of its `Backend`, imported only by `open`
     adds: str  # what `doctor` says that it is for
     how_to_get: str

@@ -38,7 +38,7 @@ class Periods:
         self._index = np.zeros(m, dtype=np.int64)  # of each unit's period
         self._index[self._cosets] = np.arange(len(group))[:, None]
         self._orbit = Orbit(self._index[group].reshape(orders), (slice(None),))
-        self.one = np.full(len(group), (-1) ** len(unit_group.factor(m)))
+        self.one: Integers = np.full(len(group), (-1) ** len(unit_group.factor(m)))
 
     def encoding(self, coefficients: Integers, labels: Integers) -> Correlation:
         """From a polynomial modulo X^m - 1 that H fixes. For a prime q of m, the powers of ζ^(m/q) add up to 0."""

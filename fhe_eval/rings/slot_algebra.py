@@ -75,7 +75,9 @@ def slot_factor(ring: Ring) -> flint.nmod_poly:
 def idempotent(ring: Ring, factor: flint.nmod_poly, r: int) -> Integers:
     """The polynomial modulo (X^m - 1, p^r) that is 1 in the factor's slot and 0 elsewhere."""
     m, t = ring.m, ring.p**r
-    series = factor.derivative().reverse(ring.order - 1) * pow(m, -1, ring.p)  # over the reversed factor: Σ Tr(ζ^i)·X^i/m
+    series = factor.derivative().reverse(ring.order - 1) * pow(
+        m, -1, ring.p
+    )  # over the reversed factor: Σ Tr(ζ^i)·X^i/m
     traces = _array(series.mul_low(factor.reverse().inverse_series_trunc(m), m).coeffs(), m)
     e: Integers = traces[-np.arange(m)]
     for _ in range((r - 1).bit_length()):  # e -> 3e² - 2e³ doubles the precision

@@ -132,7 +132,9 @@ def _diagonalised(m: int, parts: list[tuple[Axis, int]]) -> Iterator[Axis]:
         ratios = [entry // order * pow(pivot[j] // order, -1, exponent) % exponent for entry in pivot]
         yield Axis(math.prod(pow(generator, ratios[k], m) for k, generator in generators.items()) % m, order)
         del generators[j]
-        relations = [[(x - row[j] * ratio) % exponent for x, ratio in zip(row, ratios, strict=True)] for row in relations]
+        relations = [
+            [(x - row[j] * ratio) % exponent for x, ratio in zip(row, ratios, strict=True)] for row in relations
+        ]
 
 
 class Subgroup:

@@ -85,7 +85,7 @@ def _is_smooth(numbers: Integers) -> NDArray[np.bool_]:
 def _sizes(m: Integers, dimension: Integers, subring: int) -> NDArray[np.float64]:
     """A subring's transform is a convolution, which is padded to twice its length unless that length is smooth."""
     if subring:
-        return dimension * np.where(_is_smooth(dimension), 1.0, 2.0)
+        return np.where(_is_smooth(dimension), dimension, 2.0 * dimension)
     return m / np.where(m % 2, 1, np.where(m & (m - 1), 2, 4))
 
 
