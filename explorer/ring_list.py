@@ -17,7 +17,8 @@ DEFAULT_LIMIT = 10_000
 def rings(**options: object) -> list[dict[str, Any]]:
     """The ring `m`, or the rings that pass the filters by rising m: slots, HElib's modulus chain and security."""
     asked = read_settings("rings", options)
-    m, p, security = asked.m, asked.p, asked.security or 0
+    m = next(iter(asked.m), None) if isinstance(asked.m, tuple) else asked.m
+    p, security = asked.p, asked.security or 0
     filters = {name: getattr(asked, name) for name in ("slots", "min_slots", "odd_slots", "field_degree")}
     if m is not None and asked.m_max is not None:
         raise InputError("--m and --m-max exclude each other: give --m for one ring, or --m-max for a list")

@@ -20,6 +20,7 @@ from fhe_common.errors import InputError, unknown
 
 SIGMA = 3.2
 ESTIMATES = ("helib", "lwe", "min")
+SUBRING_CAVEAT = "Subrings are outside the HE standard, and far less studied: the estimates read them as plain LWE."
 
 _DENSE_LINE = (3.8, -20.0)
 _WEIGHTS = range(120, 451, 30)
