@@ -1,6 +1,8 @@
 """The commands as functions. Their `options` are the rows of `explorer.settings`, and they return the JSON."""
 
 import contextlib
+import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 from ciphers.design import Design
 from ciphers.model.trace import Word
 from ciphers.registry import load_design
-from explorer.settings import read_settings, requirements
+from explorer.settings import MOST_SECURITY, read_settings, requirements
 from explorer.study import store as study_store
 from explorer.study.file import study_settings
 from explorer.study.results import Study
@@ -37,6 +39,12 @@ def as_design(design: Design | str) -> Design:
     return load_design(design) if isinstance(design, str) else design
 
 
+def _check_types(kind: Any, wanted: str, **given: object) -> None:
+    for name, value in given.items():
+        if value and not isinstance(value, kind):
+            raise InputError(f"{name} must be {wanted}, not {str(value)[:40]!r}")
+
+
 def explore(
     file: FilePath | None = None,
     *,
@@ -52,6 +60,9 @@ def explore(
     """
     from explorer.reports import write_study_report
 
+    _check_types(str | os.PathLike, "a path", file=file, out=out)
+    _check_types(str, "an address", scheduler=scheduler)
+    _check_types(Callable, "a function", on_progress=on_progress)
     search, progress = StudySearch(study_settings(file, settings)), on_progress or (lambda text, done: None)
     folder = Path(out) if out else default_folder(file)
     with contextlib.ExitStack() as stack:
@@ -88,6 +99,8 @@ def _fitting(command: str, design: Design, options: dict[str, object]) -> Simple
     asked = read_settings(command, options)
     asked.backend = asked.backend or registry.default_backend()
     asked.security = asked.security or max(128, design.security)
+    if asked.security > MOST_SECURITY and not (getattr(asked, "insecure", False) and asked.m):
+        raise InputError(f"security must be from 0 to {MOST_SECURITY}, not {asked.security}")
     asked.max_memory = asked.max_memory or available_memory()
     return asked
 
@@ -115,6 +128,7 @@ def evaluate(
     to each transciphered block. `on_result` receives what was decrypted: bytes for bytes that were only transciphered,
     else an array with a row for each block.
     """
+    _check_types(Callable, "a function", compute=compute, on_result=on_result, on_progress=on_progress)
     design = as_design(design)
     asked = _fitting("evaluate", design, options)
     elements = None if message is None else to_elements(message, design.plaintext.domain)
@@ -129,7 +143,7 @@ def evaluate(
     best = tried[0]
     if best.unmet == "key_size" or (best.unmet == "capacity" and (asked.spare_bits or asked.spare_depth)):
         raise NoFitError(f"{best.reason}; {'raise --bits' if best.unmet == 'capacity' else 'raise --max-key-size'}")
-    timing = asked.threads, asked.isa, asked.repeat, asked.seed, asked.time_limit, asked.max_memory
+    timing = asked.threads, asked.isa, asked.repeat, asked.seed, asked.time_limit or math.inf, asked.max_memory
     run = RunOptions(asked.security, asked.estimate, asked.insecure, *timing)
     size = len(message) if isinstance(message, bytes) else 0
     evaluation = measure(best.plan, run, elements, on_progress, 8 * size)

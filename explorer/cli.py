@@ -42,9 +42,25 @@ class LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"explorer.commands.{cmd_name.replace('-', '_')}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            for flag in _overridden(command, rest):
+                click.echo(f"warning: {flag} takes one value and was given several; only the last counts", err=True)
+        return name, command, rest
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+
+def _overridden(command: click.Command, arguments: list[str]) -> list[str]:
+    """The options of one value that are given more than once. Click would keep the last without a word."""
+    _, _, met = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(arguments))
+    single = [each for each in met if isinstance(each, click.Option) and not (each.multiple or each.is_flag)]
+    return [each.opts[0] for each in dict.fromkeys(single) if single.count(each) > 1]
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -2,15 +2,32 @@
 a key of study files too. The manual's reference lists the same rows.
 """
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import fields
 from types import SimpleNamespace
 from typing import Any, NamedTuple, get_args
 
-from explorer.values import FOLDER, LOG2, NAMES, SECONDS, SIZE, SWITCH, TEXT, Kind, one_of, real, whole
+from explorer.values import (
+    ANY_SIZE,
+    ANY_TIME,
+    FOLDER,
+    LOG2,
+    NAMES,
+    SECONDS,
+    SIZE,
+    SWITCH,
+    TEXT,
+    TRUTH,
+    Kind,
+    one_of,
+    real,
+    whole,
+)
 from fhe_common.errors import unknown
 from fhe_eval.backends import registry
+from fhe_eval.backends.checks import MAX_THREADS
 from fhe_eval.rings.security import ESTIMATES
 from search.parameters.requirements import DEFAULT_M_MAX, Objective, Requirements
 
@@ -23,10 +40,16 @@ class Setting(NamedTuple):
     meaning: str
 
     @property
+    def none_is_no_limit(self) -> bool:
+        """As a keyword. Elsewhere None stands for the default."""
+        return (self.name, self.commands) in (("limit", "fit"), ("time_limit", "evaluate"))
+
+    @property
     def flag(self) -> str:
         return "--family" if self.name == "families" else f"--{self.name.replace('_', '-')}"
 
 
+MOST_SECURITY = 512
 _FITS = "explore fit evaluate"
 _M, _COUNT = whole(3, 2**20), whole(1, 2**20)
 _BACKEND, _OBJECTIVE = one_of(registry.NAMES), one_of(get_args(Objective))
@@ -35,7 +58,13 @@ _MODEL = one_of(("known-plaintext", "chosen-plaintext", "chosen-ciphertext"))
 SETTINGS = (
     Setting("name", "explore", TEXT, "", "For the report's title"),
     Setting("security", "explore", whole(1, 256), 128, "Bits, for the cipher and the lattice. Below 80 is for toys"),
-    Setting("security", "fit evaluate", whole(1, 512), None, "Lattice bits. Default: 128, or the design's if higher"),
+    Setting(
+        "security",
+        "fit evaluate",
+        whole(1, MOST_SECURITY),
+        None,
+        "Lattice bits. Default: 128, or the design's if higher",
+    ),
     Setting("security", "rings", whole(0, 2**20), None, "Only rings where the chain has this many bits of security"),
     Setting("security", "analyze", whole(1, 1024), None, "The level, in bits. Default: the design's"),
     Setting("estimate", f"{_FITS} export rings", one_of(ESTIMATES), "min", "The estimate of lattice security"),
@@ -71,7 +100,8 @@ SETTINGS = (
     Setting("isa", "evaluate", one_of(("ifma", "avx2", "portable")), None, "Force a code path of the built-in engine"),
     Setting("repeat", "evaluate", whole(1, 1000), 1, "Nonces to time; the median counts"),
     Setting("seed", "explore evaluate", whole(0, 2**64 - 1), None, "Makes everything but the times repeat"),
-    Setting("time_limit", "explore evaluate", SECONDS, 7200.0, "For one timing"),
+    Setting("time_limit", "explore", SECONDS, 7200.0, "For one timing"),
+    Setting("time_limit", "evaluate", SECONDS, 7200.0, "For the whole run"),
     Setting("p", "rings", whole(), 2, "The plaintext prime"),
     Setting("r", "rings", whole(), 1, "The plaintext modulus is p^r"),
     Setting("bits", "rings", whole(), 300, "HElib's `bits`: the least log2 Q"),
@@ -96,6 +126,22 @@ SETTINGS = (
     Setting("seed", "analyze", whole(0, 2**64), 0, "For keys, nonces and sampled layers"),
 )
 
+# The keywords of `fit` and `evaluate` take more than the flags: what a program may compute, but nobody means to type.
+_ZERO_IS_DEFAULT = ("security", "backend", "packing", "m_max", "max_memory", "bits", "c", "isa")
+_WIDER = {
+    "security": real(0, math.inf),
+    "insecure": TRUTH,
+    "spare_depth": real(0, 1000),
+    "max_latency": ANY_TIME,
+    "max_memory": ANY_SIZE,
+    "max_key_size": ANY_SIZE,
+    "limit": whole(),
+    "threads": whole(1, MAX_THREADS),
+    "repeat": whole(1),
+    "seed": whole(0),
+    "time_limit": ANY_TIME,
+}
+
 
 def settings_of(command: str) -> dict[str, Setting]:
     return {each.name: each for each in SETTINGS if command in each.commands.split()}
@@ -114,8 +160,13 @@ def read_settings(command: str, given: Mapping[str, object]) -> SimpleNamespace:
     for key, value in given.items():
         if (name := setting_name(key)) not in known:
             raise unknown("setting", key, known)
+        value, kind = value.tolist() if hasattr(value, "tolist") else value, known[name].kind  # NumPy's as Python's
+        if command in ("fit", "evaluate"):
+            value, kind = None if name in _ZERO_IS_DEFAULT and value in (0, "") else value, _WIDER.get(name, kind)
         if value is not None:
-            values[name] = known[name].kind.read(value, name)
+            values[name] = kind.read(value, name)
+        elif known[name].none_is_no_limit:
+            values[name] = None
     return SimpleNamespace(**values)
 
 

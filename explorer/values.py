@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Collection
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,8 +30,7 @@ def _within(number: float, what: str, least: float, most: float) -> float:
 
 def whole(least: float = -math.inf, most: float = math.inf) -> Kind:
     def read(value: object, what: str) -> float:
-        from_numpy = isinstance(value, Integral) and not isinstance(value, int)
-        return _within(parse_integer(str(value) if from_numpy else value, what), what, least, most)
+        return _within(parse_integer(value, what), what, least, most)
 
     return Kind("N", read)
 
@@ -39,7 +38,7 @@ def whole(least: float = -math.inf, most: float = math.inf) -> Kind:
 def real(least: float, most: float) -> Kind:
     def read(value: object, what: str) -> float:
         try:
-            number = float(str(value))
+            number = value if isinstance(value, int) else float(value if isinstance(value, Real) else str(value))
         except ValueError:  # such as 2^7
             number = parse_integer(value, what)
         return _within(number, what, least, most)
@@ -75,11 +74,26 @@ def _log2(value: object, what: str) -> float:
     return exponent
 
 
+class _Bytes(int):
+    """A size that has been read, and so passes when a flag's or a file's value is read again as a keyword."""
+
+
 def _size(value: object, what: str) -> int:
-    """A number counts bytes, and text needs a unit."""
-    if isinstance(value, Real) and 1 <= float(value) < math.inf:
-        return int(float(value))
+    """A bare number counts bytes, and is refused if it is so small that a unit must have been forgotten."""
+    if isinstance(value, int | float) and (isinstance(value, _Bytes) or 2**20 <= value < math.inf):
+        return _Bytes(value)
+    return _Bytes(parse_size(value, what))
+
+
+def _any_size(value: object, what: str) -> float:
+    """Any number of bytes, even an infinite one."""
+    if isinstance(value, Real) and float(value) > 0:
+        return math.ceil(min(float(value), 2**62))
     return parse_size(value, what)
+
+
+def _any_time(value: object, what: str) -> float:
+    return float(value) if isinstance(value, Real) and float(value) > 0 else _seconds(value, what)
 
 
 def _text(value: object, what: str) -> str:
@@ -101,6 +115,10 @@ def _yes_or_no(value: object, what: str) -> bool:
     return text in ("true", "yes", "1")
 
 
+def _truth(value: object, what: str) -> bool:
+    return bool(value) if isinstance(value, Real) else _yes_or_no(value, what)
+
+
 def _folder(value: object, what: str) -> Path:
     if not isinstance(value, str | os.PathLike) or os.path.isfile(value):
         raise InputError(f"{what} must name a folder, not {str(value)[-80:]!r}")
@@ -109,6 +127,7 @@ def _folder(value: object, what: str) -> Path:
 
 SECONDS, LOG2, SIZE = Kind("SECONDS", _seconds), Kind("LOG2", _log2), Kind("SIZE", _size)
 TEXT, NAMES, SWITCH, FOLDER = Kind("TEXT", _text), Kind("NAME", _texts), Kind("", _yes_or_no), Kind("DIR", _folder)
+ANY_SIZE, ANY_TIME, TRUTH = Kind("SIZE", _any_size), Kind("SECONDS", _any_time), Kind("", _truth)
 
 
 def size_text(size: int) -> str:

@@ -1,6 +1,7 @@
 """The table of settings, and the commands as functions."""
 
 import json
+import math
 import pkgutil
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import pytest
 
 import explorer
 from explorer import settings
+from explorer.cli import COMMANDS
+from explorer.cli import cli as group
 from explorer.options import flags_of
 from explorer.study.file import study_settings
 from explorer.values import whole
@@ -50,6 +53,48 @@ def test_numbers_from_a_notebook():
     assert (read.m, type(read.m), read.spare_bits, read.max_memory) == (31, int, 20.5, 4 * 10**9)
 
 
+@pytest.mark.parametrize("kind", [np.int64, np.uint16, np.float32, np.float64, np.array])
+def test_every_number_may_be_numpys(kind):
+    for setting in settings.SETTINGS:
+        for command in setting.commands.split():
+            if setting.kind.metavar in ("N", "X", "SECONDS", "LOG2"):
+                ours, plain = (vars(settings.read_settings(command, {setting.name: n})) for n in (kind(3), 3))
+                assert ours == plain and type(ours[setting.name]) in (int, float)
+
+
+def test_fit_reads_zero_none_and_infinity_as_release_1_did():
+    def fit(**options):
+        return explorer.fit("fasta:s=9,b=3,rounds=1", **{"backend": "builtin", "m_max": 3000, "security": 1} | options)
+
+    every = fit(limit=None)
+    assert len(every) > 10 and (fit(), fit(limit=0), fit(limit=-1)) == (every[:10], [], every[:-1])
+    assert fit(max_latency=math.inf, max_memory=math.inf, packing="") == fit(max_memory=0) == every[:10]
+    assert fit(security=1.5, spare_depth=0.5, max_key_size=math.inf)[0]["security"] >= 1.5
+    assert fit(security=0, m_max=0, m=8191) == fit(security=128, m=8191)
+    with pytest.raises(explorer.ExplorerError, match="memory would be"):
+        fit(max_memory=8)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"security": 0, "time_limit": math.inf, "bits": 0, "c": 0, "isa": "", "max_memory": math.inf},
+        {"security": 1000, "time_limit": None, "insecure": 2, "seed": 2**64},
+    ],
+)
+def test_evaluate_reads_them_so_too(options):
+    record = explorer.evaluate("fasta:s=9,b=3,rounds=1", **{"backend": "builtin", "m": 127, "insecure": True} | options)
+    assert record["verified"] and record["insecure"]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_repeated_option_is_dropped_in_silence(cli, name):
+    for option in group.get_command(click.Context(group), name).params:
+        if isinstance(option, click.Option) and not option.is_flag:
+            warned = f"warning: {option.opts[0]} takes one" in cli(name, *[option.opts[0], 1] * 2, "--help").err
+            assert warned != option.multiple
+
+
 def test_no_submodule_shadows_an_export():
     assert not {each.name for each in pkgutil.iter_modules(explorer.__path__)} & set(explorer.__all__)
 
@@ -87,7 +132,16 @@ def test_export_writes_what_the_command_writes(cli, tmp_path):
         ("analyze", (TOY,), {"omega": 4}, "from 2 to 3"),
         ("export", (TOY, __file__), {}, "must name a folder"),
         ("fit", (TOY,), {"spare_depth": -1}, "from 0 to 1000"),
-        ("evaluate", (TOY,), {"threads": 0}, "from 1 to 256"),
+        ("evaluate", (TOY,), {"threads": 0}, "from 1 to 1024"),
+        ("evaluate", (TOY,), {"repeat": 0}, "at least 1"),
+        ("evaluate", (TOY,), {"compute": 5}, "must be a function"),
+        ("fit", (TOY,), {"security": 513}, "from 0 to 512"),
+        ("fit", (TOY,), {"security": np.array([1, 2])}, "whole number"),
+        ("fit", (TOY,), {"max_latency": math.nan}, "above 0"),
+        ("fit", (TOY,), {"max_key_size": 0}, "size with its unit"),
+        ("explore", (), {"max_memory": 8}, "size with its unit"),
+        ("explore", (), {"max_key_size": np.float32(2)}, "size with its unit"),
+        ("explore", (), {"out": 5}, "must be a path"),
     ],
 )
 def test_bad_input_is_an_input_error(name, arguments, keywords, message):

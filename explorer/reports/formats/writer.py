@@ -7,6 +7,7 @@ from pathlib import Path
 from explorer.output import csv_text, json_text
 from explorer.reports.document import Document, Figure, Paragraph, Table, plain
 from fhe_common.errors import unknown
+from fhe_common.files import write_files as write_whole
 
 FORMATS = ("html", "md", "tex", "csv", "json", "svg", "pdf")
 
@@ -60,16 +61,6 @@ def _json(document: Document) -> str:
 
 
 def write_files(folder: Folder, files: Mapping[str, str | bytes]) -> list[Path]:
-    """Each file is replaced whole or not at all."""
-    paths = [Path(folder, name) for name in files]
-    for path, content in zip(paths, files.values(), strict=True):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
-            draft.replace(path)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        finally:
-            draft.unlink(missing_ok=True)
-    return paths
+    paths = {Path(folder, name): content for name, content in files.items()}
+    write_whole(paths)
+    return list(paths)
