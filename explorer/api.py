@@ -97,6 +97,8 @@ def analysis_report(
 def _fitting(command: str, design: Design, options: dict[str, object]) -> SimpleNamespace:
     """The settings, with the defaults that depend on the design and on this machine."""
     asked = read_settings(command, options)
+    if not asked.backend and any(requirements(asked).ring_kinds):
+        asked.backend = next(name for name in registry.NAMES if registry.model(name).subrings)
     asked.backend = asked.backend or registry.default_backend()
     asked.security = asked.security or max(128, design.security)
     if asked.security > MOST_SECURITY and not (getattr(asked, "insecure", False) and asked.m):
@@ -106,11 +108,15 @@ def _fitting(command: str, design: Design, options: dict[str, object]) -> Simple
 
 
 def fit(design: Design | str, **options: object) -> list[dict[str, Any]]:
-    """The best BGV parameters and packings for a design, by prediction. The back end need not be installed."""
+    """The best BGV parameters and packings for a design, by prediction. The back end need not be installed.
+
+    Subrings are ranked apart, after the cyclotomic rings.
+    """
     design = as_design(design)
     asked = _fitting("fit", design, options)
     fits = fit_parameters(design, requirements(asked), asked.backend, asked.objective, packing=asked.packing, m=asked.m)
-    return [each.as_dict() for each in fits[: asked.limit]]
+    apart = ([each for each in fits if (each.plan.params.subring > 0) == subring] for subring in (False, True))
+    return [each.as_dict() for ranked in apart for each in ranked[: asked.limit]]
 
 
 def evaluate(

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from explorer.settings import Setting, settings_of
-from explorer.values import NAMES, SECONDS, SWITCH, Kind
+from explorer.values import SECONDS, SWITCH, Kind
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -32,7 +32,7 @@ def _option(setting: Setting) -> Callable[[Command], Command]:
     how: dict[str, Any] = {"type": choice(*kind.choices) if kind.choices else Typed(kind)}
     if kind is SWITCH:
         how = {"is_flag": True, "default": None}
-    elif kind is NAMES:
+    elif kind.repeatable:
         how = {"multiple": True, "metavar": kind.metavar, "callback": lambda ctx, param, names: names or None}
     elif setting.none_is_no_limit:
         how["default"] = setting.default

@@ -9,27 +9,13 @@ from dataclasses import fields
 from types import SimpleNamespace
 from typing import Any, NamedTuple, get_args
 
-from explorer.values import (
-    ANY_SIZE,
-    ANY_TIME,
-    FOLDER,
-    LOG2,
-    NAMES,
-    SECONDS,
-    SIZE,
-    SWITCH,
-    TEXT,
-    TRUTH,
-    Kind,
-    one_of,
-    real,
-    whole,
-)
+from explorer import values as kinds
+from explorer.values import FOLDER, LOG2, NAMES, SECONDS, SIZE, SWITCH, TEXT, Kind, one_of, real, several, whole
 from fhe_common.errors import unknown
 from fhe_eval.backends import registry
 from fhe_eval.backends.checks import MAX_THREADS
 from fhe_eval.rings.security import ESTIMATES
-from search.parameters.requirements import DEFAULT_M_MAX, Objective, Requirements
+from search.parameters.requirements import Objective, Requirements, RingKinds
 
 
 class Setting(NamedTuple):
@@ -53,6 +39,7 @@ MOST_SECURITY = 512
 _FITS = "explore fit evaluate"
 _M, _COUNT = whole(3, 2**20), whole(1, 2**20)
 _BACKEND, _OBJECTIVE = one_of(registry.NAMES), one_of(get_args(Objective))
+_LATTICE = whole(1, MOST_SECURITY)
 _MODEL = one_of(("known-plaintext", "chosen-plaintext", "chosen-ciphertext"))
 
 SETTINGS = (
@@ -61,7 +48,7 @@ SETTINGS = (
     Setting(
         "security",
         "fit evaluate",
-        whole(1, MOST_SECURITY),
+        _LATTICE,
         None,
         "Lattice bits. Default: 128, or the design's if higher",
     ),
@@ -83,9 +70,12 @@ SETTINGS = (
     Setting("compare", "explore", NAMES, (), "Add this design at its best fit, and time it. Repeatable"),
     Setting("baseline", "explore", TEXT, None, "The design that speed-ups refer to. Default: fasta at m = 30269"),
     Setting("baseline_m", "explore", _M, None, "The baseline's ring. Default: its best fit"),
-    Setting("m", "fit evaluate export rings", whole(), None, "Take this cyclotomic ring only"),
-    Setting("m_max", f"{_FITS} export", _M, DEFAULT_M_MAX, "The largest m to try"),
-    Setting("m_max", "rings", whole(), None, "List rings up to this m. Default with any filter: 2^20"),
+    Setting("m", "fit evaluate export", whole(), None, "Take this ring only"),
+    Setting("m", "rings", several(whole()), (), "Describe this ring. Repeatable"),
+    Setting("rings", "explore fit", one_of(get_args(RingKinds)), "cyclotomic", "Subrings are outside the HE standard"),
+    Setting("subring", "evaluate export rings", SWITCH, False, "Take the subring that Frobenius fixes"),
+    Setting("m_max", f"{_FITS} export", whole(3, 2**22), None, "Default: 140000, and 2^22 for subrings"),
+    Setting("m_max", "rings", whole(), None, "List rings up to this m. Default with any filter: all"),
     Setting("bits", "evaluate export", whole(1), None, "The size of the ciphertext modulus, as HElib takes it"),
     Setting("c", "evaluate export", whole(1), None, "The number of key-switching digits, as HElib takes it"),
     Setting("packing", "fit evaluate export", TEXT, None, "packed, packed-WIDTH or sliced. Default: the best"),
@@ -106,6 +96,8 @@ SETTINGS = (
     Setting("r", "rings", whole(), 1, "The plaintext modulus is p^r"),
     Setting("bits", "rings", whole(), 300, "HElib's `bits`: the least log2 Q"),
     Setting("c", "rings", whole(), 3, "HElib's `c`: key-switching digits"),
+    Setting("log2_modulus", "rings", real(2, 10**5), None, "Rate this total modulus, in place of HElib's chain"),
+    Setting("bootstrap", "rings", SWITCH, False, "Only rings where HElib can recrypt, with the context that does"),
     Setting("key_weight", "rings", _COUNT, None, "A sparse secret key with this many non-zero coefficients"),
     Setting("slots", "rings", _COUNT, None, "Only rings with exactly this many slots"),
     Setting("min_slots", "rings", _COUNT, None, "Only rings with at least this many slots"),
@@ -130,16 +122,16 @@ SETTINGS = (
 _ZERO_IS_DEFAULT = ("security", "backend", "packing", "m_max", "max_memory", "bits", "c", "isa")
 _WIDER = {
     "security": real(0, math.inf),
-    "insecure": TRUTH,
+    "insecure": kinds.TRUTH,
     "spare_depth": real(0, 1000),
-    "max_latency": ANY_TIME,
-    "max_memory": ANY_SIZE,
-    "max_key_size": ANY_SIZE,
+    "max_latency": kinds.ANY_TIME,
+    "max_memory": kinds.ANY_SIZE,
+    "max_key_size": kinds.ANY_SIZE,
     "limit": whole(),
     "threads": whole(1, MAX_THREADS),
     "repeat": whole(1),
     "seed": whole(0),
-    "time_limit": ANY_TIME,
+    "time_limit": kinds.ANY_TIME,
 }
 
 
@@ -173,4 +165,6 @@ def read_settings(command: str, given: Mapping[str, object]) -> SimpleNamespace:
 def requirements(settings: SimpleNamespace, **instead: Any) -> Requirements:
     """Each requirement is the setting of its name, where the command has one."""
     values: dict[str, Any] = vars(settings) | {"max_key_bytes": getattr(settings, "max_key_size", None)} | instead
+    if values.get("subring"):
+        values["rings"] = "subring"
     return Requirements(**{each.name: values[each.name] for each in fields(Requirements) if each.name in values})

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from fhe_common.errors import InputError, unknown
 from fhe_common.numbers import parse_integer, parse_size
 
-MAX_LISTED = 100  # families, or designs to compare
+MAX_LISTED = 100  # families, designs to compare, or rings
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -19,6 +19,7 @@ class Kind(NamedTuple):
     metavar: str
     read: Callable[[object, str], Any]  # takes the value, and what to call it in an error
     choices: Collection[str] = ()
+    repeatable: bool = False
 
 
 def _within(number: float, what: str, least: float, most: float) -> float:
@@ -33,6 +34,18 @@ def whole(least: float = -math.inf, most: float = math.inf) -> Kind:
         return _within(parse_integer(value, what), what, least, most)
 
     return Kind("N", read)
+
+
+def several(kind: Kind) -> Kind:
+    """One value of a kind, or a list of them."""
+
+    def read(value: object, what: str) -> tuple[Any, ...]:
+        items = value if isinstance(value, list | tuple) else [value]
+        if len(items) > MAX_LISTED:
+            raise InputError(f"{what} takes at most {MAX_LISTED} values")
+        return tuple(dict.fromkeys(kind.read(item, what) for item in items))
+
+    return Kind(kind.metavar, read, repeatable=True)
 
 
 def real(least: float, most: float) -> Kind:
@@ -102,13 +115,6 @@ def _text(value: object, what: str) -> str:
     return value.strip()
 
 
-def _texts(value: object, what: str) -> tuple[str, ...]:
-    items = value if isinstance(value, list | tuple) else [value]
-    if len(items) > MAX_LISTED:
-        raise InputError(f"{what} takes at most {MAX_LISTED} names")
-    return tuple(dict.fromkeys(_text(item, what) for item in items))
-
-
 def _yes_or_no(value: object, what: str) -> bool:
     if (text := str(value).strip().lower()) not in ("true", "false", "yes", "no", "1", "0"):
         raise InputError(f"{what} must be true or false, not {text[:40]!r}")
@@ -126,7 +132,8 @@ def _folder(value: object, what: str) -> Path:
 
 
 SECONDS, LOG2, SIZE = Kind("SECONDS", _seconds), Kind("LOG2", _log2), Kind("SIZE", _size)
-TEXT, NAMES, SWITCH, FOLDER = Kind("TEXT", _text), Kind("NAME", _texts), Kind("", _yes_or_no), Kind("DIR", _folder)
+TEXT, SWITCH, FOLDER = Kind("TEXT", _text), Kind("", _yes_or_no), Kind("DIR", _folder)
+NAMES = several(Kind("NAME", _text))
 ANY_SIZE, ANY_TIME, TRUTH = Kind("SIZE", _any_size), Kind("SECONDS", _any_time), Kind("", _truth)
 
 

@@ -18,5 +18,10 @@ _COLUMNS = (
 def command(design: str, output_format: str, **request: Any) -> None:
     """List the best ring, modulus chain and packing for DESIGN. Every figure is a prediction, for one thread."""
     from explorer.api import fit
+    from fhe_eval.rings.security import SUBRING_CAVEAT
 
-    print_rows(fit(design, **request), output_format, columns=_COLUMNS)
+    rows = fit(design, **request)
+    subrings = any(row.get("subring") for row in rows)
+    print_rows(rows, output_format, columns=("subring", "dimension", *_COLUMNS) if subrings else _COLUMNS)
+    if subrings and output_format == "table":
+        click.echo(f"\n{SUBRING_CAVEAT}")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ciphers.registry import DesignName
-from explorer.settings import read_settings, setting_name, settings_of
+from explorer.settings import read_settings, requirements, setting_name, settings_of
 from explorer.values import SIZE, size_text
 from fhe_common.errors import InputError
 from fhe_common.numbers import parse_integer
@@ -47,7 +47,7 @@ class Settings(SimpleNamespace):
     def as_dict(self) -> dict[str, Any]:
         plain = {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self).items()}
         limits = dict(zip(_LIMITS, (self.latency_limit, self.memory_limit, self.max_key_size), strict=True))
-        filled = {"solver_time": self.solver_seconds, "limits": limits}
+        filled = {"m_max": requirements(self).largest_m(), "solver_time": self.solver_seconds, "limits": limits}
         return {key: value for key, value in plain.items() if key not in _LIMITS} | filled
 
     def command(self) -> str:

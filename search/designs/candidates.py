@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from analysis.rules.margin import Margin
 from ciphers.design import Design
 from fhe_common.errors import InputError
-from fhe_eval.backends.helib.chain import MAX_BITS, bgv_parameters
+from fhe_eval.backends.checks import MAX_BITS
 from fhe_eval.backends.helib.noise import product_cost
 from fhe_eval.rings.ring import ring
 from fhe_eval.schedule.packing import default_packings, plaintext_space
@@ -70,7 +70,7 @@ class Tally:
         """Keep a candidate's next longer chain, with room for about one more multiplication, if that fits too."""
         plan, old = fit.plan, fit.plan.params
         bits = min(MAX_BITS, math.ceil(old.log2_q + product_cost(old)))
-        longer = judge(replace(plan, params=bgv_parameters(old.m, old.p, old.r, bits, old.c)), self.goal.wanted)
+        longer = judge(plan.with_chain(bits, old.c), self.goal.wanted)
         if longer.unmet:
             return None
         self.add(longer, self.margin(plan.design, plan.symmetric_keys))
@@ -108,7 +108,7 @@ class Tally:
             self.reject(design.name, None, "ring", str(error))
             return []
         if not fits:
-            self.reject(design.name, None, "ring", f"no ring up to m = {wanted.m_max} holds its words")
+            self.reject(design.name, None, "ring", f"no ring up to m = {wanted.largest_m()} holds its words")
         return fits
 
     def add_compared(self, design: Design, wanted: Requirements) -> None:
@@ -133,6 +133,6 @@ class Tally:
             if fits and not fits[0].unmet:
                 break
         if not fits:
-            raise InputError(f"no ring up to m = {wanted.m_max} holds the baseline {design.name}; raise --m-max")
+            raise InputError(f"no ring up to m = {wanted.largest_m()} holds the baseline {design.name}; raise --m-max")
         fit = judge(replace(fits[0].plan, key_budget=key_budget(wanted)), wanted)
         self.add(fit, self.margin(design, fit.plan.symmetric_keys)).baseline = True

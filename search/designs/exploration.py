@@ -44,12 +44,14 @@ def search_family(tally: Tally, name: str, listed: Values, target: int, progress
     goal, rings = tally.goal, {}
 
     def bit_lanes(example: Design) -> Sequence[int]:
-        rings.update(rings_by_lane(usable_rings(example, goal.wanted.m_max, goal.backend)))
+        rings.update(rings_by_lane(usable_rings(example, goal.wanted.largest_m(), goal.backend)))
         return list(rings)
 
     space = outlines(name, listed, goal.policy.security, bit_lanes)
     if not space:
-        tally.reject(name, None, "ring", f"no ring up to m = {goal.wanted.m_max} has a lane for a word of this family")
+        tally.reject(
+            name, None, "ring", f"no ring up to m = {goal.wanted.largest_m()} has a lane for a word of this family"
+        )
     _on_any_ring(tally, [outline for outline in space if outline.lane is None], progress)
     if in_lanes := [outline for outline in space if outline.lane is not None]:
         _LaneSearch(tally, in_lanes, rings).run(target, progress)

@@ -1,6 +1,7 @@
 """The best ring, chain and packing for a given design."""
 
 import heapq
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from operator import attrgetter
@@ -12,14 +13,14 @@ from ciphers.design import Design
 from fhe_common.errors import InputError, NoFitError
 from fhe_eval.backends import registry
 from fhe_eval.backends.helib.chain import DEFAULT_BITS, DEFAULT_C
-from fhe_eval.plan import Plan, make_plan
+from fhe_eval.plan import Plan, design_ring, make_plan
 from fhe_eval.prediction.predict import predicted_capacity
 from fhe_eval.rings.ring import Ring, ring
 from fhe_eval.rings.security import max_log2_pq
 from fhe_eval.schedule.packing import Packing, default_packings, find_packing, lane_length, plaintext_space
 from search.parameters.chains import Fit, fit_chain, key_budget, spare_capacity
 from search.parameters.requirements import Objective, Requirements
-from search.parameters.rings import RingTable, sweep
+from search.parameters.rings import RingTable, sweep, useful_subrings
 
 MAX_SLOT_DEGREE = 1024  # a larger one leaves few slots, and makes setting up the slots slow
 MAX_SLOTS_WITHOUT_NTT = 4096  # encoding is quadratic in the slots unless m is a power of two
@@ -30,9 +31,15 @@ _WORSE = 3.5  # a ring whose cost per bit looks this many times the best one's c
 Promising = Iterator[tuple[float, Ring, int]]  # rings, each with its rough relative cost and its lane length
 
 
-def usable_rings(design: Design, m_max: int, backend: str) -> RingTable:
-    """The rings whose slots hold the design's elements, and which the back end can use."""
+def usable_rings(design: Design, m_max: int, backend: str, subring: bool = False) -> RingTable:
+    """The rings whose slots hold the design's elements, and which the back end can use.
+
+    Few subrings are beyond a back end that has them, and asking takes time: `model.takes` is left to the caller.
+    """
     space = plaintext_space(design)
+    if subring:
+        registry.model(backend).check_subrings()
+        return useful_subrings(space.p, space.degree, m_max)
     rings = sweep(space.p, m_max, field_degree=space.degree)
     rings = rings.where(registry.model(backend).supports(rings.m))
     power_of_two = rings.m & (rings.m - 1) == 0
@@ -48,7 +55,8 @@ def fit_ring(
 
 
 def _trial_plan(design: Design, packing: Packing, on: Ring, wanted: Requirements, backend: str, tuned: bool) -> Plan:
-    return make_plan(design, packing, on.m, DEFAULT_BITS, DEFAULT_C, backend, tuned, key_budget(wanted), exact=False)
+    request = on.m, DEFAULT_BITS, DEFAULT_C
+    return make_plan(design, packing, *request, backend, tuned, key_budget(wanted), exact=False, subring=on.subring > 0)
 
 
 def fit(
@@ -66,7 +74,7 @@ def fit(
 
 def no_fit(design: Design, wanted: Requirements, misses: list[Fit]) -> NoFitError:
     if not misses:
-        return NoFitError(f"no ring up to m = {wanted.m_max} holds the words of {design.name}; raise --m-max")
+        return NoFitError(f"no ring up to m = {wanted.largest_m()} holds the words of {design.name}; raise --m-max")
     plan, advice = misses[0].plan, _ADVICE[misses[0].unmet or ""]
     return NoFitError(
         f"no parameters for {design.name} meet the request: the nearest is m = {plan.params.m}, bits = "
@@ -98,14 +106,19 @@ def fits_and_misses(
     """The fits, best first, and then the misses, nearest first. Whatever of packing, m, bits and c is given stays."""
     tried: list[Fit] = []
     refusals: list[InputError] = []
-    for each in [find_packing(design, packing)] if packing else default_packings(design):
+    model, packings = registry.model(backend), [find_packing(design, packing)] if packing else default_packings(design)
+    if any(wanted.ring_kinds):
+        model.check_subrings()
+    for each, subring in itertools.product(packings, wanted.ring_kinds):
         start = partial(_trial_plan, design, each, wanted=wanted, backend=backend, tuned=tuned)
         try:
             if m is not None:
-                tried.append(fit_chain(start(ring(m, plaintext_space(design).p)), wanted, bits, c))
+                tried.append(fit_chain(start(design_ring(design, m, subring)), wanted, bits, c))
             else:
-                rings = _by_promise(design, usable_rings(design, wanted.m_max, backend), each, objective)
-                tried += _over_rings(rings, each.width, start, wanted, bits, c)
+                rings = usable_rings(design, wanted.largest_m(subring), backend, subring)
+                tried += _over_rings(
+                    _by_promise(design, rings, each, objective), each.width, start, model.takes, wanted, bits, c
+                )
         except InputError as error:
             refusals.append(error)
     if refusals and not tried:
@@ -115,7 +128,13 @@ def fits_and_misses(
 
 
 def _over_rings(
-    rings: Promising, width: int, start: Callable[[Ring], Plan], wanted: Requirements, bits: int | None, c: int | None
+    rings: Promising,
+    width: int,
+    start: Callable[[Ring], Plan],
+    takes: Callable[[Ring], bool],
+    wanted: Requirements,
+    bits: int | None,
+    c: int | None,
 ) -> list[Fit]:
     """Fits on the rings in the order of their promise, for as long as one could still be the best."""
     tried: list[Fit] = []
@@ -128,14 +147,16 @@ def _over_rings(
         # Lanes longer than the word all need the same masks, so one schedule tells their least modulus.
         kind = min(order, width + 1)
         if kind not in least_modulus:
+            if not takes(on):
+                continue
             plan = start(on)
             least_modulus[kind] = bits or plan.params.log2_q - predicted_capacity(plan) + spare_capacity(plan, wanted)
-        room = max_log2_pq(on.m, on.phi, wanted.security, wanted.estimate) / least_modulus[kind]
+        room = max_log2_pq(on.m, on.dimension, wanted.security, wanted.estimate) / least_modulus[kind]
         if room < 1:
-            nearest = (room, on) if nearest is None or room > nearest[0] else nearest
+            nearest = (room, on) if (nearest is None or room > nearest[0]) and takes(on) else nearest
             continue
         lengths = {each.plan.lane_length for each in tried if not each.unmet}
-        if order not in lengths and order != width and len(lengths) >= _LANE_LENGTHS:
+        if (order not in lengths and order != width and len(lengths) >= _LANE_LENGTHS) or not takes(on):
             continue
         result = fit_chain(start(on), wanted, bits, c)
         if result.unmet == "security":
@@ -149,22 +170,22 @@ def _over_rings(
 
 
 def _by_promise(design: Design, rings: RingTable, packing: Packing, objective: Objective) -> Promising:
-    """Each ring that holds the packing, with its lane length, by rising m (latency) or m per lane (throughput).
+    """Each ring that holds the packing, with its lane length, by rising size (latency) or size per lane (throughput).
 
     Masked lanes count double. The slots bound the lanes, so a ring's group is examined only when it is due.
     """
     space, width = plaintext_space(design), packing.width
     rings = rings.where(rings.slots >= width)
-    size = np.where(rings.m % 2 == 1, rings.m, rings.m / np.where(rings.m & (rings.m - 1), 2, 4))
+    size = rings.size
     bounds = size / (rings.slots // width) if objective == "throughput" else size
     waiting: list[tuple[float, int, int]] = []
     for index in np.argsort(bounds, kind="stable").tolist():
         while waiting and waiting[0][0] <= bounds[index]:
             promise, m, length = heapq.heappop(waiting)
-            yield promise, ring(m, space.p), length
-        on = ring(int(rings.m[index]), space.p)
+            yield promise, ring(m, space.p, rings.subring), length
+        on = ring(int(rings.m[index]), space.p, rings.subring)
         if order := lane_length(on, space, width):
             lanes = on.slots // order if objective == "throughput" else 1
             heapq.heappush(waiting, (float(size[index]) / lanes * (1 if order == width else 2), on.m, order))
     for promise, m, length in sorted(waiting):
-        yield promise, ring(m, space.p), length
+        yield promise, ring(m, space.p, rings.subring), length

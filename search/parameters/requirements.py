@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from fhe_eval.rings.ring import MAX_M, MAX_SUBRING_M
+
 DEFAULT_M_MAX = 140_000
 
 Objective = Literal["throughput", "latency"]
+RingKinds = Literal["cyclotomic", "subring", "all"]
 
 
 @dataclass(frozen=True)
@@ -19,4 +22,16 @@ class Requirements:
     max_latency: float | None = None  # seconds for one run
     max_memory: int | None = None  # bytes
     max_key_bytes: int | None = None  # of evaluation keys
-    m_max: int = DEFAULT_M_MAX
+    m_max: int | None = None
+    rings: RingKinds = "cyclotomic"
+
+    @property
+    def ring_kinds(self) -> list[bool]:
+        """For each kind of ring to try, whether it is a subring."""
+        return [False, True] if self.rings == "all" else [self.rings == "subring"]
+
+    def largest_m(self, subring: bool | None = None) -> int:
+        """For one kind of ring; by default, among those to try."""
+        if self.ring_kinds[-1] if subring is None else subring:
+            return self.m_max or MAX_SUBRING_M
+        return min(self.m_max or DEFAULT_M_MAX, MAX_M)

@@ -57,7 +57,7 @@ def test_numbers_from_a_notebook():
 def test_every_number_may_be_numpys(kind):
     for setting in settings.SETTINGS:
         for command in setting.commands.split():
-            if setting.kind.metavar in ("N", "X", "SECONDS", "LOG2"):
+            if setting.kind.metavar in ("N", "X", "SECONDS", "LOG2") and not setting.kind.repeatable:
                 ours, plain = (vars(settings.read_settings(command, {setting.name: n})) for n in (kind(3), 3))
                 assert ours == plain and type(ours[setting.name]) in (int, float)
 
