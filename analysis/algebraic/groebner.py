@@ -99,4 +99,6 @@ def _cost(design: Design, omega: float) -> Finding:
 def check(request: Request) -> list[Finding]:
     if request.design.kind == "randomised" or request.design.domain.r > 1:
         return [not_applicable("groebner", "the output is noisy or rounded; see arora-ge")]
+    if request.design.keyless:
+        return [not_applicable("groebner", "there is no key to recover")]
     return whole_and_longest(request, lambda design: _cost(design, request.omega))

@@ -51,6 +51,8 @@ def _has_small_form(design: Design, direction: Direction) -> bool:
 
 
 def _has_small_system(design: Design) -> bool:
+    if design.keyless:
+        return False
     model = groebner.system(design)
     low = all(node.held(int) <= 7 for node in design.core.nodes if node.op is Op.POWER)
     plain = all(node.op is not Op.FROBENIUS for node in design.core.nodes)

@@ -1,7 +1,8 @@
 """The checks `degree` and `zero-sum`.
 
 A block cipher's degree is taken in its input, a shift register's in its IV, and any other design's in its key.
-An output of Boolean degree d sums to zero over any subspace of dimension d + 1.
+An output of Boolean degree d sums to zero over any subspace of dimension d + 1. Over GF(p), an output of degree d in
+one input element has a zero finite difference of order d + 1, which is a weighted sum over d + 2 texts.
 """
 
 import math
@@ -11,19 +12,30 @@ from typing import Any
 
 import numpy as np
 
-from analysis.degree import numeric_mapping, word_degree
+from analysis.degree import numeric_mapping
 from analysis.degree.bit_degree import Grouping, degree_map
 from analysis.degree.confirm import confirm
 from analysis.degree.integral import as_distinguisher
-from analysis.degree.word_degree import ZeroSum, at_rounds, word_degrees
+from analysis.degree.members import design_and_round, on_longest_member
+from analysis.degree.outputs import each_output
+from analysis.degree.word_degree import (
+    ZeroSum,
+    at_rounds,
+    marked_states,
+    polynomial_directions,
+    round_states,
+    word_degrees,
+)
 from analysis.finding import Finding, Request, not_applicable
-from analysis.structure.invertibility import verdicts
+from analysis.structure.chain import chain
+from analysis.structure.invertibility import is_bijection
 from analysis.structure.propagation import BitRules, Measure
-from analysis.structure.recognition import Structure, key_degree, with_rounds
+from analysis.structure.recognition import key_degree, with_rounds
+from analysis.structure.sboxes import MOST_WIDTH
 from analysis.structure.stages import state_input
 from analysis.structure.target import circuit_of, iv_node
 from ciphers.design import Block, Design, Direction
-from ciphers.model.circuit import Circuit, Op
+from ciphers.model.circuit import Op
 from ciphers.model.clear import evaluate
 
 _MOST_ELEMENTS_TRIED = 16
@@ -41,60 +53,65 @@ class Track:
     full: int  # an element of lower degree sums to zero
     degrees: dict[int, Measure]
     active: tuple[int, ...]
-    log2_texts: float | None = None  # None: one more than the degree
+    boolean: bool = True  # else the degrees are in one element of GF(p)
     details: dict[str, Any] = field(default_factory=dict)
 
     def texts(self, rounds: int) -> float:
-        return int(self.degrees[rounds].min()) + 1 if self.log2_texts is None else self.log2_texts
+        """log2 of the texts for a zero sum."""
+        least = int(self.degrees[rounds].min())
+        return least + 1 if self.boolean else math.log2(least + 2)
 
     def reach(self, log2_data: float = math.inf, most_rounds: float = math.inf) -> int:
         balanced = (r for r, degrees in self.degrees.items() if degrees.min() < self.full)
         return max((r for r in balanced if r <= most_rounds and self.texts(r) <= log2_data), default=0)
 
 
-def _one_element(design: Design, circuit: Circuit) -> Iterator[Track]:
-    field, width = design.plaintext.domain, circuit.nodes[state_input(circuit)].length
+def _one_element(design: Design, direction: Direction) -> Iterator[Track]:
+    field, width = design.plaintext.domain, circuit_of(design, direction).data.length
     n, tried = field.degree, min(width, _MOST_ELEMENTS_TRIED)
-    words = word_degrees(circuit, [[i] for i in range(tried)], _HEADROOM)
+    singles, most = [[i] for i in range(tried)], _HEADROOM * (field.size - 1)
+    words = word_degrees(design, direction, singles)
+    shown = word_degrees(design, direction, singles, _HEADROOM, marked_states(design, direction))
     if field.is_binary:
         start = np.eye(width, tried, dtype=np.int64)
-        plain = at_rounds(circuit, start, BitRules(n))
-        grouped = at_rounds(circuit, start[..., None] * (np.arange(n) == 0), Grouping(2))
+        plain = at_rounds(design, direction, start, BitRules(n))
+        grouped = at_rounds(design, direction, start[..., None] * (np.arange(n) == 0), Grouping(2))
     for i in range(tried):
         table = {r: degrees[:, i] for r, degrees in words.items()}
-        listed = [
-            {"round": r, "degrees": d.tolist()} for r, d in table.items() if d.max() < _HEADROOM * (field.size - 1)
-        ]
+        listed = [{"round": r, "degrees": d[:, i].tolist()} for r, d in shown.items() if d[:, i].max() < most]
         details, where = {"word_degrees": listed}, f"input element {i}"
         if field.is_binary:
             bits = {r: np.array([(int(d) + 1).bit_length() - 1 for d in degrees]) for r, degrees in table.items()}
             best = {r: np.min([bits[r], plain[r][:, i], (grouped[r][:, i] > 0).sum(axis=1)], axis=0) for r in table}
-            yield Track("coefficient grouping and word degrees", f"the bits of {where}", n, best, (i,), None, details)
+            yield Track("coefficient grouping and word degrees", f"the bits of {where}", n, best, (i,), True, details)
         else:
-            capped = {r: np.minimum(degrees, field.size - 1) for r, degrees in table.items()}
-            yield Track("word degrees", where, field.size - 1, capped, (i,), math.log2(field.size), details)
+            yield Track("word degrees", where, field.size - 1, table, (i,), False, details)
 
 
-def _all_bits(design: Design, circuit: Circuit) -> Track:
-    data = circuit.nodes[state_input(circuit)]
-    bits, structure, method = data.length * data.domain.degree, Structure(design, circuit), "propagation"
-    degrees = at_rounds(circuit, np.ones(data.length, np.int64), BitRules(bits))
-    if structure.is_spn and structure.sbox_layers[0].width == data.length:
-        method, judged = "propagation and S-box layers", verdicts(design, structure.sbox_layers)
-        maps = [(part.round, degree_map(part, bool(judged[part].invertible))) for part in structure.sbox_layers]
-        for rounds in degrees:
+def _all_bits(design: Design, direction: Direction) -> Track:
+    circuit = circuit_of(design, direction)
+    width, method = circuit.data.length, "propagation"
+    bits = width * circuit.data.domain.degree
+    degrees = at_rounds(design, direction, np.ones(width, np.int64), BitRules(bits))
+    if width <= MOST_WIDTH:
+        method, layers = (
+            "propagation and S-box layers",
+            [stage for stage in chain(circuit).stages if stage.is_nonlinear],
+        )
+        maps = {layer: degree_map(layer, is_bijection(layer, design)) for layer in dict.fromkeys(layers)}
+        for rounds, state in round_states(design, direction).items():
             bound = 1
-            for table in (table for number, table in reversed(maps) if number <= rounds):
+            for table in (maps[layer] for layer in reversed(layers) if layer.nodes.start <= state[-1]):
                 bound = int(table[min(bound, len(table) - 1)])
             degrees[rounds] = np.minimum(degrees[rounds], bound)
-    return Track(method, f"all {bits} input bits", bits - 1, degrees, tuple(range(data.length)))
+    return Track(method, f"all {bits} input bits", bits - 1, degrees, tuple(range(width)))
 
 
 def block_tracks(design: Design, direction: Direction) -> list[Track]:
     """The bounds with the one active element that goes furthest, and in characteristic 2 with all bits active."""
-    circuit, field = circuit_of(design, direction), design.plaintext.domain
-    tracks = [max(_one_element(design, circuit), key=Track.reach)] if field.size > 2 else []
-    return tracks + ([_all_bits(design, circuit)] if field.is_binary else [])
+    field = design.plaintext.domain
+    tracks = [max(_one_element(design, direction), key=Track.reach)] if field.size > 2 else []
+    return tracks + ([_all_bits(design, direction)] if field.is_binary else [])
 
 
 def _unrolled(design: Design) -> Design | None:
@@ -125,9 +142,13 @@ def iv_track(design: Design) -> Track | None:
     )
 
 
+def _most_texts(request: Request) -> float:
+    return min(request.log2_blocks, request.level - 1e-6)
+
+
 def _findings(tracks: list[Track], rounds: int, direction: Direction, request: Request) -> Iterator[Finding]:
     """Up to three findings: on the rounds asked for, on the longest zero sum, and on the longest affordable one."""
-    track, limit = max(tracks, key=Track.reach), min(request.log2_blocks, request.level - 1e-6)
+    track, limit = max(tracks, key=Track.reach), _most_texts(request)
     affordable = max(tracks, key=lambda one: one.reach(limit))
     shown = {} if request.rounds else {affordable.reach(limit): affordable, track.reach(): track}
     for r, one in sorted(({rounds: track} | shown).items(), key=lambda item: -item[0]):
@@ -144,48 +165,78 @@ def _findings(tracks: list[Track], rounds: int, direction: Direction, request: R
         yield finding
 
 
-def _block_design(request: Request) -> tuple[Design, int]:
-    """The design to follow, and the round to report. One with a fixed number of rounds is observed part of the way."""
-    design = request.design
-    if "rounds" in design.parameters or (request.rounds or 0) not in word_degree.observed_states(design.core):
-        design = with_rounds(design, request.rounds)
-    return design, request.rounds or design.rounds
+def _of_block(request: Request, direction: Direction) -> list[Finding]:
+    design, rounds = design_and_round(request)
+    tracks = block_tracks(design, direction)
+    found = list(_findings(tracks, rounds, direction, request))
+    if not found or found[0].rounds != rounds:
+        return found
+    circuit = circuit_of(design, direction)
+    most = int(tracks[-1].degrees[rounds].max()) if design.plaintext.domain.size == 2 else None
+    state = round_states(design, direction)[rounds]
+    return _with_outputs(found, each_output(design, circuit, state_input(circuit), state, request.seed, most))
 
 
-def _directions(request: Request) -> list[Direction]:
-    return [direction for direction in request.directions if direction == "encrypt" or request.design.decryptable]
+def _in_the_iv(request: Request, design: Design, track: Track) -> list[Finding]:
+    """A track that is not unrolled speaks of one number of rounds, so shorter members of the family are searched."""
+    found, limit = list(_findings([track], design.rounds, "encrypt", request)), _most_texts(request)
+    if request.rounds or len(track.degrees) > 1 or track.reach(limit):
+        return found
+
+    def attack(member: Design) -> Finding | None:
+        short = iv_track(member)
+        return next(_findings([short], member.rounds, "encrypt", request)) if short and short.reach(limit) else None
+
+    return found + on_longest_member(design, attack)
+
+
+def _with_outputs(found: list[Finding], outputs: dict[str, Any]) -> list[Finding]:
+    return [replace(found[0], details={**found[0].details, "outputs": outputs}), *found[1:]]
 
 
 def check(request: Request) -> list[Finding]:
     if request.design.domain.r > 1:
         return [not_applicable("degree", f"{request.design.domain} is not a field")]
     if request.design.kind == "block":
-        design, rounds = _block_design(request)
-        found = [f for d in _directions(request) for f in _findings(block_tracks(design, d), rounds, d, request)]
-        return found or [not_applicable("degree", "the design has no decryption")]
+        found = [f for d in polynomial_directions(request.design, request.directions) for f in _of_block(request, d)]
+        undecryptable = request.direction == "decrypt" and not request.design.decryptable
+        reason = (
+            "the design has no decryption" if undecryptable else "the data does not reach the output over one field"
+        )
+        return found or [not_applicable("degree", reason)]
     design = with_rounds(request.design, request.rounds)
+    circuit, key = design.core, design.core.input(Op.KEY)
+    if key is None:
+        return [not_applicable("degree", "the design has no key")]
     if track := iv_track(design):
-        return list(_findings([track], design.rounds, "encrypt", request))
-    note = f"in the {design.key.length} key elements, by propagation"
-    return [Finding("degree", design.rounds, None, key_degree(design.core), "bound", note)]
+        found = _in_the_iv(request, design, track)
+    else:
+        note = f"in the {design.key.length} key elements, by propagation"
+        found = [Finding("degree", design.rounds, None, key_degree(circuit), "bound", note)]
+    if design.kind == "randomised":
+        return found
+    return _with_outputs(found, each_output(design, circuit, key, [circuit.output], request.seed))
 
 
 def _runnable(track: Track, direction: Direction, most_rounds: int, limit: float) -> ZeroSum | None:
     if not (rounds := track.reach(limit, most_rounds)):
         return None
     degrees = track.degrees[rounds]
-    bound = track.full - 1 if track.log2_texts else degrees.min()
-    balanced = tuple(map(int, np.flatnonzero(degrees <= bound)))
-    return ZeroSum(direction, rounds, track.active, balanced, int(degrees.min()), track.texts(rounds))
+    least, texts = int(degrees.min()), track.texts(rounds)
+    whole_field = not track.boolean and math.log2(track.full + 1) <= limit  # then the sum needs no weights
+    balanced = tuple(map(int, np.flatnonzero(degrees < track.full if whole_field else degrees == least)))
+    return ZeroSum(
+        direction, rounds, track.active, balanced, least, math.log2(track.full + 1) if whole_field else texts
+    )
 
 
 def zero_sum(request: Request) -> list[Finding]:
     """The longest zero sum of the degree bounds that is small enough to run, run on the real cipher."""
-    if request.design.kind != "block" or request.design.domain.r > 1:
+    if not polynomial_directions(request.design):
         return [not_applicable("zero-sum", "it needs a block cipher over a field; for a stream cipher see cube")]
-    design, rounds = _block_design(request)
+    design, rounds = design_and_round(request)
     limit, findings = min(request.log2_blocks, _MOST_RUN_BITS), []
-    for direction in _directions(request):
+    for direction in polynomial_directions(design, request.directions):
         sums = (_runnable(track, direction, rounds, limit) for track in block_tracks(design, direction))
         if found := max(filter(None, sums), key=lambda one: (one.rounds, -one.log2_texts), default=None):
             confirm(design, found, request.seed)

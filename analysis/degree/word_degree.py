@@ -4,60 +4,92 @@ Let k input elements run over the whole field. A polynomial in them sums to zero
 every exponent is q - 1, so an element of degree D < k(q - 1) is balanced, whatever the key and the other inputs.
 Degrees add in a product, and a sum takes the largest.
 
-A round is observed after its last S-box layer, if the state there is no wider than a block: what follows in the round
-is taken to be an invertible affine map, which an attacker can undo.
+A round is observed after its last non-linear operation, if all that follows in the round is a fixed invertible affine
+map, which an attacker can undo. Otherwise it is observed at its end.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
+from analysis.structure.chain import Stage, chain, has_one_field
+from analysis.structure.invertibility import is_bijection
 from analysis.structure.propagation import Measure, Rules, propagate
 from analysis.structure.stages import state_input
 from analysis.structure.target import circuit_of
 from ciphers.design import Design, Direction
-from ciphers.model.circuit import Circuit, Source
 
 _WIDEST_PATTERN = 4
 _MOST_SINGLES = 64
 
+States = dict[int, list[int]]  # for each round, the nodes that hold the state
 
-def observed_states(circuit: Circuit) -> dict[int, list[int]]:
+
+def polynomial_directions(design: Design, asked: Sequence[Direction] = ("encrypt", "decrypt")) -> list[Direction]:
+    """The directions in which the design is a block cipher over one field."""
+    given = [d for d in asked if design.kind == "block" and (d == "encrypt" or design.decryptable)]
+    return [direction for direction in given if has_one_field(circuit_of(design, direction))]
+
+
+def round_states(design: Design, direction: Direction) -> States:
+    """The nodes that hold the state after each round, where that is as wide as a block.
+
+    If decryption marks another number of rounds than encryption, only its output is known to be a round's.
+    """
+    links = chain(circuit := circuit_of(design, direction))
+    if circuit.rounds != design.rounds:
+        return {design.rounds: [circuit.output]}
+    return {r: links.cuts[end] for r, end in links.round_ends.items()}
+
+
+@lru_cache(maxsize=32)
+def observed_states(design: Design, direction: Direction) -> States:
     """For each round that can be observed, the nodes that hold the state."""
-    graph, width = circuit.nodes, circuit.nodes[state_input(circuit)].length
-    state = [i for i, node in enumerate(graph) if node.source & Source.DATA]
-    last_use = {i: len(graph) if i == circuit.output else max(circuit.users[i], default=i) for i in state}
-    round_ends = {graph[i].round: i + 1 for i in state}
-    sbox_ends = {layer.round: layer.nodes.stop for layer in circuit.layers if layer.kind == "sbox"}
-    observed = {}
-    for number in range(1, circuit.rounds + 1):
-        for cut in (sbox_ends.get(number, 0), round_ends.get(number, 0)):
-            live = [i for i in state if i < cut <= last_use[i]]
-            if sum(graph[i].length for i in live) == width:
-                observed[number] = live
-                break
-    if circuit.rounds not in observed:
-        observed[circuit.rounds] = [circuit.output]
-    return observed
+    links, states = chain(circuit_of(design, direction)), round_states(design, direction)
+    for number, state in states.items():
+        end = state[-1] + 1
+        if span := links.spans.get(links.circuit.nodes[end - 1].round):
+            cut = links.past_moves(span[1], end)
+            if cut < end and not (rest := Stage(links, cut, end)).varies and is_bijection(rest, design):
+                states[number] = links.cuts[cut]
+    return states
 
 
-def at_rounds(circuit: Circuit, start: Measure, rules: Rules) -> dict[int, Measure]:
+def marked_states(design: Design, direction: Direction) -> States:
+    """The same, but at the end of a round's last marked S-box layer where that comes later. Papers tabulate these."""
+    links, states = chain(circuit_of(design, direction)), observed_states(design, direction)
+    ends = {layer.round: layer.nodes.stop for layer in links.circuit.layers if layer.kind == "sbox"}
+    later = (r for r in states if ends.get(r) in links.cuts and ends[r] > states[r][-1])
+    return states | {r: links.cuts[ends[r]] for r in later}
+
+
+def at_rounds(
+    design: Design, direction: Direction, start: Measure, rules: Rules, states: States | None = None
+) -> dict[int, Measure]:
     """A measure of the data, carried to the state that is observed in each round."""
+    circuit, states = circuit_of(design, direction), states or observed_states(design, direction)
     known = propagate(circuit, {state_input(circuit): start}, rules)
-    return {r: np.concatenate([known[i] for i in nodes]) for r, nodes in observed_states(circuit).items()}
+    return {r: np.concatenate([known[i] for i in nodes]) for r, nodes in states.items()}
 
 
-def word_degrees(circuit: Circuit, active: Sequence[Sequence[int]], headroom: int = 1) -> dict[int, Measure]:
+def word_degrees(
+    design: Design,
+    direction: Direction,
+    active: Sequence[Sequence[int]],
+    headroom: int = 1,
+    states: States | None = None,
+) -> dict[int, Measure]:
     """For each round, the degrees as an array (element, set of k active elements), capped at headroom·k(q - 1)."""
-    data = circuit.nodes[state_input(circuit)]
+    data = circuit_of(design, direction).data
     dtype = np.int64 if headroom * data.domain.size * data.length < 2**31 else object
     start = np.zeros((data.length, len(active)), dtype)
     for column, elements in enumerate(active):
         start[list(elements), column] = 1
     caps = np.array([headroom * len(elements) * (data.domain.size - 1) for elements in active], dtype)
-    return at_rounds(circuit, start, Rules(caps))
+    return at_rounds(design, direction, start, Rules(caps), states)
 
 
 @dataclass(frozen=True)
@@ -68,6 +100,10 @@ class ZeroSum:
     balanced: tuple[int, ...]  # elements of the observed state
     degree: int  # the least among them
     log2_texts: float
+
+
+def single_elements(design: Design) -> list[tuple[int, ...]]:
+    return [(i,) for i in range(min(design.plaintext.length, _MOST_SINGLES))]
 
 
 def _active_sets(width: int, most: int) -> list[tuple[int, ...]]:
@@ -85,15 +121,14 @@ def zero_sums(design: Design, direction: Direction, log2_data: float = math.inf)
     """The longest zero sum for each amount of data up to the limit: each takes more texts than the one before it, and
     covers more rounds. Empty unless the design is a block cipher over a field. The search of active sets is partial.
     """
-    if design.kind != "block" or design.plaintext.domain.r > 1 or (direction == "decrypt" and not design.decryptable):
+    if direction not in polynomial_directions(design):
         return []
-    circuit = circuit_of(design, direction)
-    data = circuit.nodes[state_input(circuit)]
+    data = circuit_of(design, direction).data
     q = data.domain.size
     sets = _active_sets(data.length, int(min(data.length, log2_data / math.log2(q) + 1e-9)))
     if not sets:
         return []
-    degrees = word_degrees(circuit, sets)
+    degrees = word_degrees(design, direction, sets)
     lowest = {rounds: table.min(axis=0) for rounds, table in degrees.items()}
     best: dict[int, ZeroSum] = {}  # by the number of active elements
     for column, active in enumerate(sets):

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from analysis.finding import Finding, Request, not_applicable
+from analysis.structure.chain import Stage, chain, has_one_field
 from analysis.structure.mixers import mixer_layer, singular_mixer
 from analysis.structure.sboxes import MOST_WIDTH, boxes, chi_length, is_affine, output_degrees, sboxes
 from analysis.structure.stages import Part, distinct, layers, linear_stages
@@ -22,6 +23,7 @@ from ciphers.design import Block, Design
 from ciphers.model.circuit import Amount, DrawnMatrix, Op
 from ciphers.model.clear import Draws, indices
 from ciphers.model.domain import Domain, Values
+from ciphers.model.linalg import has_full_rank
 
 MOST_TABLE = 2**17
 MOST_RANK = 4096  # digits of the prime field
@@ -148,8 +150,8 @@ def _by_links(part: Part, design: Design) -> Verdict | None:
         tried, partial = _draws(link, design)
         sampled |= partial
         for draws in tried:
-            lost = kernel(linear_map(link, draws)[0], link.domain.p)
-            if len(lost):
+            matrix = linear_map(link, draws)[0]
+            if not (link.domain.p == 2 and has_full_rank(matrix != 0)) and len(lost := kernel(matrix, link.domain.p)):
                 pair = from_digits(link.domain, np.vstack([0 * lost[0], lost[0]]))
                 how = f"an affine step has a kernel of dimension {len(lost)} over GF({link.domain.p})"
                 draws = draws or (design.draw([Block(0, 0)]) if part.drawn_operations else None)
@@ -206,16 +208,44 @@ def judge(part: Part, design: Design) -> Verdict:
     verdict = _known_form(part) or _by_links(part, design)
     if verdict is None and (part.drawn_operations or part.domain.r > 1):
         return Verdict(None, "it is not affine over a field, or too wide")
-    return verdict or _by_search(part)
+    verdict = verdict or _by_search(part)
+    if verdict.invertible is None and len(part.links) > 1:
+        verdict = _link_by_link(part, design) or verdict
+    if isinstance(part, Stage) and part.varies and not part.drawn_operations and not all(map(_solvable, part.links)):
+        return replace(verdict, how=f"{verdict.how}, under round keys of zero", sampled=True)
+    return verdict
+
+
+def _link_by_link(part: Part, design: Design) -> Verdict | None:
+    """For a part with several layers of S-boxes, which together are too wide to tabulate."""
+    found = [_known_form(link) or _by_links(link, design) or _by_search(link) for link in part.links]
+    if lossy := next((verdict for verdict in found if verdict.invertible is False), None):
+        return replace(lossy, how=f"{lossy.how}; the witness is for that step")
+    return Verdict(True, "each step is a bijection") if all(verdict.invertible for verdict in found) else None
+
+
+def is_bijection(stage: Stage, design: Design) -> bool:
+    """Whether it is proved to be one, for every key and nonce."""
+    return stage.replaces_state and (verdict := judge(stage, design)).invertible is True and not verdict.sampled
 
 
 def verdicts(design: Design, parts: list[Part]) -> dict[Part, Verdict]:
     return {part: judge(part, design) for part in distinct(part for part in parts if part.replaces_state)}
 
 
+def _judged(design: Design) -> dict[Part, Verdict]:
+    """All of a block cipher, though unmarked affine steps are listed only if at fault. Else the marked layers."""
+    circuit = design.core
+    if design.kind != "block" or not has_one_field(circuit):
+        return verdicts(design, layers(circuit, "sbox") + linear_stages(circuit))
+    stages = chain(circuit).marked_stages
+    listed = {stage for stage in stages if stage.is_marked or stage.is_nonlinear} or set(stages)
+    found = verdicts(design, [*stages])
+    return {part: one for part, one in found.items() if part in listed or not one.invertible or one.sampled}
+
+
 def check(request: Request) -> list[Finding]:
-    circuit = request.design.core
-    found = verdicts(request.design, layers(circuit, "sbox") + linear_stages(circuit))
+    circuit, found = request.design.core, _judged(request.design)
     if not found:
         return [not_applicable("invertibility", "no layer replaces the state, so none has to be a bijection")]
     listed = [{"layer": part.name, "round": part.round, **vars(verdict)} for part, verdict in found.items()]

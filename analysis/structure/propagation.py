@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ciphers.model.circuit import Amount, Circuit, Node, Op
+from ciphers.model.clear import Draws, indices
 
 Measure = NDArray[Any]
 
@@ -46,10 +47,37 @@ class BitRules(Rules):
         return self.capped(a * exponent.bit_count())
 
 
+class Support(Rules):
+    """The inputs that an element depends on, as the bits of an integer."""
+
+    join = np.bitwise_or
+
+    def product(self, a: Measure, b: Measure) -> Measure:
+        return a | b
+
+    def power(self, a: Measure, exponent: int) -> Measure:
+        return a
+
+    def anything(self, a: Measure) -> Measure:
+        return a
+
+
+def ones(length: int, cap: int) -> Measure:
+    """The degrees of a word of variables, in a type that holds products of degrees up to `cap`."""
+    return np.ones(length, np.int64 if cap < 2**31 else object)
+
+
 def propagate(
-    circuit: Circuit, start: Mapping[int, Measure], rules: Rules, nodes: Iterable[int] | None = None
+    circuit: Circuit,
+    start: Mapping[int, Measure],
+    rules: Rules,
+    nodes: Iterable[int] | None = None,
+    draws: Draws | None = None,
 ) -> dict[int, Measure]:
-    """The measure of each node that depends on those in `start`."""
+    """The measure of each node that depends on those in `start`.
+
+    It holds for every nonce, unless `draws` fixes the rotations and indices of one block. Drawn matrices are full.
+    """
     known = dict(start)
     for index in range(len(circuit.nodes)) if nodes is None else nodes:
         node = circuit.nodes[index]
@@ -58,12 +86,13 @@ def propagate(
             if node.op is Op.CONCAT:
                 shapes = {j: (circuit.nodes[j].length, *given[0].shape[1:]) for j in node.operands}
                 given = [known[j] if j in known else np.zeros(shapes[j], given[0].dtype) for j in node.operands]
-            known[index] = _step(circuit, node, given, rules)
+            known[index] = _step(circuit, node, given, rules, draws)
     return known
 
 
-def _step(circuit: Circuit, node: Node, given: list[Measure], rules: Rules) -> Measure:
+def _step(circuit: Circuit, node: Node, given: list[Measure], rules: Rules, draws: Draws | None) -> Measure:
     a, attribute = given[0], node.attribute
+    idempotent = rules.join is not np.add
     match node.op:
         case Op.ADD | Op.SUBTRACT:
             return rules.join(*given) if len(given) == 2 else a
@@ -83,16 +112,18 @@ def _step(circuit: Circuit, node: Node, given: list[Measure], rules: Rules) -> M
             return np.concatenate(given)
         case Op.TOP_BITS | Op.LIFT:
             return rules.anything(a)
+        case Op.ROTATE | Op.GATHER if draws:
+            return np.take(a, indices(node, len(a), draws)[0], axis=0)
         case Op.ROTATE:
             amounts = set(attribute.options) if isinstance(attribute, Amount) else {node.held(int)}
-            if len(amounts) > 1 and (a == a[0]).all():
+            if len(amounts) > 1 and idempotent and (a == a[0]).all():
                 return a
             return reduce(rules.join, (np.concatenate([a[k:], a[:k]]) for k in amounts))
     if not isinstance(attribute, np.ndarray):  # drawn indices or a drawn matrix: any element may come from any
         return np.repeat(rules.join.reduce(a, keepdims=True), node.length, axis=0)
     if node.op is Op.GATHER:
         return a[attribute]
-    if (a == a[0]).all():
+    if idempotent and (a == a[0]).all():
         result = np.repeat(a[:1], node.length, axis=0)
         result[~attribute.any(axis=1)] = 0
         return result

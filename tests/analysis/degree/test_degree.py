@@ -6,9 +6,9 @@ import pytest
 from analysis.checks import analyze
 from analysis.degree import numeric_mapping, word_degree
 from analysis.degree.bounds import block_tracks
-from analysis.degree.confirm import confirm
+from analysis.degree.confirm import confirm, confirm_cube
 from analysis.structure.invertibility import digits, from_digits
-from analysis.structure.target import iv_node
+from analysis.structure.target import Target, iv_node
 from ciphers.components.nonlinear import normal_form
 from ciphers.model.clear import evaluate, evaluate_nodes
 from ciphers.registry import load_design
@@ -94,7 +94,7 @@ def test_the_yux_word_degree_table():
 def test_boolean_bounds_hold_on_the_real_cipher(name, direction):
     design, rng = load_design(name), np.random.default_rng(0)
     circuit, field, tight = word_degree.circuit_of(design, direction), design.domain, 0
-    key, states = field.random(rng, design.key.length), word_degree.observed_states(circuit)
+    key, states = field.random(rng, design.key.length), word_degree.observed_states(design, direction)
     for track in (track for track in block_tracks(design, direction) if len(track.active) * field.degree <= 12):
         inputs = from_digits(field, all_bits(len(track.active) * field.degree))
         block = np.tile(field.random(rng, design.plaintext.length), (len(inputs), 1))
@@ -119,7 +119,7 @@ def test_word_degrees_match_finite_differences(direction):
     values, exact = evaluate(circuit, design.domain.random(rng, 16), block).astype(np.int64), np.zeros(16, int)
     while (values := np.diff(values, axis=0) % 1009).any():
         exact += values.any(axis=0)
-    bounds = word_degree.word_degrees(circuit, [[0]])[3][:, 0]
+    bounds = word_degree.word_degrees(design, direction, [[0]], states={3: [circuit.output]})[3][:, 0]
     assert (exact <= bounds).all()
     assert exact.max() == bounds.max()
 
@@ -148,9 +148,17 @@ def test_nine_rounds_of_yupx_sum_to_zero_backwards(cli):
 
 @pytest.mark.parametrize("solver", ["cadical", "highs"])
 def test_the_division_property_beats_propagation(solver):
-    name, options = "simon:n=7,rounds=4", {"rounds": 4, "direction": "encrypt"}
+    name, options = "simon:n=6,rounds=4", {"rounds": 4, "direction": "encrypt"}
     design = load_design(name)
-    exact = exact_degrees(evaluate(design.core, np.random.default_rng(0).integers(2, size=28), all_bits(14))).max()
+    exact = exact_degrees(evaluate(design.core, np.random.default_rng(0).integers(2, size=24), all_bits(12))).max()
     (found,) = findings(name, "division-degree", solver=solver, **options)
     assert (found.status, found.solver) == ("bound", solver)
     assert exact <= found.value < findings(name, **options)[0].value
+
+
+def test_a_false_cube_is_not_confirmed():
+    present, trivium = load_design("present-80"), load_design("trivium:bits=1")
+    with pytest.raises(RunError):
+        confirm_cube(Target(present, 12), range(4), range(64))
+    with pytest.raises(RunError):
+        confirm_cube(Target(trivium, 1152), range(4), [0], iv_node(trivium))
