@@ -24,7 +24,7 @@ _NO_PROBLEM = "the design states no learning problem"
 
 def primal_block_size(dimension: int, q: int, deviation: float, most_samples: int) -> tuple[int, int] | None:
     """The least β that succeeds, with its number of samples."""
-    samples = np.arange(1, min(most_samples, 8 * dimension + 64) + 1)
+    samples = np.arange(1, min(most_samples, dimension * max(8, q.bit_length() // 2) + 64) + 1)
     size = dimension + samples + 1
     for beta in range(LEAST_BLOCK_SIZE, max(LEAST_BLOCK_SIZE, int(size[-1])) + 1):
         log_delta = math.log2(beta / (2 * math.pi * math.e) * (math.pi * beta) ** (1 / beta)) / (2 * (beta - 1))
