@@ -10,10 +10,11 @@ from fhe_common.errors import InputError, RunError
 from fhe_eval.backends.builtin import _engine
 from fhe_eval.backends.builtin._engine import Ciphertext
 from fhe_eval.backends.builtin.chain import engine_chain
+from fhe_eval.backends.builtin.shape import RingShape
 from fhe_eval.backends.checks import MAX_THREADS
 from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup
 
-VERSION = "1"  # raised when a change to the engine makes earlier timings or capacities incomparable
+VERSION = "2"  # raised when a change to the engine makes earlier timings or capacities incomparable
 ISA_VARIABLE = "FHE_EXPLORER_ISA"
 
 
@@ -35,20 +36,27 @@ def _generator_key(seed: int | None) -> tuple[int, ...]:
     return struct.unpack("<8I", key)
 
 
+def _ring_plan(shape: RingShape) -> _engine.RingPlan:
+    if plan := shape.periods:
+        return _engine.RingPlan(shape.m, shape.fixed, plan.outer, plan.inner, plan.padding)
+    return _engine.RingPlan(shape.m, 0, (), (), ())
+
+
 class BuiltinBackend(Backend[Ciphertext]):
     """A misuse of an operation, such as a missing key, raises ValueError."""
 
     def __init__(self, setup: Setup) -> None:
         if not 1 <= setup.threads <= MAX_THREADS:
             raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, not {setup.threads}")
-        self.chain = engine_chain(setup.m, setup.p, setup.r, setup.log2_q, setup.log2_pq)
+        self.chain = engine_chain(setup.m, setup.p, setup.r, setup.log2_q, setup.log2_pq, setup.subring)
         self._m = setup.m
         self._t: int = setup.p**setup.r
         self._isa = _choose_instruction_set(setup.isa)
         sizes = self.chain.prime_bits, self.chain.digits, self.chain.special_bits, self.chain.unit_primes
+        key = _generator_key(setup.seed)
         try:
             self.engine = _engine.Engine(
-                setup.m, setup.p, self._t, *sizes, setup.threads, _generator_key(setup.seed), self._isa
+                _ring_plan(self.chain.shape), setup.p, self._t, *sizes, setup.threads, key, self._isa
             )
         except ValueError as error:
             raise InputError(str(error)) from None
@@ -60,7 +68,7 @@ class BuiltinBackend(Backend[Ciphertext]):
     def facts(self) -> Facts:
         bits = [math.log2(prime) for prime in self.engine.primes()]
         log2_q = sum(bits[: len(self.chain.prime_bits)])
-        ciphertext_bytes = math.ceil(2 * self.engine.phi() * log2_q / 8)
+        ciphertext_bytes = math.ceil(2 * self.engine.dimension() * log2_q / 8)
         return Facts(VERSION, self._isa, log2_q, sum(bits), self.engine.key_bytes(), ciphertext_bytes)
 
     def encrypt(self, message: Polynomial) -> Ciphertext:
@@ -73,7 +81,7 @@ class BuiltinBackend(Backend[Ciphertext]):
             raise RunError(str(error)) from None
 
     def capacity(self, a: Ciphertext) -> float:
-        return a.capacity
+        return self.engine.capacity(a)
 
     def measured_capacity(self, a: Ciphertext) -> float:
         return self.engine.measured_capacity(a)
@@ -89,6 +97,9 @@ class BuiltinBackend(Backend[Ciphertext]):
 
     def relinearize(self, a: Ciphertext) -> Ciphertext:
         return self.engine.relinearize(a)
+
+    def product(self, left: Sequence[Ciphertext], right: Sequence[Ciphertext]) -> Ciphertext:
+        return self.engine.product(left, right)
 
     def automorphisms(self, a: Ciphertext, elements: Sequence[int]) -> list[Ciphertext]:
         return self.engine.automorphisms(a, self._reduced(elements))

@@ -10,20 +10,15 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
-from flint import fmpz
-
 from fhe_common.errors import InputError
-from fhe_eval.backends.interface import polynomial_length
+from fhe_eval.backends.builtin.shape import MAX_STEP, RingShape, ring_shape, round_up
 
-MAX_M = 2**20
 MAX_PLAINTEXT_BITS = 48
 MAX_PRIMES = 128
 PRIME_BITS = 50
 SIGMA = 3.2
 _SHORTFALL_BITS = 4  # Q may be this much below HElib's, if that saves a prime
 _SWITCH_NOISE_BITS = 13.5  # key-switching noise over rounding noise
-_MAX_STEP = 2**35  # beyond this, too few primes below 2^50 are 1 modulo the step
-_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class EngineChain:
     digits: tuple[int, ...]  # how many consecutive primes each digit has
     special_bits: tuple[int, ...]
     unit_primes: bool  # the ciphertext primes are 1 modulo t, so that no sum pays for correction factors
-    transform_points: int
+    shape: RingShape
     key_bytes: int  # of one evaluation key
 
     @property
@@ -46,47 +41,33 @@ class EngineChain:
         return self.log2_q + sum(self.special_bits)
 
 
-def transform_shape(m: int) -> tuple[int, int]:
-    """The order of the root of unity that the transform needs, and the number of points that it computes."""
-    length = polynomial_length(m)
-    if m & (m - 1) == 0 and length >= _BLOCK:
-        return m, length
-    needed = 2 * _round_up(length, _BLOCK)
-    order = 1 << (needed - 1).bit_length()
-    return order, _round_up(needed, max(_BLOCK, order // 64))
-
-
 @lru_cache(maxsize=4096)
-def engine_chain(m: int, p: int, r: int, log2_q: float, log2_pq: float) -> EngineChain:
-    """The chain for the ring m and the plaintext modulus p^r, given the sizes of HElib's moduli."""
-    _check(m, p, r, log2_q)
-    order, points = transform_shape(m)
+def engine_chain(m: int, p: int, r: int, log2_q: float, log2_pq: float, subring: int = 0) -> EngineChain:
+    """The chain for the ring m, or a subring, and the plaintext modulus p^r, given the sizes of HElib's moduli."""
+    _check(p, r, log2_q)
+    shape = ring_shape(m, p, r, subring)
+    order = shape.order
     least = _least_bits(order)
     count = max(1, math.ceil((log2_q - _SHORTFALL_BITS) / PRIME_BITS))
     total = max(min(math.ceil(log2_q), count * PRIME_BITS), count * least)
     step = math.lcm(order, p**r)
     unit_least = _least_bits(step)
-    unit = step < _MAX_STEP and count * unit_least <= total
+    unit = step < max(MAX_STEP, 2 * order + 1) and count * unit_least <= total
     primes = _sizes(total, count, unit_least if unit else least)
     room = math.floor(log2_pq) - total
     if room < least:
         raise InputError(f"a total modulus of {log2_pq:.0f} bits leaves no room for a special prime: raise bits")
-    digits, special = _key_switching(primes, room, least, _allowed_excess(m, p, r))
-    key_bytes = 2 * len(digits) * (count + len(special)) * _round_up(points, 40) * 32 // 5  # five residues in 32 bytes
-    return EngineChain(primes, digits, special, unit, points, key_bytes)
+    digits, special = _key_switching(primes, room, least, _allowed_excess(shape, p, r))
+    # Five residues are packed into 32 bytes.
+    key_bytes = 2 * len(digits) * (count + len(special)) * round_up(shape.points, 40) * 32 // 5
+    return EngineChain(primes, digits, special, unit, shape, key_bytes)
 
 
-def _check(m: int, p: int, r: int, log2_q: float) -> None:
-    if not 2 <= m <= MAX_M:
-        raise InputError(f"the built-in engine takes m from 2 to 2^20, not {m}")
+def _check(p: int, r: int, log2_q: float) -> None:
     if p < 2 or r < 1 or r * math.log2(p) > MAX_PLAINTEXT_BITS:
         raise InputError(f"the built-in engine takes a plaintext modulus from 2 to 2^{MAX_PLAINTEXT_BITS}, not {p}^{r}")
     if not 0 < log2_q <= MAX_PRIMES * PRIME_BITS:
         raise InputError(f"the built-in engine takes up to {MAX_PRIMES * PRIME_BITS} bits of modulus, not {log2_q:.0f}")
-
-
-def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
 
 
 def _least_bits(step: int) -> int:
@@ -103,9 +84,9 @@ def _sizes(total: int, count: int, least: int) -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def _allowed_excess(m: int, p: int, r: int) -> float:
+def _allowed_excess(shape: RingShape, p: int, r: int) -> float:
     """The largest log2(Σ digit/P) at which key switching is no noisier than HElib's, or than the fixed limit."""
-    n = int(fmpz(m).euler_phi())
+    m, n = shape.m, shape.spread if shape.fixed else shape.dimension
     error_over_secret = SIGMA * math.sqrt(2) * (1 if m & (m - 1) == 0 else m / math.sqrt(n))
     helib = math.log2(n * math.sqrt(max(1, math.log(n)) / 24)) + (2 - r) * math.log2(p)
     return min(_SWITCH_NOISE_BITS, max(0, helib)) - math.log2(error_over_secret)

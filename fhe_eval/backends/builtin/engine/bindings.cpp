@@ -1,4 +1,4 @@
-// The Python module fhe_eval._engine. Every call that computes releases the interpreter's lock and takes the engine's.
+// The Python module `_engine`. Every call that computes releases the interpreter's lock and takes the engine's.
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -48,7 +48,7 @@ struct Shared {
   }
 
   Plaintext plaintext(const Array& array) const {
-    const size_t length = engine.ring().shape().length;
+    const size_t length = engine.ring().plaintext_length();
     if (array.ndim() != 1 || static_cast<size_t>(array.size()) != length) {
       throw std::invalid_argument("a polynomial of this ring has " + std::to_string(length) + " coefficients");
     }
@@ -94,12 +94,28 @@ auto method(Result (Probe::*member)(Arguments...) const) {
   };
 }
 
-std::unique_ptr<Shared> make_engine(size_t m, Word p, Word t, std::vector<unsigned> prime_bits, Elements digits,
-                                    std::vector<unsigned> special_bits, bool unit_primes, size_t threads, Seed seed,
-                                    std::string isa) {
+auto pairwise(Ciphertext (Engine::*member)(const Ciphertexts&, const Ciphertexts&)) {
+  return [member](Shared& self, const py::sequence& left, const py::sequence& right) {
+    const Held a(left), b(right);
+    return self.locked([&] { return (self.engine.*member)(a.pointers, b.pointers); });
+  };
+}
+
+using Axes = std::vector<std::pair<size_t, size_t>>;
+
+RingPlan make_ring_plan(size_t m, size_t fixed, const Axes& outer, const Axes& inner, const Elements& padding) {
+  RingPlan plan{m, fixed, {}, {}, padding};
+  for (const auto& [generator, order] : outer) plan.outer.push_back({generator, order});
+  for (const auto& [generator, order] : inner) plan.inner.push_back({generator, order});
+  return plan;
+}
+
+std::unique_ptr<Shared> make_engine(const RingPlan& ring, Word p, Word t, std::vector<unsigned> prime_bits,
+                                    Elements digits, std::vector<unsigned> special_bits, bool unit_primes,
+                                    size_t threads, Seed seed, std::string isa) {
   const py::gil_scoped_release released;
   const ChainSizes sizes{prime_bits, digits, special_bits, unit_primes};
-  return std::make_unique<Shared>(Parameters{m, p, t, sizes, threads, seed, isa});
+  return std::make_unique<Shared>(Parameters{ring, p, t, sizes, threads, seed, isa});
 }
 
 std::vector<Ciphertext> plain_products(Shared& self, const py::sequence& inputs,
@@ -118,8 +134,9 @@ PYBIND11_MODULE(_engine, module) {
   py::register_exception<Exhausted>(module, "ExhaustedError");
   module.def("instruction_sets", &instruction_sets);
 
+  py::class_<RingPlan>(module, "RingPlan").def(py::init(&make_ring_plan));
+
   py::class_<Ciphertext>(module, "Ciphertext")
-      .def_readonly("capacity", &Ciphertext::capacity)
       .def_readonly("plaintext_modulus", &Ciphertext::t)
       .def_property_readonly("level", &Ciphertext::level)
       .def_property_readonly("parts", [](const Ciphertext& a) { return a.parts.size(); });
@@ -143,11 +160,8 @@ PYBIND11_MODULE(_engine, module) {
              const Held held(terms);
              return self.locked([&] { return self.engine.combine(held.pointers, weights); });
            })
-      .def("multiply",
-           [](Shared& self, const py::sequence& left, const py::sequence& right) {
-             const Held a(left), b(right);
-             return self.locked([&] { return self.engine.multiply(a.pointers, b.pointers); });
-           })
+      .def("multiply", pairwise(&Engine::multiply))
+      .def("product", pairwise(&Engine::product))
       .def("side_by_side", &Shared::side_by_side)
       .def("plain_products", &plain_products)
       .def("decrypt", method(&Engine::decrypt))
@@ -158,7 +172,8 @@ PYBIND11_MODULE(_engine, module) {
       .def("divide", method(&Engine::divide))
       .def("shrink", method(&Engine::shrink))
       .def("key_bytes", [](Shared& self) { return self.locked([&] { return self.engine.key_bytes(); }); })
-      .def("phi", [](const Shared& self) { return self.engine.ring().phi(); })
+      .def("capacity", [](const Shared& self, const Ciphertext& a) { return self.engine.capacity(a); })
+      .def("dimension", [](const Shared& self) { return self.engine.ring().dimension(); })
       .def("transforms", [](const Shared& self) { return self.engine.chain().transforms(); })
       .def("time_transforms", method(&Probe::time_transforms))
       .def("primes", method(&Probe::primes))

@@ -11,6 +11,7 @@ from flint import fmpz_poly
 from fhe_common.errors import InputError, RunError
 from fhe_eval.backends.builtin.backend import BuiltinBackend, instruction_sets
 from fhe_eval.backends.builtin.chain import engine_chain
+from fhe_eval.backends.builtin.shape import ring_shape
 from fhe_eval.backends.interface import Setup, polynomial_length
 
 # (m, p, r): prime, prime power, composite, even and power-of-two m, on both sides of each transform length
@@ -35,6 +36,23 @@ RINGS = [
     (1000, 1048583, 2),
     (2731, 3, 1),
     (8192, 65537, 1),
+    (1891, 2, 8),
+    (2465, 3, 2),
+    (1247, 257, 1),
+]
+# (m, p, r, k): real and complex, prime and composite, with every radix, with padding, and of dimension 1
+SUBRINGS = [
+    (5, 2, 1, 1),
+    (127, 2, 1, 1),
+    (331, 2, 8, 1),
+    (683, 2, 1, 2),
+    (1103, 2, 1, 1),
+    (1093, 3, 2, 1),
+    (1285, 2, 1, 8),
+    (2047, 2, 1, 1),
+    (3937, 2, 1, 5),
+    (1333, 2, 1, 70),
+    (8191, 2, 1, 1),
 ]
 
 
@@ -60,8 +78,18 @@ class Mirror:
         self.random = np.random.default_rng(self.m)
         units = [k for k in range(1, self.m) if math.gcd(k, self.m) == 1]
         self.elements = [1, self.m - 1, *map(int, self.random.choice(units, 2))]
+        self.powers = [[i] for i in range(polynomial_length(self.m))]  # that each coefficient of a plaintext stands for
+        if setup.subring:
+            subgroup = {pow(self.p, setup.subring * i, self.m) for i in range(self.m)}
+            self.powers = sorted({tuple(sorted(u * x % self.m for x in subgroup)) for u in units})
+            self.elements.append(pow(self.p, setup.subring, self.m))
         self.backend = BuiltinBackend(setup)
         self.backend.make_keys(self.elements)
+
+    def polynomial(self, plaintext):
+        coefficients = np.zeros(self.m, np.int64)
+        coefficients[np.array(self.powers)] = plaintext[:, None]
+        return fmpz_poly(coefficients.tolist())
 
     def reduce(self, polynomial, t):
         return fmpz_poly([int(c) % t for c in (polynomial % self.phi).coeffs()])
@@ -70,17 +98,17 @@ class Mirror:
         t = min((a.t for a in operands), default=self.t)
         clear = self.reduce(clear, t)
         found = self.backend.decrypt(secret)
-        assert found.shape == (polynomial_length(self.m),) and found.min() >= 0 and found.max() < t
-        assert self.reduce(fmpz_poly(found.tolist()), t) == clear
+        assert found.shape == (len(self.powers),) and found.min() >= 0 and found.max() < t
+        assert self.reduce(self.polynomial(found), t) == clear
         assert self.backend.capacity(secret) <= self.backend.measured_capacity(secret) + 1e-6
         return Pair(secret, clear, t)
 
     def constant(self):
-        return self.random.integers(self.t, size=polynomial_length(self.m))
+        return self.random.integers(self.t, size=len(self.powers))
 
     def fresh(self):
         message = self.constant()
-        return self.checked(self.backend.encrypt(message), fmpz_poly(message.tolist()), [])
+        return self.checked(self.backend.encrypt(message), self.polynomial(message), [])
 
     def combine(self, terms, weights):
         clear = sum(weight * a.clear for a, weight in zip(terms, weights, strict=True))
@@ -88,10 +116,11 @@ class Mirror:
 
     def add_plain(self, a):
         constant = self.constant()
-        return self.checked(self.backend.add_plain(a.secret, constant), a.clear + fmpz_poly(constant.tolist()), [a])
+        return self.checked(self.backend.add_plain(a.secret, constant), a.clear + self.polynomial(constant), [a])
 
-    def multiply(self, left, right):
-        secret = self.backend.multiply([a.secret for a in left], [b.secret for b in right])
+    def multiply(self, left, right, relinearized=False):
+        operation = self.backend.product if relinearized else self.backend.multiply
+        secret = operation([a.secret for a in left], [b.secret for b in right])
         return self.checked(secret, sum(a.clear * b.clear for a, b in zip(left, right, strict=True)), left + right)
 
     def relinearize(self, a):
@@ -114,7 +143,7 @@ class Mirror:
     def plain_products(self, inputs, indices):
         rows = [[(i, self.constant()) for i in row] for row in indices]
         results = self.backend.plain_products([a.secret for a in inputs], rows)
-        sums = [sum((inputs[i].clear * fmpz_poly(c.tolist()) for i, c in row), fmpz_poly()) for row in rows]
+        sums = [sum((inputs[i].clear * self.polynomial(c) for i, c in row), fmpz_poly()) for row in rows]
         return [
             self.checked(result, clear, [inputs[i] for i in row])
             for result, clear, row in zip(results, sums, indices, strict=True)
@@ -132,15 +161,16 @@ def every_operation(x):
     a, b = x.fresh(), x.fresh()
     product = x.multiply([a], [b])
     c = x.relinearize(x.add_plain(x.combine([product, a], [1, -1])))
-    square = x.relinearize(x.multiply([c], [c]))
+    square = x.multiply([c], [c], relinearized=True)
     images = x.automorphisms(square)
     total = x.automorphism_sum(a)
     many = x.relinearize(x.multiply([a, b, c, total, square], [c, b, images[1], a, b]))
     rows = x.plain_products([a, many, c, b], [[0], [], [0, 1, 2] * 3, [2, 2]])
-    mixed = x.combine([*rows, *images, product], [3, 1, -2, 0, 1, x.t + 1, -1, x.t // 3, 1])
+    mixed = x.combine([*rows, *images[:4], product], [3, 1, -2, 0, 1, x.t + 1, -1, x.t // 3, 1])
     low = x.shrink(x.relinearize(mixed), 30)
-    assert 30 <= low.secret.capacity < 82
+    assert 30 <= x.backend.capacity(low.secret) < 82
     results = [mixed, x.automorphism_sum(low), x.combine([a, low], [0, 0])]
+    results.append(x.multiply([a, c, total], [b, square, a], relinearized=True))
     if x.t > x.p:
         half = x.add_plain(x.divided(c))
         results += x.plain_products([a, x.relinearize(x.multiply([half], [a]))], [[0, 1], [0]])
@@ -152,6 +182,25 @@ def every_operation(x):
 @pytest.mark.parametrize(("m", "p", "r"), RINGS)
 def test_every_operation(m, p, r, isa):
     every_operation(Mirror(setup_for(m, p, r, 200 + 8 * math.log2(p**r), isa=isa)))
+
+
+def test_the_rings_cover_both_bases():
+    in_periods = [m for m, p, r in RINGS if ring_shape(m, p, r).periods]
+    assert {1155, 1247, 1891, 2465} <= set(in_periods) and 2731 not in in_periods
+
+
+@pytest.mark.parametrize("isa", instruction_sets())
+@pytest.mark.parametrize(("m", "p", "r", "k"), SUBRINGS)
+def test_every_operation_in_a_subring(m, p, r, k, isa):
+    every_operation(Mirror(setup_for(m, p, r, 200 + 8 * math.log2(p**r), isa=isa, subring=k)))
+
+
+def test_a_scalar_costs_only_its_size_in_a_subring():
+    x = Mirror(setup_for(2047, r=4, subring=1))
+    a, constant = x.fresh(), np.full(176, 13)
+    [product] = x.backend.plain_products([a.secret], [[(0, constant)]])
+    x.checked(product, 13 * a.clear, [a])  # the periods of 23·89 add up to 1
+    assert x.backend.capacity(a.secret) - x.backend.capacity(product) == pytest.approx(math.log2(3), abs=0.1)
 
 
 @pytest.mark.parametrize("special", [33, 56, 160, 420])
@@ -167,6 +216,7 @@ def test_tiny_chains(m, p, log2_q, special):
     a = x.fresh()
     x.automorphisms(a)
     x.relinearize(x.multiply([a], [a]))
+    x.multiply([a], [a], relinearized=True)
 
 
 @pytest.mark.long
@@ -181,15 +231,15 @@ def residues(backend, a):
 
 def transcript(setup):
     x = Mirror(setup)
-    return [(result.secret.capacity, residues(x.backend, result.secret)) for result in every_operation(x)]
+    return [(x.backend.capacity(result.secret), residues(x.backend, result.secret)) for result in every_operation(x)]
 
 
-@pytest.mark.parametrize(("m", "p", "r"), [(341, 2, 4), (256, 65537, 1)])
-def test_a_seed_gives_the_same_residues_on_any_instruction_set_and_threads(m, p, r):
-    expected = transcript(setup_for(m, p, r, isa="portable"))
+@pytest.mark.parametrize(("m", "p", "r", "k"), [(341, 2, 4, 0), (256, 65537, 1, 0), (1103, 2, 1, 1)])
+def test_a_seed_gives_the_same_residues_on_any_instruction_set_and_threads(m, p, r, k):
+    expected = transcript(setup_for(m, p, r, subring=k, isa="portable"))
     for threads, isa in enumerate(instruction_sets(), 2):
-        assert transcript(setup_for(m, p, r, isa=isa, threads=threads)) == expected
-    assert transcript(setup_for(m, p, r, seed=-1)) != expected
+        assert transcript(setup_for(m, p, r, subring=k, isa=isa, threads=threads)) == expected
+    assert transcript(setup_for(m, p, r, subring=k, seed=-1)) != expected
 
 
 def test_without_a_seed_nothing_repeats():
@@ -258,6 +308,15 @@ def test_hoisting_shares_the_forward_transforms():
     assert backend.transform_seconds(3) > 0
 
 
+def test_in_periods_a_sum_of_automorphisms_shares_the_inverse_transforms_too():
+    backend = BuiltinBackend(setup_for(1891))
+    backend.make_keys([3, 5, 7])
+    a = backend.encrypt(np.ones(1891, np.int64))
+    before = backend.transforms()
+    backend.automorphism_sum(a, [1, 3, 5, 7])
+    assert backend.transforms() - before == (len(backend.chain.digits) + 2) * len(backend.engine.primes())
+
+
 def test_tasks_run_side_by_side_and_their_errors_come_back():
     backend = BuiltinBackend(setup_for(31, threads=2))
     ones = np.ones(31, np.int64)
@@ -301,6 +360,8 @@ def test_misuse_is_refused():
     ("options", "message"),
     [
         ({"m": 2**20 + 1}, "m from 2"),
+        ({"m": 63, "subring": 1}, "squarefree"),
+        ({"m": 23 * 89, "subring": 11}, "cyclic"),
         ({"p": 4}, "prime"),
         ({"r": 49}, "plaintext modulus"),
         ({"log2_q": 1e6}, "bits of modulus"),

@@ -140,5 +140,5 @@ def test_digits_merge_below_the_top_level():
 
 
 def test_transforms_are_truncated():
-    points = {m: engine_chain(m, 2, 1, 500, 700).transform_points for m in (30269, 43691, 65537)}
+    points = {m: engine_chain(m, 2, 1, 500, 700).shape.points for m in (30269, 43691, 65537)}
     assert all(2 * m <= count < 2.1 * m for m, count in points.items())

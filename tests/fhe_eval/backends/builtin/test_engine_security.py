@@ -7,13 +7,14 @@ import pytest
 from flint import fmpz, fmpz_poly, nmod_poly
 
 from fhe_eval.backends.builtin.backend import BuiltinBackend
+from fhe_eval.backends.builtin.shape import ring_shape
 from fhe_eval.backends.interface import Setup, polynomial_length
 
 SIGMA = 3.2
 
 
-def engine(m, p=2, seed=1):
-    return BuiltinBackend(Setup(m, p, 1, 200, 2, 200.0, 305.0, seed=seed))
+def engine(m, p=2, seed=1, subring=0):
+    return BuiltinBackend(Setup(m, p, 1, 200, 2, 200.0, 305.0, seed=seed, subring=subring))
 
 
 def totient(m):
@@ -31,6 +32,14 @@ def error_of(b, a, secret, m, q, t):
     b, a, secret, phi = (nmod_poly([int(c) for c in x], q) for x in (b, a, secret, fmpz_poly.cyclotomic(m).coeffs()))
     error = (b + a * secret) % phi * pow(t, -1, q)
     return [(int(c) + q // 2) % q - q // 2 for c in error.coeffs()]
+
+
+def key_samples(backend, element, prime):
+    """A key holds the running sums of its samples."""
+    probe, digits = backend.engine, range(len(backend.chain.digits))
+    q = probe.primes()[prime]
+    sums = [[probe.switching_key_row(element, digit, part, prime) for part in (0, 1)] for digit in digits]
+    return (np.diff(sums, axis=0, prepend=0) + q // 2) % q - q // 2
 
 
 def assert_gaussian(values, variance):
@@ -66,9 +75,7 @@ def test_every_key_has_its_own_gaussian_error_and_uniform_mask(m, p):
     special = len(primes) - 1  # a special prime's rows carry no payload
     samples = [([probe.public_key_row(part, 0) for part in (0, 1)], secret, primes[0])]
     for element, target in ((0, secret), (m - 1, conjugate)):
-        for digit in range(len(backend.chain.digits)):
-            rows = [probe.switching_key_row(element, digit, part, special) for part in (0, 1)]
-            samples.append((rows, target, primes[special]))
+        samples += [(rows, target, primes[special]) for rows in key_samples(backend, element, special)]
 
     errors = [embeddings(error_of(*rows, target, m, q, p), m) for rows, target, q in samples]
     for error in errors:
@@ -81,6 +88,66 @@ def test_every_key_has_its_own_gaussian_error_and_uniform_mask(m, p):
     assert np.abs(np.corrcoef(masks) - np.eye(len(masks))).max() < 5 / math.sqrt(totient(m))
     counts = np.histogram(masks, 16, (-0.5, 0.5))[0]
     assert ((counts - counts.mean()) ** 2 / counts.mean()).sum() < 50  # χ² with 15 degrees of freedom
+
+
+def cosets(m, fixed):
+    """One in each row, in the order of their least members."""
+    subgroup = np.array(sorted({pow(fixed, i, m) for i in range(64)}))
+    units = np.array([u for u in range(m) if math.gcd(u, m) == 1])
+    return np.unique(np.sort(np.outer(units, subgroup) % m), axis=0)
+
+
+def in_powers(coefficients, periods, m):
+    polynomial = np.zeros(m, np.int64)
+    polynomial[periods] = np.asarray(coefficients)[:, None]
+    return polynomial
+
+
+@pytest.mark.parametrize(("m", "k"), [(8191, 1), (32767, 3)])
+def test_a_subrings_secret_is_ternary_in_the_periods_and_bounded(m, k):
+    periods = cosets(m, 2**k)
+    n = len(periods)
+    secrets = np.array([engine(m, 2, seed, k).engine.secret() for seed in range(8)])
+    assert secrets.shape == (8, n) and set(secrets.flat) == {-1, 0, 1}
+    for sign in (-1, 1):
+        assert abs((secrets == sign).sum() - 8 * n / 4) < 5 * math.sqrt(8 * n / 4)
+    variance = (np.abs(np.fft.fft(in_powers(np.arange(n) == 0, periods, m))[periods[:, 0]]) ** 2).sum()
+    assert ring_shape(m, 2, 1, k).spread == round(variance)
+    largest = max(np.abs(embeddings(in_powers(secret, periods, m), m)).max() for secret in secrets)
+    assert largest <= math.sqrt(variance * math.log(n) / 2)
+
+
+@pytest.mark.parametrize(("m", "k"), [(8191, 1), (7905, 8)])
+def test_a_subrings_errors_are_as_wide_as_the_whole_rings_and_its_masks_uniform(m, k):
+    backend, periods = engine(m, subring=k), cosets(m, 2**k)
+    backend.make_keys([m - 1])
+    probe, n = backend.engine, len(periods)
+    secret, primes = in_powers(probe.secret(), periods, m), probe.primes()
+    samples = [([probe.public_key_row(part, 0) for part in (0, 1)], secret, primes[0])]
+    for element, target in ((0, secret), (m - 1, np.roll(secret[::-1], 1))):
+        samples += [(rows, target, primes[-1]) for rows in key_samples(backend, element, len(primes) - 1)]
+    apart = periods[periods[:, 0] < m - periods[:, -1], 0]  # one embedding of each conjugate pair
+    errors = [
+        np.fft.fft(error_of(*(in_powers(row, periods, m) for row in rows), target, m, q, 2), m)[apart]
+        for rows, target, q in samples
+    ]
+    assert_gaussian(np.concatenate(errors), error_variance(m))
+    assert np.abs(np.corrcoef(errors) - np.eye(len(errors))).max() < 5 / math.sqrt(n / 2)
+    masks = [a / q for (_, a), _, q in samples]
+    assert np.abs(np.corrcoef(masks) - np.eye(len(masks))).max() < 5 / math.sqrt(n)
+    counts = np.histogram(masks, 16, (-0.5, 0.5))[0]
+    assert ((counts - counts.mean()) ** 2 / counts.mean()).sum() < 50
+
+
+def test_a_subrings_error_is_no_narrower_in_its_trace():
+    """Independent coefficients of the periods would give the trace a variance m = 127 times too small."""
+    m, periods, traces = 127, cosets(127, 2), []
+    for seed in range(100):
+        probe = engine(m, seed=seed, subring=1).engine
+        rows = [probe.public_key_row(0, 0), probe.public_key_row(1, 0), probe.secret()]
+        error = error_of(*(in_powers(row, periods, m) for row in rows), m, probe.primes()[0], 2)
+        traces.append(np.fft.fft(error, m)[periods[:, 0]].sum().real)
+    assert np.mean(np.square(traces)) / (len(periods) * error_variance(m)) == pytest.approx(1, abs=0.5)
 
 
 def test_masks_of_different_primes_are_independent():

@@ -13,7 +13,8 @@ namespace {
 constexpr unsigned kPrimeBits = 50;
 constexpr size_t kSmallestAuxiliaries = 6;
 constexpr double kRoundingMargin = 5, kSwitchingMargin = 4;  // bits below the noise that count as lost in it
-constexpr double kLeastLogarithm = 5;                        // ln φ(m) is too low a tail bound on toy rings
+constexpr double kLeastLogarithm = 5;                        // ln n is too low a tail bound on toy rings
+constexpr double kTailLogarithm = 20;                        // -ln of the chance that an embedding exceeds its bound
 
 double real(size_t n) { return static_cast<double>(n); }
 
@@ -25,8 +26,8 @@ double bits_of(const Basis& basis) {
   return bits;
 }
 
-bool contains(const Basis& basis, const Field* field) {
-  return std::find(basis.begin(), basis.end(), field) != basis.end();
+size_t position(const Basis& basis, const Field* field) {
+  return static_cast<size_t>(std::find(basis.begin(), basis.end(), field) - basis.begin());
 }
 
 Word product_mod(const Basis& basis, Word q, const Field* left_out) {
@@ -84,11 +85,14 @@ Chain::Chain(const Ring& ring, const Kernels& kernels, Word t, const ChainSizes&
     digit_sum_bits_.push_back(sum);
   }
 
-  const double n = real(ring.phi());
-  tail_ = std::sqrt(std::max(kLeastLogarithm, std::log(n)));
-  secret_ = std::sqrt(n * std::max(1.0, std::log(n)) / 2);
+  // A real Gaussian reaches √2 times as far as a complex one of the same variance.
+  const double n = real(ring.dimension()), reach = ring.real() ? 2 : 1;
+  const double logarithm = std::max(kLeastLogarithm, std::log(n));
+  tail_ = std::sqrt(reach * logarithm);
+  reserve_ = std::log2(kTailLogarithm / logarithm) / 2;
+  secret_ = std::sqrt((ring.subring() ? ring.spread() : n) * reach * std::max(1.0, std::log(n)) / 2);
   error_ = kSigma * tail_ * (ring.power_of_two() ? std::sqrt(n) : real(ring.m()));
-  uniform_ = tail_ * std::sqrt(real(ring.shape().length) / 12);
+  uniform_ = tail_ * std::sqrt(ring.spread() / 12);
 }
 
 bool Chain::usable(Word q) const {
@@ -96,7 +100,7 @@ bool Chain::usable(Word q) const {
          std::none_of(fields_.begin(), fields_.end(), [q](const Field& field) { return field.q() == q; });
 }
 
-const Field* Chain::add_prime(Word q) { return &fields_.emplace_back(q, ring_.shape(), kernels_); }
+const Field* Chain::add_prime(Word q) { return &fields_.emplace_back(q, ring_, kernels_); }
 
 // The largest free prime below 2^bits that is 1 modulo `step`, if there is one.
 const Field* Chain::add_largest(unsigned bits, Word step) {
@@ -120,7 +124,7 @@ size_t Chain::transforms() const {
 
 double Chain::fresh_noise() const {
   const double t = real(t_), variance = t * t / 12 + (t_ % 2 ? 0 : 1.0 / 6);
-  return std::log2(t * error_ * (2 * secret_ + 1) + 10 * std::sqrt(real(ring_.shape().length) * variance));
+  return std::log2(t * error_ * (2 * secret_ + 1) + 10 * std::sqrt(ring_.spread() * variance));
 }
 
 double Chain::rounding_noise(Word t, size_t parts) const {
@@ -128,7 +132,7 @@ double Chain::rounding_noise(Word t, size_t parts) const {
 }
 
 double Chain::operand_noise(Word t) const {
-  const double saved = ring_.redundant() ? std::log2(real(ring_.shape().length) / real(ring_.phi())) / 2 : 0;
+  const double saved = ring_.redundant() ? std::log2(real(ring_.shape().length) / real(ring_.dimension())) / 2 : 0;
   return rounding_noise(t, 2) - saved;
 }
 
@@ -136,13 +140,15 @@ double Chain::switching_noise(double digit_sum, size_t specials) const {
   return std::log2(real(t_) * error_ * uniform_) + digit_sum - special_bits_[specials];
 }
 
-double Chain::constant_norm(const Signed* coefficients, Word t) const {
+double Chain::constant_norm(const Signed* coefficients, size_t count, Word t) const {
   Wide sum = 0, squares = 0;
-  for (size_t i = 0; i < ring_.shape().length; ++i) {
+  for (size_t i = 0; i < count; ++i) {
     const Word x = static_cast<Word>(coefficients[i]), size = std::min(x, t - x);
     sum += size, squares += Wide{size} * size;
   }
-  return std::log2(std::min(static_cast<double>(sum), tail_ * std::sqrt(static_cast<double>(squares))));
+  const double each = ring_.subring() ? ring_.spread() / real(ring_.dimension()) : 1;
+  return std::log2(std::min(real(ring_.orbit_size()) * static_cast<double>(sum),
+                            tail_ * std::sqrt(each * static_cast<double>(squares))));
 }
 
 double Chain::capacity_at(size_t level, double capacity, Word t, size_t parts) const {

@@ -25,7 +25,8 @@ struct ChainSizes {
 };
 
 double bits_of(const Basis& basis);
-bool contains(const Basis& basis, const Field* field);
+size_t position(const Basis& basis, const Field* field);  // or the basis's size
+inline bool contains(const Basis& basis, const Field* field) { return position(basis, field) < basis.size(); }
 // The product of the primes other than `left_out`, modulo q.
 Word product_mod(const Basis& basis, Word q, const Field* left_out = nullptr);
 // log2(2^a + 2^b), and the capacity of a sum.
@@ -47,12 +48,14 @@ class Chain {
   size_t transforms() const;
 
   double secret_bound() const { return secret_; }  // not in bits
+  // The rules estimate a typical largest embedding. This much more makes that a bound with a small chance of failure.
+  double reserve() const { return reserve_; }
   double fresh_noise() const;
   double rounding_noise(Word t, size_t parts) const;
   double operand_noise(Word t) const;  // of rounding an operand of a product
   double switching_noise(double digit_sum, size_t specials) const;
   // Estimated from the 1-norm and the 2-norm that coefficients in 0..t-1 have once they are centred.
-  double constant_norm(const Signed* coefficients, Word t) const;
+  double constant_norm(const Signed* coefficients, size_t count, Word t) const;
 
   // The capacity that is left by a modulus switch to `level`.
   double capacity_at(size_t level, double capacity, Word t, size_t parts) const;
@@ -75,6 +78,7 @@ class Chain {
   std::vector<std::vector<Basis>> digits_;
   Basis special_, auxiliary_;
   double tail_, secret_, error_, uniform_;  // a maximum over a deviation; the bounds S, E and U
+  double reserve_;
 };
 
 }  // namespace bgv

@@ -22,7 +22,7 @@ class IntegerPolicy : public Lanes {
   static constexpr size_t kTwiddleWords = 2;
 
   explicit IntegerPolicy(const Prime& prime)
-      : q_(broadcast(prime.q)), twice_(q_ + q_), inverse_(broadcast(prime.word_inverse)) {}
+      : q_(broadcast(prime.q)), negated_(-q_), twice_(q_ + q_), inverse_(broadcast(prime.word_inverse)) {}
 
   static Vector load(const Word* at) {
     Vector x;
@@ -44,11 +44,12 @@ class IntegerPolicy : public Lanes {
   }
 
   Vector add(Vector a, Vector b) const { return below(a + b, twice_); }
-  Vector sub(Vector a, Vector b) const { return below(a - b + twice_, twice_); }
+  Vector sub(Vector a, Vector b) const { return above_zero(a - b, twice_); }
+  Vector difference(Vector a, Vector b) const { return above_zero(a - b, q_); }  // of reduced values, and reduced
   Vector reduce(Vector x) const { return below(below(x, twice_), q_); }
   Vector trim(Vector x) const { return x; }
   Vector mul(Vector a, const Twiddle& w) const {
-    return (Lanes::low(a, w.factor) - Lanes::low(Lanes::high(a, w.quotient), q_)) & kRadixMask;
+    return Lanes::add_low(Lanes::low(a, w.factor), Lanes::high(a, w.quotient), negated_) & kRadixMask;
   }
   void split(Vector& a, Vector& b, const Twiddle& w) const {
     const Vector first = below(a, twice_), product = mul(b, w);
@@ -76,8 +77,12 @@ class IntegerPolicy : public Lanes {
     const Vector less = x - bound;
     return less < x ? less : x;
   }
+  static Vector above_zero(Vector x, Vector bound) {
+    const Vector more = x + bound;
+    return more < x ? more : x;
+  }
 
-  Vector q_, twice_, inverse_;
+  Vector q_, negated_, twice_, inverse_;
 };
 
 }  // namespace

@@ -23,17 +23,44 @@ constexpr size_t kBlock = 64;        // rows and spectra are whole blocks
 constexpr size_t kPackedGroup = 40;  // residues that are packed together, into 32 words
 constexpr size_t kSumTerms = 7;      // products that are added up before one reduction
 constexpr size_t kRandomWords = 64;  // eight ChaCha20 blocks
+constexpr size_t kStrip = 8;         // words in an element of a tensor
+constexpr size_t kLargestRadix = 7;
+
+// One layer of butterflies along an axis: an array of repeats × nodes × radix × span elements.
+struct Pass {
+  size_t radix, span, nodes, repeats;
+  size_t table;  // where its constants start: radix - 1 for the butterfly, and as many for each node but the first
+};
+
+struct Passes {
+  const Pass* first;
+  size_t count;
+};
+
+// A group as outer × inner axes. A row is width/8 strips, each of `height` elements: one for each outer index, which
+// holds eight inner indices. The words that round both sizes up to multiples of eight are zero.
+struct Tensor {
+  size_t outer, height, width;
+  size_t extent;  // elements in the inner transform, which may be zero-padded. Its buffer has one more, for zeros
+  size_t middle;  // the length of the last inner axis, if it has no passes; otherwise 1
+  Passes outer_passes, inner_passes;
+  const std::uint32_t* places;  // in that buffer, of each inner index
+  const std::uint32_t* wraps;   // of what a padded convolution folds onto it; null without padding
+};
 
 struct Shape {
   size_t length;    // coefficients
   size_t stride;    // words in a row
   size_t order;     // of the root of unity
   size_t points;    // values in a spectrum
+  size_t room;      // words that a transform works in
   bool negacyclic;  // X^length is -1, not 1
   bool padded;      // products are computed in full and then folded
+  const Tensor* tensor;  // if transforms are convolutions over a group; a spectrum is then laid out as a row
 };
 
 // Twiddle factors of one direction. Integer kernels keep Shoup's quotient after each factor, or vector of factors.
+// For a tensor, `nodes` has the passes' constants and `leaves` the kernel of that direction's convolution.
 struct Roots {
   const Word* nodes;   // one for each node of the transform's tree that is longer than a vector
   const Word* leaves;  // lanes - 1 vectors for each square of lanes × lanes points
@@ -42,7 +69,7 @@ struct Roots {
 struct Prime {
   Word q;
   Word word_inverse;  // 1/q modulo 2^64
-  Word half[2];       // 1/2 as a twiddle factor
+  Word one[2], half[2];  // as twiddle factors
   Word unscale;       // the factor that ends an inverse transform
   Roots forward, inverse;
 };
@@ -55,12 +82,20 @@ struct Kernels {
   void (*forward)(const Shape&, const Prime&, const Word* row, Word* spectrum);
   // row = (the polynomial whose spectrum is a sum of pointwise products) + factor·addend. Destroys the spectrum.
   void (*inverse)(const Shape&, const Prime&, Word* spectrum, Word* row, const Word* addend, Word factor);
+  // The table, of height × extent words, with which `convolve` multiplies by a row. Destroys the row.
+  void (*prepare)(const Tensor&, const Prime&, Word* row, Word* buffer, Word* kernel);
+  // out = kernel * in + factor·addend, where the convolution is scaled by the passes and divided by the radix. `work`
+  // is a row, and may be `in` or `out`.
+  void (*convolve)(const Tensor&, const Prime&, const Word* kernel, const Word* in, Word* work, Word* buffer, Word* out,
+                   const Word* addend, Word factor);
+  // out[i] = in[sources[i]], on top of what it holds if `add`.
+  void (*permute)(const Prime&, Word* out, const Word* in, const std::uint32_t* sources, size_t n, bool add);
   // out = Σ factors[i]·rows[i]. The rows may be residues of other primes.
   void (*dot)(const Prime&, Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n);
   // out = Σ a[i]·b[i] pointwise, on top of what it holds if `add`.
   void (*products)(const Prime&, Word* out, const Word* const* a, const Word* const* b, size_t count, size_t n,
                    bool add);
-  // The same with every b[i] packed. Both packed functions run on to the end of a group.
+  // out = Σ (a[i] - a[i + 1])·b[i], with a[count] = 0 and b packed. Both packed functions run on to the end of a group.
   void (*packed_products)(const Prime&, Word* out, const Word* const* a, const Word* const* b, size_t count, size_t n);
   void (*pack)(Word* out, const Word* in, size_t n);
   // out = round(Σ rows[i]·reciprocals[i]), a small number that is a residue of every prime.

@@ -37,17 +37,20 @@ class Avx2 {
       v[k] = _mm256_unpacklo_pd(even, odd), v[k + 1] = _mm256_unpackhi_pd(even, odd);
     }
   }
-  static void store_transposed(Word* at, const Vector* v) {
+  static void transpose(Vector* v) {
     const Vector a = _mm256_unpacklo_pd(v[0], v[1]), b = _mm256_unpackhi_pd(v[0], v[1]);
     const Vector c = _mm256_unpacklo_pd(v[2], v[3]), d = _mm256_unpackhi_pd(v[2], v[3]);
-    store(at, _mm256_permute2f128_pd(a, c, 0x20));
-    store(at + 4, _mm256_permute2f128_pd(b, d, 0x20));
-    store(at + 8, _mm256_permute2f128_pd(a, c, 0x31));
-    store(at + 12, _mm256_permute2f128_pd(b, d, 0x31));
+    v[0] = _mm256_permute2f128_pd(a, c, 0x20), v[1] = _mm256_permute2f128_pd(b, d, 0x20);
+    v[2] = _mm256_permute2f128_pd(a, c, 0x31), v[3] = _mm256_permute2f128_pd(b, d, 0x31);
+  }
+  static void store_transposed(Word* at, Vector* v) {
+    transpose(v);
+    BGV_UNROLL for (size_t i = 0; i < kLanes; ++i) store(at + i * kLanes, v[i]);
   }
 
   Vector add(Vector a, Vector b) const { return a + b; }
   Vector sub(Vector a, Vector b) const { return a - b; }
+  Vector difference(Vector a, Vector b) const { return reduce(a - b); }
   Vector reduce(Vector x) const {
     return _mm256_fnmadd_pd(_mm256_fmadd_pd(x, reciprocal_, all(kRounder)) - kRounder, q_, x);
   }

@@ -13,6 +13,7 @@ struct OneLane {
   static constexpr unsigned kRadixBits = 64;
 
   static Word low(Word a, Word b) { return a * b; }
+  static Word add_low(Word sum, Word a, Word b) { return sum + a * b; }
   static Word high(Word a, Word b) { return high_part(Sum{a} * b); }
   static Sum start(Word carry) { return Sum{carry} << 64; }
   static void accumulate(Sum& sum, Word a, Word b) { sum += Sum{a} * b; }

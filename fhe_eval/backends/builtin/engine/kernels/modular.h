@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include "kernels/kernels.h"
 
@@ -11,6 +12,22 @@ namespace bgv {
 using Wide = unsigned __int128;
 
 inline size_t round_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+inline size_t power_of_two_from(size_t n) {
+  size_t power = 1;
+  while (power < n) power *= 2;
+  return power;
+}
+
+inline std::vector<Word> prime_factors(Word n) {
+  std::vector<Word> primes;
+  for (Word u = 2; u * u <= n; ++u) {
+    if (n % u == 0) primes.push_back(u);
+    while (n % u == 0) n /= u;
+  }
+  if (n > 1) primes.push_back(n);
+  return primes;
+}
 
 inline Word mul_mod(Word a, Word b, Word q) { return static_cast<Word>(Wide{a} * b % q); }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/chacha_kernel.h"
+#include "kernels/convolution_kernels.h"
 #include "kernels/kernels.h"
 #include "kernels/transform_kernels.h"
 
@@ -92,6 +93,7 @@ struct Rows {
   static void packed_products(const Prime& prime, Word* out, const Word* const* a, const Word* const* b, size_t count,
                               size_t n) {
     constexpr size_t kAhead = 128;  // keys come from main memory
+    static constexpr Word kZeros[5 * kLanes] = {};
     const Policy p(prime);
     for (size_t first = 0; first < count; first += kSumTerms) {
       const size_t last = first + kSumTerms < count ? first + kSumTerms : count;
@@ -102,17 +104,33 @@ struct Rows {
         }
         for (size_t term = first; term < last; ++term) {
           const Word *const left = a[term] + i, *const right = b[term] + packed;
+          const Word* const next = term + 1 < count ? a[term + 1] + i : kZeros;
+          const auto factor = [&](size_t k) BGV_INLINE {
+            return p.difference(Policy::load(left + k * kLanes), Policy::load(next + k * kLanes));
+          };
           Bits fifth{};
           BGV_UNROLL for (size_t k = 0; k < 4; ++k) {
             if (k * kLanes % 8 == 0) __builtin_prefetch(right + k * kLanes + kAhead);
             Bits word;
             __builtin_memcpy(&word, right + k * kLanes, sizeof word);
             fifth |= (word >> 50) << 14 * k;
-            Policy::accumulate(sums[k], Policy::load(left + k * kLanes), Policy::from_bits(word & kResidueMask));
+            Policy::accumulate(sums[k], factor(k), Policy::from_bits(word & kResidueMask));
           }
-          Policy::accumulate(sums[4], Policy::load(left + 4 * kLanes), Policy::from_bits(fifth));
+          Policy::accumulate(sums[4], factor(4), Policy::from_bits(fifth));
         }
         BGV_UNROLL for (size_t k = 0; k < 5; ++k) Policy::store(out + i + k * kLanes, p.finish(sums[k]));
+      }
+    }
+  }
+
+  static void permute(const Prime& prime, Word* out, const Word* in, const std::uint32_t* sources, size_t n, bool add) {
+    const Policy p(prime);
+    Word gathered[kBlock];
+    for (size_t first = 0; first < n; first += kBlock) {
+      Word* const to = add ? gathered : out + first;
+      BGV_UNROLL for (size_t i = 0; i < kBlock; ++i) to[i] = in[sources[first + i]];
+      for (size_t i = 0; add && i < kBlock; i += kLanes) {
+        Policy::store(out + first + i, p.reduce(p.add(Policy::load(out + first + i), Policy::load(gathered + i))));
       }
     }
   }
@@ -127,7 +145,7 @@ struct Rows {
 
   static void from_signed(const Prime& prime, Word* out, const Signed* in, size_t n) {
     const Policy p(prime);
-    const auto one = Policy::twiddle(prime.forward.nodes);
+    const auto one = Policy::twiddle(prime.one);
     const Word offset = ((Word{1} << 50) / prime.q + 1) * prime.q;
     for (size_t i = 0; i < n; i += kLanes) {
       Bits bits;
@@ -152,8 +170,9 @@ struct Rows {
 template <class Policy>
 constexpr Kernels make_kernels(const char* name) {
   using R = Rows<Policy>;
-  return {name, Policy::kLanes, Policy::kRadixBits, Transform<Policy>::forward, Transform<Policy>::inverse, R::dot,
-          R::products, R::packed_products, R::pack, R::quotient, R::from_signed, R::to_signed, R::centre, chacha};
+  return {name, Policy::kLanes, Policy::kRadixBits, Transform<Policy>::forward, Transform<Policy>::inverse,
+          Convolution<Policy>::prepare, Convolution<Policy>::convolve, R::permute, R::dot, R::products,
+          R::packed_products, R::pack, R::quotient, R::from_signed, R::to_signed, R::centre, chacha};
 }
 
 }  // namespace

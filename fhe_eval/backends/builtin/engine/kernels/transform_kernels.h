@@ -8,7 +8,8 @@
 // Hoeven's truncated Fourier transform). Its input fills at most half of the root, so the first layer is skipped.
 //
 // The recursion is depth first, two layers a pass, so all but the first passes run in the first-level cache. The layers
-// inside a vector are done on transposed squares, which are left transposed.
+// inside a vector are done on transposed squares, which are left transposed. Their twiddle factors outweigh the data
+// and are read in bursts, so the butterflies before them fetch them ahead.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -35,7 +36,19 @@ class Transform {
   using Twiddle = typename Policy::Twiddle;
   static constexpr size_t kLanes = Policy::kLanes;
   static constexpr size_t kCached = 2048;  // a node this short is finished breadth first
+  static constexpr size_t kSquare = kLanes * kLanes;
+  static constexpr size_t kLeafVector = kLanes * Policy::kTwiddleWords;
+  static constexpr size_t kLeafWords = (kLanes - 1) * kLeafVector;
 
+  // Called once for each radix-4 butterfly of a cached node, it fetches about as many leaves as that node has.
+  struct Ahead {
+    const Word* next;
+    BGV_INLINE void operator()() {
+      constexpr size_t kWords = kLanes > 1 ? kLeafVector : 0;
+      BGV_UNROLL for (size_t i = 0; i < kWords; i += 8) __builtin_prefetch(next + i, 0, 2);
+      next += kWords;
+    }
+  };
   struct InPlace {
     Vector operator()(const Word* x, size_t i) const { return Policy::load(x + i); }
   };
@@ -89,6 +102,9 @@ class Transform {
   Transform(const Shape& shape, const Prime& prime) : prime_(prime), first_point_(shape.padded ? 0 : shape.length) {}
 
   static Twiddle root(const Word* nodes, size_t j) { return Policy::twiddle(nodes + j * Policy::kTwiddleWords); }
+  const Word* leaves_at(const Roots& roots, size_t point) const {
+    return roots.leaves + (point - first_point_) / kSquare * kLeafWords;
+  }
   static bool odd_layers(size_t len) { return __builtin_ctzll(len / kLanes) % 2; }
 
   template <class Source>
@@ -107,22 +123,25 @@ class Transform {
   template <class Source>
   void split(Source source, Word* x, size_t len, size_t j) const {
     const size_t children = odd_layers(len) ? 2 : 4, child = len / children;
+    Ahead ahead{leaves_at(prime_.forward, j * len)};
     if (children == 2) {
       split2<true>(source, x, child, j);
+    } else if (len > kCached) {
+      split4(source, x, child, j, 1, [] {});
     } else {
-      split4(source, x, child, j, 1);
+      split4(source, x, child, j, 1, ahead);
     }
     if (len > kCached) {
       for (size_t k = 0; k < children; ++k) split(InPlace{}, x + k * child, child, children * j + k);
     } else {
-      split_cached(x, len, j, child);
+      split_cached(x, len, j, child, ahead);
     }
   }
 
   // Finishes node j, which has been split into nodes of the given size.
-  void split_cached(Word* x, size_t len, size_t j, size_t size) const {
-    for (; size > 4 * kLanes; size /= 4) split4(InPlace{}, x, size / 4, j * (len / size), len / size);
-    if (size > kLanes) split4(InPlace{}, x, kLanes, j * (len / size), len / size);
+  void split_cached(Word* x, size_t len, size_t j, size_t size, Ahead ahead) const {
+    for (; size > 4 * kLanes; size /= 4) split4(InPlace{}, x, size / 4, j * (len / size), len / size, ahead);
+    if (size > kLanes) split4(InPlace{}, x, kLanes, j * (len / size), len / size, ahead);
     split_leaves(x, j * len, len);
   }
 
@@ -169,10 +188,11 @@ class Transform {
         [&](size_t i, Vectors<4> x) BGV_INLINE { end(offset(i), twiddles_of(j + (i >> shift)), x); });
   }
 
-  template <class Source>
-  BGV_INLINE void split4(Source source, Word* x, size_t quarter, size_t j, size_t nodes) const {
+  template <class Source, class Fetch>
+  BGV_INLINE void split4(Source source, Word* x, size_t quarter, size_t j, size_t nodes, Fetch&& fetch) const {
     const Policy p(prime_);
     const auto begin = [&](size_t at, auto w) BGV_INLINE {
+      fetch();
       Vectors<4> y;
       BGV_UNROLL for (size_t k = 0; k < 4; ++k) y.v[k] = source(x, at + k * quarter);
       y.v[0] = p.trim(y.v[0]);
@@ -187,10 +207,6 @@ class Transform {
     };
     for_butterflies(prime_.forward.nodes, quarter, j, nodes, begin, end);
   }
-
-  static constexpr size_t kSquare = kLanes * kLanes;
-  static constexpr size_t kLeafVector = kLanes * Policy::kTwiddleWords;
-  static constexpr size_t kLeafWords = (kLanes - 1) * kLeafVector;
 
   // The layer of a transposed square in which each column is `nodes` nodes.
   template <bool kForward>
@@ -210,7 +226,7 @@ class Transform {
 
   void split_leaves(Word* x, size_t point, size_t count) const {
     const Policy p(prime_);
-    const Word* const w = prime_.forward.leaves + (point - first_point_) / kSquare * kLeafWords;
+    const Word* const w = leaves_at(prime_.forward, point);
     const auto begin = [&](size_t square) BGV_INLINE {
       Vectors<kLanes> y;
       Policy::load_transposed(y.v, x + square * kSquare);
@@ -274,17 +290,20 @@ class Transform {
 
   void join(Word* x, size_t len, size_t j) const {
     const size_t children = odd_layers(len) ? 2 : 4, child = len / children;
+    Ahead ahead{leaves_at(prime_.inverse, (j + 1) * len)};  // those of the next node
     if (len > kCached) {
       for (size_t k = 0; k < children; ++k) join(x + k * child, child, children * j + k);
     } else {
       join_leaves(x, j * len, len);
-      join4(x, kLanes, j * (len / (4 * kLanes)), len / (4 * kLanes));
-      for (size_t size = 16 * kLanes; size <= child; size *= 4) join4(x, size / 4, j * (len / size), len / size);
+      join4(x, kLanes, j * (len / (4 * kLanes)), len / (4 * kLanes), ahead);
+      for (size_t size = 16 * kLanes; size <= child; size *= 4) join4(x, size / 4, j * (len / size), len / size, ahead);
     }
     if (children == 2) {
       join2(x, child, j, child);
+    } else if (len > kCached) {
+      join4(x, child, j, 1, [] {});
     } else {
-      join4(x, child, j, 1);
+      join4(x, child, j, 1, ahead);
     }
   }
 
@@ -299,9 +318,11 @@ class Transform {
     }
   }
 
-  BGV_INLINE void join4(Word* x, size_t quarter, size_t j, size_t nodes) const {
+  template <class Fetch>
+  BGV_INLINE void join4(Word* x, size_t quarter, size_t j, size_t nodes, Fetch&& fetch) const {
     const Policy p(prime_);
     const auto begin = [&](size_t at, auto w) BGV_INLINE {
+      fetch();
       Vectors<4> y;
       BGV_UNROLL for (size_t k = 0; k < 4; ++k) y.v[k] = Policy::load(x + at + k * quarter);
       p.join(y.v[0], y.v[1], w(1));
@@ -319,7 +340,7 @@ class Transform {
   void join_leaves(Word* x, size_t point, size_t count) const {
     if constexpr (kLanes > 1) {
       const Policy p(prime_);
-      const Word* const w = prime_.inverse.leaves + (point - first_point_) / kSquare * kLeafWords;
+      const Word* const w = leaves_at(prime_.inverse, point);
       const auto begin = [&](size_t square) BGV_INLINE {
         Vectors<kLanes> y;
         BGV_UNROLL for (size_t i = 0; i < kLanes; ++i) y.v[i] = Policy::load(x + square * kSquare + i * kLanes);

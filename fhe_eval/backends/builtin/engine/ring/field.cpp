@@ -1,18 +1,22 @@
 #include "ring/field.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "kernels/modular.h"
+#include "ring/period_ring.h"
+#include "runtime/buffer_pool.h"
 
 namespace bgv {
 
-Field::Field(Word q, const Shape& shape, const Kernels& kernels)
-    : shape_(shape), kernels_(kernels), bits_(std::log2(static_cast<double>(q))) {
+Field::Field(Word q, const Ring& ring, const Kernels& kernels)
+    : ring_(ring), shape_(ring.shape()), kernels_(kernels), bits_(std::log2(static_cast<double>(q))) {
   prime_.q = prime_.word_inverse = q;
   for (int i = 0; i < 5; ++i) prime_.word_inverse *= 2 - q * prime_.word_inverse;  // Newton's iteration
+  put_twiddle(1, prime_.one, 1);
   put_twiddle((q + 1) / 2, prime_.half, 1);
-  const Word scale = shape.padded ? shape.order : shape.length;
+  const Word scale = shape_.padded ? shape_.order : shape_.length;
   prime_.unscale = factor(mul_mod(inverse_mod(scale, q), radix(), q));
 }
 
@@ -39,9 +43,7 @@ Roots Field::make_roots(Word root, std::vector<Word>& storage) const {
   }
   const size_t lanes = kernels_.lanes, words = kernels_.radix_bits ? 2 : 1;
   const size_t nodes = w.size() / lanes, first_point = shape_.padded ? 0 : shape_.length;
-  constexpr size_t kLine = 8;
-  storage.resize((nodes + shape_.points / lanes * (lanes - 1)) * words + kLine);
-  Word* const start = storage.data() + (kLine - reinterpret_cast<std::uintptr_t>(storage.data()) / 8 % kLine);
+  Word* const start = aligned_room(storage, (nodes + shape_.points / lanes * (lanes - 1)) * words);
   Word* at = start;
   for (size_t j = 0; j < nodes; ++j, at += words) put_twiddle(w[j], at, 1);
   for (size_t j = first_point / lanes; j < (first_point + shape_.points) / lanes; j += lanes) {
@@ -54,11 +56,46 @@ Roots Field::make_roots(Word root, std::vector<Word>& storage) const {
   return {start, start + nodes * words};
 }
 
+Word* Field::convolution_buffer() const {
+  static thread_local std::vector<Word> storage;
+  return aligned_room(storage, (shape_.tensor->extent + 1) * kStrip);
+}
+
+// A kernel makes up for its own product's radix, and interpolation's also for that of the product before it.
+void Field::make_convolutions(const PeriodRing& ring, Word root) const {
+  const TensorLayout& layout = ring.layout();
+  const auto make_twiddles = [&](Word w, std::vector<Word>& storage) {
+    const size_t words = kernels_.radix_bits ? 2 : 1;
+    for (const Word value : layout.twiddles(q(), pow_mod(w, shape_.order / layout.root_order(), q()))) {
+      storage.resize(storage.size() + words);
+      put_twiddle(value, &storage[storage.size() - words], 1);
+    }
+    return Roots{storage.data(), nullptr};
+  };
+  prime_.forward = make_twiddles(root, forward_roots_);
+  prime_.inverse = make_twiddles(inverse_mod(root, q()), inverse_roots_);
+
+  const auto make_kernel = [&](const Coefficients& values, Word weight, std::vector<Word>& storage) {
+    std::vector<Word> row(shape_.stride);
+    from_signed(row.data(), values.data());
+    scale(row.data(), weight, row.data());
+    Word* const kernel = aligned_room(storage, shape_.tensor->height * shape_.tensor->extent);
+    kernels_.prepare(*shape_.tensor, prime_, row.data(), convolution_buffer(), kernel);
+    return kernel;
+  };
+  const auto kernels = ring.convolution_kernels(q(), pow_mod(root, shape_.order / ring.m(), q()));
+  const Word weight = mul_mod(inverse_mod(layout.scale(), q()), radix(), q());
+  prime_.forward.leaves = make_kernel(kernels.evaluation, weight, evaluation_);
+  prime_.inverse.leaves = make_kernel(kernels.interpolation, mul_mod(weight, radix(), q()), interpolation_);
+}
+
 const Prime& Field::tables() const {
   std::call_once(tables_made_, [this] {
-    Word non_square = 2;
-    while (pow_mod(non_square, q() / 2, q()) == 1) ++non_square;
-    const Word root = pow_mod(non_square, q() / shape_.order, q());
+    const std::vector<Word> primes = prime_factors(shape_.order);
+    Word base = 2;
+    while (std::any_of(primes.begin(), primes.end(), [&](Word u) { return pow_mod(base, q() / u, q()) == 1; })) ++base;
+    const Word root = pow_mod(base, q() / shape_.order, q());
+    if (const auto* periods = dynamic_cast<const PeriodRing*>(&ring_)) return make_convolutions(*periods, root);
     prime_.forward = make_roots(root, forward_roots_);
     prime_.inverse = make_roots(inverse_mod(root, q()), inverse_roots_);
   });
@@ -67,12 +104,29 @@ const Prime& Field::tables() const {
 
 void Field::forward(const Word* row, Word* spectrum) const {
   ++transforms_;
-  kernels_.forward(shape_, tables(), row, spectrum);
+  const Prime& prime = tables();
+  if (!shape_.tensor) return kernels_.forward(shape_, prime, row, spectrum);
+  kernels_.convolve(*shape_.tensor, prime, prime.forward.leaves, row, spectrum, convolution_buffer(), spectrum, nullptr,
+                    0);
 }
 
 void Field::inverse(Word* spectrum, Word* row, const Word* addend, Word weight) const {
   ++transforms_;
-  kernels_.inverse(shape_, tables(), spectrum, row, addend, factor(weight));
+  const Prime& prime = tables();
+  if (!shape_.tensor) return kernels_.inverse(shape_, prime, spectrum, row, addend, factor(weight));
+  kernels_.convolve(*shape_.tensor, prime, prime.inverse.leaves, spectrum, spectrum, convolution_buffer(), row, addend,
+                    factor(weight));
+}
+
+void Field::add_spectra(Word* out, Word weight, const Word* in) const {
+  const Word* const rows[] = {out, in};
+  const Word factors[] = {factor(1), factor(weight)};
+  dot(out, rows, factors, 2, shape_.points);
+}
+
+void Field::subtract_product(Word* spectrum, const Word* a, const Word* b, Word* scratch) const {
+  product(scratch, a, b);
+  add_spectra(spectrum, q() - radix(), scratch);
 }
 
 void Field::scale(Word* out, Word x, const Word* a) const {

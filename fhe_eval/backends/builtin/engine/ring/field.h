@@ -5,13 +5,15 @@
 #include <mutex>
 #include <vector>
 
-#include "kernels/kernels.h"
+#include "ring/ring.h"
 
 namespace bgv {
 
+class PeriodRing;
+
 class Field {
  public:
-  Field(Word q, const Shape& shape, const Kernels& kernels);
+  Field(Word q, const Ring& ring, const Kernels& kernels);
 
   Word q() const { return prime_.q; }
   double bits() const { return bits_; }
@@ -22,8 +24,11 @@ class Field {
 
   void forward(const Word* row, Word* spectrum) const;
   void inverse(Word* spectrum, Word* row, const Word* addend = nullptr, Word weight = 1) const;
-  void from_signed(Word* row, const Signed* in) const { kernels_.from_signed(tables(), row, in, shape_.stride); }
+  void from_signed(Word* row, const Signed* in) const { kernels_.from_signed(prime_, row, in, shape_.stride); }
   void to_signed(Signed* out, const Word* row) const { kernels_.to_signed(prime_, out, row, shape_.stride); }
+  void permute(Word* out, const Word* in, const Positions& sources, bool add) const {
+    kernels_.permute(prime_, out, in, sources.data(), shape_.stride, add);
+  }
 
   void dot(Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n) const {
     kernels_.dot(prime_, out, rows, factors, count, n);
@@ -35,7 +40,10 @@ class Field {
   void products(Word* out, const Word* const* a, const Word* const* b, size_t count, bool add = false) const {
     kernels_.products(prime_, out, a, b, count, shape_.points, add);
   }
+  void add_spectra(Word* out, Word weight, const Word* in) const;  // out += weight·in
   void product(Word* out, const Word* a, const Word* b) const { products(out, &a, &b, 1); }
+  // Takes a·b from a tensor's spectrum, which stays as `forward` would make it.
+  void subtract_product(Word* spectrum, const Word* a, const Word* b, Word* scratch) const;
   void packed_products(Word* out, const Word* const* a, const Word* const* b, size_t count) const {
     kernels_.packed_products(prime_, out, a, b, count, shape_.points);
   }
@@ -43,15 +51,19 @@ class Field {
  private:
   const Prime& tables() const;  // made on first use: most auxiliary primes are never used
   Roots make_roots(Word root, std::vector<Word>& storage) const;
+  void make_convolutions(const PeriodRing& ring, Word root) const;
+  Word* convolution_buffer() const;
   void put_twiddle(Word value, Word* at, size_t quotient_offset) const;
   Word radix() const;
 
+  const Ring& ring_;
   const Shape shape_;
   const Kernels& kernels_;
   const double bits_;
   mutable Prime prime_{};
   mutable std::once_flag tables_made_;
   mutable std::vector<Word> forward_roots_, inverse_roots_;
+  mutable std::vector<Word> evaluation_, interpolation_;  // the kernels of a tensor's convolutions
   mutable std::atomic<size_t> transforms_{0};
 };
 

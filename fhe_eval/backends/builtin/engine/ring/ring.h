@@ -1,9 +1,10 @@
-// The ring Z[X]/Φ_m, held modulo X^m - 1 for odd m and modulo X^(m/2) + 1 for even m.
+// The ring Z[ζ_m], or a subring of it, and the basis in which a row holds an element.
 //
-// A class modulo Φ_m has many representatives. The canonical one is in the powerful basis: for each odd prime power
-// u^e of m it has no term X^i with i mod u^e ≥ (u - 1)·u^(e-1).
+// An element comes in three forms. A *plaintext* is what callers pass. A *row* is what the kernels work on. *Terms*
+// are the coefficients that an error is drawn on: those of all m-th roots of unity, or of their orbits in a subring.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "kernels/kernels.h"
@@ -11,39 +12,70 @@
 namespace bgv {
 
 using Coefficients = std::vector<Signed>;
+using Positions = std::vector<std::uint32_t>;
+
+struct Axis {
+  size_t generator, order;
+};
+
+struct RingPlan {
+  size_t m;
+  size_t fixed = 0;  // the subring is what ζ -> ζ^fixed leaves alone; 0 for the whole ring
+  // With no axes the ring is a PolynomialRing, otherwise a PeriodRing whose Galois group is their product.
+  std::vector<Axis> outer{}, inner{};
+  std::vector<size_t> padding{};  // coprime lengths, to whose product a single inner axis is padded
+};
 
 class Ring {
  public:
-  explicit Ring(size_t m);
+  static std::unique_ptr<const Ring> make(const RingPlan& plan);
+  virtual ~Ring() = default;
 
   size_t m() const { return m_; }
-  size_t phi() const { return basis_.size(); }
-  bool power_of_two() const { return factors_.empty(); }
+  size_t dimension() const { return basis_.size(); }
+  bool power_of_two() const { return (m_ & (m_ - 1)) == 0; }
+  bool subring() const { return subring_; }
   const Shape& shape() const { return shape_; }
-  // The exponents of the powerful basis.
-  const std::vector<std::uint32_t>& basis() const { return basis_; }
-  // Whether the basis is so much shorter than a row that it pays to round, and to take constants, in canonical form.
-  bool redundant() const { return 20 * shape_.length > 27 * phi(); }
-  // No coefficient in the powerful basis exceeds this many times the largest canonical embedding.
+  // Where a row has the coefficients of a basis.
+  const Positions& basis() const { return basis_; }
+  // Whether the basis is so much shorter than a row that it pays to round in canonical form.
+  bool redundant() const { return !shape_.tensor && 20 * shape_.length > 27 * dimension(); }
+  // No coefficient in that basis exceeds this many times the largest canonical embedding.
   double basis_constant() const;
 
-  // Reduces centred residues modulo q to the canonical representative.
-  void make_canonical(Signed* coefficients, Word q) const;
-  // Where each coefficient of a(X^k) is found in the row of a followed by the row of -a.
-  std::vector<std::uint32_t> permutation(size_t k) const;
+  // The variance of an embedding, when each coefficient of a row has variance 1.
+  double spread() const { return spread_; }
+  // No embedding of the element that one coefficient stands for is larger.
+  size_t orbit_size() const { return orbit_size_; }
+  bool real() const { return real_; }
+
+  size_t plaintext_length() const { return plaintext_length_; }
+  virtual Coefficients to_row(const Coefficients& plaintext) const = 0;
+  virtual Coefficients to_plaintext(Coefficients row) const = 0;
+
+  // Terms with deviations in proportion to these give an element that is spherical in the canonical embedding.
+  const std::vector<double>& term_weights() const { return term_weights_; }
+  virtual Coefficients collect(const Coefficients& terms) const = 0;
+
+  // Reduces a row of centred residues modulo q to the canonical representative.
+  virtual void make_canonical(Signed* row, Word q) const = 0;
+  // The least k that gives the same automorphism as this one.
+  virtual size_t automorphism(size_t k) const { return k % m_; }
+  // Where each coefficient of a(ζ^k) is found in the row of a followed by the row of -a.
+  virtual Positions permutation(size_t k) const = 0;
   // The largest |a(ζ)| over the primitive m-th roots of unity ζ.
-  double embedding_norm(const std::vector<double>& a) const;
+  virtual double embedding_norm(const std::vector<double>& row) const = 0;
 
- private:
-  struct Factor {
-    size_t prime;
-    std::vector<std::uint32_t> pivots;  // for each class modulo length/prime, its one term outside the basis
-  };
+ protected:
+  explicit Ring(size_t m) : m_(m) {}
 
-  size_t m_;
-  Shape shape_;
-  std::vector<Factor> factors_;  // the odd ones
-  std::vector<std::uint32_t> basis_;
+  const size_t m_;
+  Shape shape_{};
+  Positions basis_;
+  std::vector<double> term_weights_;
+  size_t plaintext_length_ = 0, orbit_size_ = 1;
+  double spread_ = 0;
+  bool subring_ = false, real_ = false;
 };
 
 }  // namespace bgv

@@ -13,10 +13,6 @@ Basis without(const Basis& basis, const Basis& others) {
   return rest;
 }
 
-size_t position(const Basis& basis, const Field* field) {
-  return static_cast<size_t>(std::find(basis.begin(), basis.end(), field) - basis.begin());
-}
-
 }  // namespace
 
 Sharing::Sharing(const Basis& primes, const Kernels& kernels)
@@ -38,7 +34,7 @@ void Sharing::split(Word* const* shares, const Word* const* rows, size_t n) cons
 
 Rns::Rns(const Shape& shape, const Kernels& kernels, size_t thread_count)
     : rows(std::make_shared<BufferPool>(shape.stride)),
-      spectra(shape.order + kPackedGroup),
+      spectra(shape.room + kPackedGroup),
       threads(thread_count),
       kernels_(kernels),
       stride_(shape.stride) {}
@@ -47,6 +43,10 @@ std::vector<Part> Rns::new_parts(size_t count, size_t primes) {
   std::vector<Part> parts(count);
   for (Part& part : parts) part = std::make_shared<Poly>(rows->take(primes));
   return parts;
+}
+
+Word Rns::kept_weight(const Basis& from, const Basis& to, Word q) {
+  return mul_mod(product_mod(without(to, from), q), inverse_mod(product_mod(without(from, to), q), q), q);
 }
 
 // With E the product of the new primes and D that of the dropped ones, x becomes (E·x - t·[E·x/t mod D])/D.
@@ -66,9 +66,7 @@ const Rns::Switch& Rns::plan(const Basis& from, const Basis& to, Word t) {
     }
     if (plan.dropped.count > dropped.size()) factors.push_back(field->factor(t));
     plan.kept_rows.push_back(position(from, field));
-    if (contains(from, field)) {
-      factors.push_back(field->factor(mul_mod(product_mod(added, q), inverse_mod(product_mod(dropped, q), q), q)));
-    }
+    if (contains(from, field)) factors.push_back(field->factor(kept_weight(from, to, q)));
   }
   return switches_.emplace(key, std::move(plan)).first->second;
 }
@@ -80,8 +78,7 @@ std::vector<Part> Rns::switch_modulus(const std::vector<Part>& parts, const Basi
   std::vector<Part> results = new_parts(parts.size(), to.size());
   for_ranges(parts.size(), [&](size_t part, size_t begin, size_t n) {
     static thread_local std::vector<Word> scratch;
-    scratch.resize(std::max(scratch.size(), (count + 1) * kRange));
-    Word* const aligned = scratch.data() + (8 - reinterpret_cast<std::uintptr_t>(scratch.data()) / 8 % 8);
+    Word* const aligned = aligned_room(scratch, count * kRange);
     const Poly& in = *parts[part];
     const Word* dropped[kMaxBasis];
     Word* terms[kMaxBasis + 2];
@@ -89,8 +86,9 @@ std::vector<Part> Rns::switch_modulus(const std::vector<Part>& parts, const Basi
     for (size_t i = 0; i < count; ++i) terms[i] = aligned + i * kRange;
     steps.dropped.split(terms, dropped, n);
     for (size_t j = 0; j < to.size(); ++j) {
-      if (steps.kept_rows[j] < from.size()) terms[count] = in[steps.kept_rows[j]].get() + begin;
-      to[j]->dot((*results[part])[j].get() + begin, terms, steps.factors[j].data(), steps.factors[j].size(), n);
+      const bool kept = steps.kept_rows[j] < from.size() && in[steps.kept_rows[j]];
+      if (kept) terms[count] = in[steps.kept_rows[j]].get() + begin;
+      to[j]->dot((*results[part])[j].get() + begin, terms, steps.factors[j].data(), count + kept, n);
     }
   });
   return results;

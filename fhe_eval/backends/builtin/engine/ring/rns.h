@@ -57,7 +57,9 @@ class Rns {
   std::vector<Part> new_parts(size_t count, size_t primes);
 
   // Each polynomial times to/from, rounded by a multiple of t. The two bases may share any of their primes.
+  // The row of a shared prime may be missing. The result then lacks that row's share, which is `kept_weight` times it.
   std::vector<Part> switch_modulus(const std::vector<Part>& parts, const Basis& from, const Basis& to, Word t);
+  static Word kept_weight(const Basis& from, const Basis& to, Word q);
 
   const std::shared_ptr<BufferPool> rows;  // shared with the ciphertexts, which may outlive the engine
   BufferPool spectra;

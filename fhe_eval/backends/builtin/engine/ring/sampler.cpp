@@ -15,41 +15,41 @@ inline Word Sampler::next() {
 
 inline double Sampler::unit_interval() { return static_cast<double>(static_cast<Signed>(next() >> 11)) * 0x1p-53; }
 
-template <class Draw>
-Coefficients Sampler::polynomial(Draw draw) {
-  const size_t length = ring_.shape().length;
-  Coefficients row(ring_.shape().stride);
-  for (size_t i = 0; i < length; ++i) row[i] = draw();
-  for (size_t i = length; i < draws(); ++i) row[i - length] -= draw();
-  return row;
+Coefficients Sampler::ternary() {
+  Coefficients drawn(ring_.subring() ? ring_.dimension() : ring_.term_weights().size());
+  const double each_sign = static_cast<double>(ring_.dimension()) / static_cast<double>(4 * drawn.size());
+  for (Signed& value : drawn) {
+    const double x = unit_interval();
+    value = Signed{x < each_sign} - Signed{x >= 1 - each_sign};
+  }
+  return drawn;
 }
 
-Coefficients Sampler::ternary() {
-  const double each_sign = static_cast<double>(ring_.phi()) / static_cast<double>(4 * draws());
-  return polynomial([&] {
-    const double x = unit_interval();
-    return Signed{x < each_sign} - Signed{x >= 1 - each_sign};
-  });
+Coefficients Sampler::ternary_row(const Coefficients& drawn) const {
+  return ring_.subring() ? ring_.to_row(drawn) : ring_.collect(drawn);
 }
 
 // Marsaglia's polar method, which gives two values at a time.
 Coefficients Sampler::error() {
   const double deviation = kSigma * (ring_.power_of_two() ? 1 : std::sqrt(static_cast<double>(ring_.m())));
+  Coefficients terms;
+  terms.reserve(ring_.term_weights().size());
   double pair[2] = {};
   size_t left = 0;
-  return polynomial([&] {
+  for (const double weight : ring_.term_weights()) {
     while (left == 0) {
       const double x = 2 * unit_interval() - 1, y = 2 * unit_interval() - 1, square = x * x + y * y;
       if (square >= 1 || square == 0) continue;
       const double scale = deviation * std::sqrt(-2 * std::log(square) / square);
       pair[0] = x * scale, pair[1] = y * scale, left = 2;
     }
-    return static_cast<Signed>(std::llrint(pair[--left]));
-  });
+    terms.push_back(static_cast<Signed>(std::llrint(weight * pair[--left])));
+  }
+  return ring_.collect(terms);
 }
 
 Coefficients Sampler::coins() {
-  Coefficients row(ring_.shape().stride);
+  Coefficients row(std::max(ring_.shape().stride, ring_.plaintext_length()));
   for (Signed& coin : row) coin = static_cast<Signed>(next() & 1);
   return row;
 }
@@ -57,10 +57,10 @@ Coefficients Sampler::coins() {
 void Sampler::uniform(Signed* row, Word q) {
   const int spare_bits = __builtin_clzll(q);
   std::fill_n(row, ring_.shape().stride, 0);
-  for (const std::uint32_t exponent : ring_.basis()) {
+  for (const std::uint32_t position : ring_.basis()) {
     Word x = next() >> spare_bits;
     while (x >= q) x = next() >> spare_bits;
-    row[exponent] = static_cast<Signed>(x - q / 2);
+    row[position] = static_cast<Signed>(x - q / 2);
   }
 }
 

@@ -1,6 +1,7 @@
 // HElib's distributions, drawn from one ChaCha20 stream.
 //
-// Unless m is a power of two, secrets and errors are drawn on m coefficients and then read modulo Φ_m.
+// Unless m is a power of two, secrets and errors are drawn on m coefficients and then read modulo Φ_m. In a
+// subring the secret is drawn on the periods, and an error has the same embeddings as in the whole ring.
 #pragma once
 
 #include <array>
@@ -18,18 +19,18 @@ class Sampler {
   Sampler(const Ring& ring, const Kernels& kernels, const Seed& seed, Word stream)
       : ring_(ring), kernels_(kernels), seed_(seed), stream_(stream) {}
 
+  // Terms, or a subring's plaintext. As many as half the dimension are ±1, on average.
+  Coefficients ternary();
+  Coefficients ternary_row(const Coefficients& drawn) const;
   // Each of these gives a whole row, padding included.
-  Coefficients ternary();  // φ(m)/2 coefficients are ±1, on average
   Coefficients error();    // a rounded Gaussian of deviation σ, times √m unless m is a power of two
-  Coefficients coins();    // 0 or 1
   void uniform(Signed* row, Word q);  // canonical and centred
+  // 0 or 1, enough for a row or a plaintext.
+  Coefficients coins();
 
  private:
   Word next();
   double unit_interval();
-  template <class Draw>
-  Coefficients polynomial(Draw draw);
-  size_t draws() const { return ring_.power_of_two() ? ring_.phi() : ring_.m(); }
 
   const Ring& ring_;
   const Kernels& kernels_;

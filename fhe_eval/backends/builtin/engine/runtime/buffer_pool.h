@@ -37,6 +37,13 @@ class BufferPool {
 
 using Buffer = BufferPool::Buffer;
 
+// Room for that many words in `storage`, from the start of a cache line.
+inline Word* aligned_room(std::vector<Word>& storage, size_t words) {
+  constexpr size_t kLine = 8;
+  if (storage.size() < words + kLine) storage.resize(words + kLine);
+  return storage.data() + (kLine - reinterpret_cast<std::uintptr_t>(storage.data()) / sizeof(Word) % kLine);
+}
+
 inline Signed* as_signed(const Buffer& buffer) { return reinterpret_cast<Signed*>(buffer.get()); }
 
 }  // namespace bgv

@@ -20,7 +20,7 @@ Ciphertext Engine::encrypt(Plaintext message) {
   Coefficients small[3];  // two errors and the mask
   rns_.threads.run(3, [&](size_t i) {
     Sampler source = sampler(streams + i);
-    small[i] = i < 2 ? source.error() : source.ternary();
+    small[i] = i < 2 ? source.error() : source.ternary_row(source.ternary());
   });
   const std::vector<Part> parts = rns_.new_parts(2, basis.size());
   rns_.threads.run(basis.size(), [&](size_t i) {
@@ -42,7 +42,7 @@ Ciphertext Engine::encrypt(Plaintext message) {
   return {rns_.rows, parts, t_, 1, chain_.bits(basis.size()) - chain_.fresh_noise()};
 }
 
-// c(s) in the powerful basis, through its centred digits in the mixed radix q_0, q_1, ...
+// c(s) in the ring's basis, through its centred digits in the mixed radix q_0, q_1, ...
 Engine::Opened Engine::open(const Ciphertext& a) {
   check(a, 3);
   const Basis& basis = chain_.prefix(a.level());
@@ -84,15 +84,16 @@ Engine::Opened Engine::open(const Ciphertext& a) {
       opened.noise[k] += place * static_cast<double>(digit[k]);
     }
   }
+  opened.plaintext = ring_.to_plaintext(std::move(opened.plaintext));
   return opened;
 }
 
 Coefficients Engine::decrypt(const Ciphertext& a) {
   const double needed = std::log2(ring_.basis_constant() / kDecryptable);
-  if (!(a.capacity >= needed)) {
+  if (!(capacity(a) >= needed)) {
     char message[160];
     std::snprintf(message, sizeof message,
-                  "capacity ran out (%.1f bits are left and decryption needs %.1f): raise bits", a.capacity, needed);
+                  "capacity ran out (%.1f bits are left and decryption needs %.1f): raise bits", capacity(a), needed);
     throw Exhausted(message);
   }
   Opened opened = open(a);

@@ -32,11 +32,15 @@ Engine::Engine(const Parameters& parameters)
       t_(checked_modulus(parameters)),
       seed_(parameters.seed),
       kernels_(kernels_named(parameters.instruction_set)),
-      ring_(parameters.m),
+      owned_ring_(Ring::make(parameters.ring)),
+      ring_(*owned_ring_),
       chain_(ring_, kernels_, t_, parameters.sizes),
       planner_(chain_, ring_.shape()),
       rns_(ring_.shape(), kernels_, parameters.threads),
       key_pool_(round_up(ring_.shape().points, kPackedGroup) / 5 * 4) {
+  if (ring_.shape().tensor && !ring_.subring() && t_ >> 42) {
+    throw std::invalid_argument("polynomials are collected into periods only for a plaintext modulus below 2^42");
+  }
   coins_ = sampler(new_streams(1)).coins();
   make_secret();
   make_public_key();
@@ -51,43 +55,56 @@ void Engine::check(const Ciphertext& a, size_t most_parts) const {
 // Streams are numbered before the work is shared out, so that no result depends on the threads.
 Word Engine::new_streams(size_t count) { return std::exchange(streams_, streams_ + count); }
 
+Coefficients Engine::centre(const Signed* values, size_t count, Word t) const {
+  Coefficients centred(count);
+  kernels_.centre(centred.data(), values, coins_.data(), static_cast<Signed>(t), count);
+  return centred;
+}
+
+// Takes the smaller of two lifts: the plaintext's as it is given, and that of its canonical form.
 Engine::Constant Engine::prepare(Plaintext plaintext, Word multiplier, Word t) const {
-  const size_t length = ring_.shape().length;
-  Constant constant{plaintext, {}, t, 0};
+  const size_t length = ring_.plaintext_length();
   Word outside = 0;
   for (size_t i = 0; i < length; ++i) {
     const Word x = static_cast<Word>(plaintext[i]);
     outside |= x | (t - 1 - x);
   }
+  Coefficients adjusted;
   if (multiplier != 1 || outside >> 63) {
-    constant.adjusted.resize(length);
+    adjusted.resize(length);
     for (size_t i = 0; i < length; ++i) {
-      constant.adjusted[i] = static_cast<Signed>(mul_mod(residue(plaintext[i], t), multiplier, t));
+      adjusted[i] = static_cast<Signed>(mul_mod(residue(plaintext[i], t), multiplier, t));
     }
-    plaintext = constant.adjusted.data();
+    plaintext = adjusted.data();
   }
-  constant.norm = chain_.constant_norm(plaintext, t);
-  if (ring_.redundant()) {
-    Coefficients canonical(length);
-    for (size_t i = 0; i < length; ++i) canonical[i] = centred(static_cast<Word>(plaintext[i]), t);
+  if (ring_.subring() && std::equal(plaintext + 1, plaintext + length, plaintext)) {  // the periods add up to ±1
+    const Signed scalar = centred(static_cast<Word>(plaintext[0]), t);
+    return {nullptr, ring_.to_row(Coefficients(length, scalar)), t, std::log2(std::abs(static_cast<double>(scalar)))};
+  }
+  const double norm = chain_.constant_norm(plaintext, length, t);
+  if (adjusted.empty() && !ring_.shape().tensor && !ring_.redundant()) return {plaintext, {}, t, norm};
+  Constant constant{nullptr, ring_.to_row(centre(plaintext, length, t)), t, norm};
+  if (20 * length > 21 * ring_.dimension()) {
+    Coefficients canonical = constant.row;
     ring_.make_canonical(canonical.data(), t);
-    for (Signed& x : canonical) x += x < 0 ? static_cast<Signed>(t) : 0;
-    const double norm = chain_.constant_norm(canonical.data(), t);
-    if (norm < constant.norm) constant = {nullptr, std::move(canonical), t, norm};
+    for (Signed& x : canonical) x = t & (t - 1) ? static_cast<Signed>(residue(x, t)) : x & static_cast<Signed>(t - 1);
+    const double smaller = chain_.constant_norm(canonical.data(), canonical.size(), t);
+    if (smaller < norm) constant = {nullptr, centre(canonical.data(), canonical.size(), t), t, smaller};
   }
   return constant;
 }
 
 void Engine::lift(const Constant& constant, const Field& field, Word* row) const {
+  if (!constant.given) return field.from_signed(row, constant.row.data());
   const Shape& shape = ring_.shape();
   Signed* const values = reinterpret_cast<Signed*>(row);
-  const Plaintext source = constant.adjusted.empty() ? constant.given : constant.adjusted.data();
-  kernels_.centre(values, source, coins_.data(), static_cast<Signed>(constant.t), shape.length);
+  kernels_.centre(values, constant.given, coins_.data(), static_cast<Signed>(constant.t), shape.length);
   std::fill(values + shape.length, values + shape.stride, 0);
   field.from_signed(row, values);
 }
 
 void Engine::make_canonical(const Field& field, Word* out, const Word* row) const {
+  if (out == row && (ring_.shape().tensor || ring_.power_of_two())) return;
   Signed* const values = reinterpret_cast<Signed*>(out);
   field.to_signed(values, row);
   ring_.make_canonical(values, field.q());
@@ -111,9 +128,8 @@ Ciphertext Engine::at_level(const Ciphertext& a, size_t level) {
 
 // Takes a result from the basis that it was computed in to the lowest level that costs next to no capacity.
 Ciphertext Engine::settle(const Ciphertext& a, const Basis& basis, size_t highest) {
-  constexpr double kHopeless = -1e9;  // squaring doubles a negative capacity
   Ciphertext result = a;
-  result.capacity = std::clamp(a.capacity, kHopeless, bits_of(basis));
+  result.capacity = std::min(a.capacity, bits_of(basis));
   const size_t level = chain_.resting_level(result.capacity, a.t, a.parts.size(), highest);
   if (basis != chain_.prefix(level)) {
     result.parts = rns_.switch_modulus(a.parts, basis, chain_.prefix(level), a.t);

@@ -1,9 +1,10 @@
-// BGV on any cyclotomic ring. One call runs at a time and uses all the threads, except within `side_by_side`.
+// BGV on a cyclotomic ring or a subring. One call runs at a time and uses all the threads, except in `side_by_side`.
 //
 // A ciphertext (c0, c1) or (c0, c1, c2) modulo Q has c(s) = c0 + c1·s + c2·s² ≡ factor·Q·plaintext (mod t). A modulus
 // switch keeps that form and the factor. When all primes are 1 modulo t, the factor is always 1.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "ring/rns.h"
@@ -20,13 +21,13 @@ struct Ciphertext {
   std::shared_ptr<BufferPool> home;  // outlives the parts, and tells the engines apart
   std::vector<Part> parts;
   Word t, factor;
-  double capacity;
+  double capacity;  // before the chain's reserve
 
   size_t level() const { return parts[0]->size(); }
 };
 
 using Ciphertexts = std::vector<const Ciphertext*>;
-using Plaintext = const Signed*;  // `length` coefficients, which are read modulo t
+using Plaintext = const Signed*;  // `plaintext_length` coefficients, which are read modulo t
 
 struct PlainTerm {
   size_t input;
@@ -34,7 +35,7 @@ struct PlainTerm {
 };
 
 struct Parameters {
-  size_t m;
+  RingPlan ring;
   Word p, t;
   ChainSizes sizes;
   size_t threads;
@@ -61,6 +62,7 @@ class Engine {
 
   // encryption.cpp
   Ciphertext encrypt(Plaintext message);
+  double capacity(const Ciphertext& a) const { return a.capacity - chain_.reserve(); }
   Coefficients decrypt(const Ciphertext& a);
   double measured_capacity(const Ciphertext& a);
 
@@ -76,6 +78,7 @@ class Engine {
 
   // key_switching.cpp
   Ciphertext relinearize(const Ciphertext& a);
+  Ciphertext product(const Ciphertexts& left, const Ciphertexts& right);  // `multiply`, relinearised
   std::vector<Ciphertext> automorphisms(const Ciphertext& a, const std::vector<size_t>& elements);
   Ciphertext automorphism_sum(const Ciphertext& a, const std::vector<size_t>& elements);
 
@@ -84,12 +87,12 @@ class Engine {
 
   struct SwitchingKey {
     std::vector<Buffer> rows;  // packed spectra, by prime, then part, then digit
-    std::vector<std::uint32_t> permutation;  // applied after the switch; empty for relinearisation
+    Positions permutation;     // applied after the switch; empty for relinearisation
   };
   // A plaintext, ready to be lifted to any prime.
   struct Constant {
-    Plaintext given;
-    Coefficients adjusted;  // used instead, if not empty
+    Plaintext given;   // if it needs nothing but centring
+    Coefficients row;  // otherwise: centred already
     Word t;
     double norm;
   };
@@ -99,12 +102,22 @@ class Engine {
     std::vector<double> noise;  // divided by 2^scale
     double scale;
   };
+  // A sum of products, before any of it is computed.
+  struct Products {
+    Ciphertexts operands;                             // each one once
+    std::vector<std::pair<size_t, size_t>> pairs[3];  // the operands' parts that meet, for each part of the result
+    Basis basis;
+    Word t, factor;
+    double capacity;
+  };
   class Digits;
+  class KeyProducts;
 
   // engine.cpp
   void check(const Ciphertext& a, size_t most_parts) const;
   Sampler sampler(Word stream) const { return Sampler(ring_, kernels_, seed_, stream); }
   Word new_streams(size_t count);
+  Coefficients centre(const Signed* values, size_t count, Word t) const;
   Constant prepare(Plaintext plaintext, Word multiplier, Word t) const;
   void lift(const Constant& constant, const Field& field, Word* row) const;
   void make_canonical(const Field& field, Word* out, const Word* row) const;
@@ -122,24 +135,28 @@ class Engine {
   Opened open(const Ciphertext& a);
 
   std::vector<Part> canonical_parts(const Ciphertext& a);
+  std::optional<Products> plan_products(const Ciphertexts& left, const Ciphertexts& right) const;
+  // The three parts. Modulo the primes of `untransformed`, the first two have no rows, but spectra.
+  std::vector<Part> tensor(const Products& products, const Basis& untransformed, std::vector<Poly>& spectra);
   Basis product_basis(const Ciphertexts& left, const Ciphertexts& right, Word t) const;
   double product_capacity(const Ciphertexts& left, const Ciphertexts& right, Word t, const Basis& basis) const;
 
   std::vector<const SwitchingKey*> keys_for(const std::vector<size_t>& elements) const;
-  std::vector<Ciphertext> switch_keys(const Ciphertext& a, const std::vector<const SwitchingKey*>& keys, bool sum);
-  void permute(const Field& field, Word* out, Word* in, const std::vector<std::uint32_t>& sources) const;
+  std::vector<Ciphertext> switch_keys(const Ciphertext& a, const std::vector<const SwitchingKey*>& keys, bool sum,
+                                      size_t identities = 0);
 
   const Word p_, t_;
   const Seed seed_;
   const Kernels& kernels_;
-  const Ring ring_;
+  const std::unique_ptr<const Ring> owned_ring_;
+  const Ring& ring_;
   const Chain chain_;
   SwitchPlanner planner_;
   Rns rns_;
   BufferPool key_pool_;
   Word streams_ = 0;
   Coefficients coins_;  // the signs of the coefficients t/2 in constants
-  Coefficients secret_;
+  Coefficients drawn_secret_, secret_;  // the latter as a row
   std::vector<Buffer> secret_spectra_;
   std::vector<std::array<Buffer, 2>> public_key_;  // spectra, by prime
   SwitchingKey relinearization_key_;

@@ -4,7 +4,10 @@
 // X^m - 1 it would give away the secret at the other roots of unity.
 //
 // A switching key from s' to s has one sample for each digit, with the payload P·s' modulo that digit's primes and 0
-// modulo the others. The key of X -> X^k switches from s(X) to s(X^(1/k)); the permutation that follows restores s.
+// modulo the others. It is held as the running sums of those samples, so that a run of digits has a difference of two
+// sums as its key.
+//
+// The key of X -> X^k switches from s(X) to s(X^(1/k)); the permutation that follows restores s.
 #include <algorithm>
 #include <numeric>
 
@@ -16,7 +19,8 @@ namespace bgv {
 void Engine::make_secret() {
   Sampler source = sampler(new_streams(1));
   do {
-    secret_ = source.ternary();
+    drawn_secret_ = source.ternary();
+    secret_ = source.ternary_row(drawn_secret_);
   } while (ring_.embedding_norm({secret_.begin(), secret_.end()}) > chain_.secret_bound());
   const Basis basis = chain_.extended(chain_.levels(), chain_.special().size());
   secret_spectra_.resize(basis.size());
@@ -28,6 +32,12 @@ std::array<Buffer, 2> Engine::make_sample(const Field& field, const Word* secret
   std::array<Buffer, 2> sample{rns_.spectra.take(), rns_.spectra.take()};
   const Buffer row = rns_.rows->take();
   sampler(stream).uniform(as_signed(row), field.q());
+  if (ring_.shape().tensor) {  // evaluation is a bijection, so the values are as uniform as the coefficients
+    field.from_signed(sample[1].get(), as_signed(row));
+    field.forward(payload, sample[0].get());
+    field.subtract_product(sample[0].get(), sample[1].get(), secret, row.get());
+    return sample;
+  }
   field.from_signed(row.get(), as_signed(row));
   field.forward(row.get(), sample[1].get());
   field.product(sample[0].get(), sample[1].get(), secret);
@@ -71,6 +81,9 @@ Engine::SwitchingKey Engine::make_switching_key(size_t element) {
   std::vector<Coefficients> errors(digits.size());
   const Word error_streams = new_streams(digits.size()), streams = new_streams(basis.size() * digits.size());
   rns_.threads.run(digits.size(), [&](size_t j) { errors[j] = sampler(error_streams + j).error(); });
+  for (size_t j = 1; j < digits.size(); ++j) {
+    for (size_t i = 0; i < stride; ++i) errors[j][i] += errors[j - 1][i];
+  }
 
   rns_.threads.run(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
@@ -82,9 +95,11 @@ Engine::SwitchingKey Engine::make_switching_key(size_t element) {
       field.product(square.get(), target_spectrum.get(), target_spectrum.get());
       field.inverse(square.get(), source.get());
     }
+    size_t own_digit = 0;
+    while (own_digit < digits.size() && !contains(digits[own_digit], &field)) ++own_digit;
     rns_.threads.run(digits.size(), [&](size_t j) {
       const Buffer payload = rns_.rows->take();
-      const Word weight = contains(digits[j], &field) ? product_mod(chain_.special(), field.q()) : 0;
+      const Word weight = j >= own_digit ? product_mod(chain_.special(), field.q()) : 0;
       field.from_signed(payload.get(), errors[j].data());
       field.add(payload.get(), t_, payload.get(), weight, source.get());
       const auto sample = make_sample(field, target_spectrum.get(), streams + i * digits.size() + j, payload.get());
@@ -98,7 +113,7 @@ Engine::SwitchingKey Engine::make_switching_key(size_t element) {
 
 void Engine::make_keys(const std::vector<size_t>& elements) {
   for (const size_t given : elements) {
-    const size_t element = given % ring_.m();
+    const size_t element = ring_.automorphism(given);
     if (std::gcd(element, ring_.m()) != 1) {
       throw std::invalid_argument("X -> X^" + std::to_string(given) + " is no automorphism: k must be prime to m");
     }

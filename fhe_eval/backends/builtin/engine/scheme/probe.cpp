@@ -25,21 +25,18 @@ std::vector<Word> Probe::primes() const {
   return values;
 }
 
-Coefficients Probe::secret() const {
-  return {engine_.secret_.begin(), engine_.secret_.begin() + engine_.ring_.shape().length};
-}
+Coefficients Probe::secret() const { return engine_.drawn_secret_; }
 
 Buffer Probe::spectrum_of_one(const Field& prime) const {
-  Coefficients one(engine_.ring_.shape().stride);
+  Coefficients one(engine_.ring_.term_weights().size());
   one[0] = 1;
-  return engine_.spectrum_of(prime, one);
+  return engine_.spectrum_of(prime, engine_.ring_.collect(one));
 }
 
 Coefficients Probe::from_row(const Field& prime, const Word* row) const {
   Coefficients values(engine_.ring_.shape().stride);
   prime.to_signed(values.data(), row);
-  values.resize(engine_.ring_.shape().length);
-  return values;
+  return engine_.ring_.to_plaintext(std::move(values));
 }
 
 Coefficients Probe::from_product(const Field& prime, Word* spectrum) const {
@@ -60,7 +57,8 @@ Coefficients Probe::public_key_row(size_t part, size_t prime) const {
 }
 
 Coefficients Probe::switching_key_row(size_t element, size_t digit, size_t part, size_t prime) const {
-  const Engine::SwitchingKey& key = element ? engine_.automorphism_keys_.at(element) : engine_.relinearization_key_;
+  const Engine::SwitchingKey& key = element ? engine_.automorphism_keys_.at(engine_.ring_.automorphism(element))
+                                            : engine_.relinearization_key_;
   const Buffer spectrum = spectrum_of_one(field(prime));
   const Word *const one = spectrum.get(), *const packed = key.rows.at(engine_.key_row(prime, part, digit)).get();
   field(prime).packed_products(spectrum.get(), &one, &packed, 1);

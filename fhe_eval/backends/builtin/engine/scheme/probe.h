@@ -11,11 +11,11 @@ class Probe {
 
   // The ciphertext primes and then the special ones.
   std::vector<Word> primes() const;
-  Coefficients secret() const;
+  Coefficients secret() const;  // as it was drawn
   // The centred residues of one part modulo one of the primes.
   Coefficients ciphertext_row(const Ciphertext& a, size_t part, size_t prime) const;
   Coefficients public_key_row(size_t part, size_t prime) const;
-  // Element 0 is the relinearisation key.
+  // The sum of the samples up to that digit. Element 0 is the relinearisation key.
   Coefficients switching_key_row(size_t element, size_t digit, size_t part, size_t prime) const;
   // Decrypts with no check, under this engine's secret, a ciphertext of any engine with the same parameters.
   Coefficients decrypt_unchecked(const Ciphertext& a) const;

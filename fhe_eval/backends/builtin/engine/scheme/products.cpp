@@ -13,6 +13,7 @@ namespace bgv {
 namespace {
 
 constexpr double kPrimePrice = 0.15, kAuxiliaryPrice = 0.05;  // in bits of capacity
+constexpr double kHopeless = -1e9;                            // squaring doubles a negative capacity
 
 // The position of `a` in `seen`, which gains it if it is new.
 size_t intern(Ciphertexts& seen, const Ciphertext* a) {
@@ -75,55 +76,77 @@ Basis Engine::product_basis(const Ciphertexts& left, const Ciphertexts& right, W
   return *best;
 }
 
-Ciphertext Engine::multiply(const Ciphertexts& left, const Ciphertexts& right) {
+// Nothing if the products have different factors, and so cannot share their inverse transforms.
+std::optional<Engine::Products> Engine::plan_products(const Ciphertexts& left, const Ciphertexts& right) const {
   if (left.empty() || left.size() != right.size()) {
     throw std::invalid_argument("a sum of products needs as many left as right operands, and at least one");
   }
-  Ciphertexts operands;
-  std::vector<std::pair<size_t, size_t>> pairs[3];  // the spectra that are multiplied, for each part of the result
+  Products products{};
   for (size_t k = 0; k < left.size(); ++k) {
-    const size_t a = intern(operands, left[k]), b = intern(operands, right[k]);
-    for (size_t i = 0; i < 4; ++i) pairs[i / 2 + i % 2].emplace_back(2 * a + i / 2, 2 * b + i % 2);
+    const size_t a = intern(products.operands, left[k]), b = intern(products.operands, right[k]);
+    for (size_t i = 0; i < 4; ++i) products.pairs[i / 2 + i % 2].emplace_back(2 * a + i / 2, 2 * b + i % 2);
   }
   Word t = t_;
-  for (const Ciphertext* a : operands) check(*a, 2), t = std::min(t, a->t);
-
+  for (const Ciphertext* a : products.operands) check(*a, 2), t = std::min(t, a->t);
   const Word factor = mul_mod(left[0]->factor, right[0]->factor, t);
   for (size_t k = 1; k < left.size(); ++k) {
-    if (mul_mod(left[k]->factor, right[k]->factor, t) == factor) continue;
-    std::vector<Ciphertext> products;
-    Ciphertexts terms;
-    for (size_t i = 0; i < left.size(); ++i) products.push_back(multiply({left[i]}, {right[i]}));
-    for (const Ciphertext& product : products) terms.push_back(&product);
-    return combine(terms, std::vector<Signed>(terms.size(), 1));
+    if (mul_mod(left[k]->factor, right[k]->factor, t) != factor) return std::nullopt;
   }
+  products.basis = product_basis(left, right, t);
+  products.t = t, products.factor = mul_mod(factor, product_mod(products.basis, t), t);
+  products.capacity = std::max(kHopeless, product_capacity(left, right, t, products.basis));
+  return products;
+}
 
-  const Basis basis = product_basis(left, right, t);
+std::vector<Part> Engine::tensor(const Products& products, const Basis& untransformed, std::vector<Poly>& spectra) {
+  const Basis& basis = products.basis;
   std::vector<Part> switched;
-  for (const Ciphertext* a : operands) {
+  for (const Ciphertext* a : products.operands) {
     const Basis& own = chain_.prefix(a->level());
     const std::vector<Part> parts = ring_.redundant() && own != basis ? canonical_parts(*a) : a->parts;
-    for (const Part& part : rns_.switch_modulus(parts, own, basis, t)) switched.push_back(part);
+    for (const Part& part : rns_.switch_modulus(parts, own, basis, products.t)) switched.push_back(part);
   }
-  Ciphertext product{rns_.rows, rns_.new_parts(3, basis.size()), t, mul_mod(factor, product_mod(basis, t), t),
-                     product_capacity(left, right, t, basis)};
+  std::vector<Poly> rows(3);
+  spectra.resize(2);
+  for (Poly& poly : rows) poly.resize(basis.size());
+  for (Poly& poly : spectra) poly.resize(untransformed.size());
   rns_.threads.run(basis.size(), [&](size_t i) {
-    const std::vector<Buffer> spectra = transform(rns_, *basis[i], switched, i);
+    const std::vector<Buffer> operands = transform(rns_, *basis[i], switched, i);
     rns_.threads.run(3, [&](size_t part) {
-      const Buffer sum = rns_.spectra.take();
-      for (size_t first = 0; first < pairs[part].size(); first += kSumTerms) {
-        const size_t count = std::min(kSumTerms, pairs[part].size() - first);
+      const auto& pairs = products.pairs[part];
+      Buffer sum = rns_.spectra.take();
+      for (size_t first = 0; first < pairs.size(); first += kSumTerms) {
+        const size_t count = std::min(kSumTerms, pairs.size() - first);
         const Word *a[kSumTerms], *b[kSumTerms];
         for (size_t k = 0; k < count; ++k) {
-          a[k] = spectra[pairs[part][first + k].first].get(), b[k] = spectra[pairs[part][first + k].second].get();
+          a[k] = operands[pairs[first + k].first].get(), b[k] = operands[pairs[first + k].second].get();
         }
         basis[i]->products(sum.get(), a, b, count, first > 0);
       }
-      basis[i]->inverse(sum.get(), (*product.parts[part])[i].get());
+      if (part < 2 && contains(untransformed, basis[i])) {
+        spectra[part][position(untransformed, basis[i])] = std::move(sum);
+      } else {
+        rows[part][i] = rns_.rows->take();
+        basis[i]->inverse(sum.get(), rows[part][i].get());
+      }
     });
   });
-  switched.clear();
-  return settle(product, basis, chain_.levels());
+  std::vector<Part> parts;
+  for (Poly& poly : rows) parts.push_back(std::make_shared<Poly>(std::move(poly)));
+  return parts;
+}
+
+Ciphertext Engine::multiply(const Ciphertexts& left, const Ciphertexts& right) {
+  if (const std::optional<Products> products = plan_products(left, right)) {
+    std::vector<Poly> none;
+    const Ciphertext sum{rns_.rows, tensor(*products, {}, none), products->t, products->factor, products->capacity};
+    return settle(sum, products->basis, chain_.levels());
+  }
+  std::vector<Ciphertext> products;
+  Ciphertexts terms;
+  for (size_t i = 0; i < left.size(); ++i) products.push_back(multiply({left[i]}, {right[i]}));
+  for (const Ciphertext& product : products) terms.push_back(&product);
+  return combine(terms, std::vector<Signed>(terms.size(), 1));
 }
 
 std::vector<Ciphertext> Engine::plain_products(const Ciphertexts& inputs,

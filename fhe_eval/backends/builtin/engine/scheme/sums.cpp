@@ -120,8 +120,9 @@ Ciphertext Engine::divide(const Ciphertext& a) {
 
 Ciphertext Engine::shrink(const Ciphertext& a, double capacity) {
   check(a, 3);
+  const double wanted = capacity + chain_.reserve();
   for (size_t level = 1; level < a.level(); ++level) {
-    if (chain_.capacity_at(level, a.capacity, a.t, a.parts.size()) >= capacity) return at_level(a, level);
+    if (chain_.capacity_at(level, a.capacity, a.t, a.parts.size()) >= wanted) return at_level(a, level);
   }
   return a;
 }
