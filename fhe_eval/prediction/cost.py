@@ -12,7 +12,6 @@ import numpy as np
 from fhe_eval.backends.helib.chain import BgvParameters
 from fhe_eval.backends.model import CiphertextLayout, Reals
 from fhe_eval.prediction.profile import Profile, Work
-from fhe_eval.rings.ring import ring
 from fhe_eval.rings.security import is_power_of_two
 
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
@@ -26,14 +25,16 @@ _SLACK = 1.15  # temporaries, and memory that is freed but not returned
 
 def ring_kind(params: BgvParameters) -> str:
     """Each kind of ring has its own rates."""
+    if params.subring:
+        return "subring"
     return "power-of-two" if is_power_of_two(params.m) else "prime" if params.phi == params.m - 1 else "composite"
 
 
 def _encoding_size(params: BgvParameters) -> float:
-    """A transform where m is a power of two. Otherwise a product with a square matrix, whose bits are packed."""
-    if is_power_of_two(params.m):
-        return params.phi
-    slots = ring(params.m, params.p).slots
+    """A transform in a subring or for a power of two. Otherwise a product with a square matrix of packed bits."""
+    if params.subring or is_power_of_two(params.m):
+        return params.dimension
+    slots = params.ring.slots
     return params.m + (slots**2 + _ENCODING_OVERHEAD) / (16 if params.t == 2 else 1)
 
 
@@ -77,7 +78,7 @@ def _key_switch(layout: CiphertextLayout, primes: Reals, merged: int) -> tuple[R
     special = layout.special_primes + (merged - 1) * layout.digit_primes
     used = np.minimum(special, width + 1) if layout.merges_digits else np.full_like(primes, special)
     up = digits * (primes + used) * (1 + _CONVERSION * width)
-    return up, 2 * (primes + used) * (1 + _KEY_PRODUCT * merged * digits + _CONVERSION * used)
+    return up, 2 * (primes + used) * (1 + _KEY_PRODUCT * digits + _CONVERSION * used)
 
 
 def seconds(profile: Profile, size: Reals, rates: Reals, extra_switches: float) -> float:

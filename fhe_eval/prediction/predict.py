@@ -1,7 +1,8 @@
 """What a plan would leave, cost and hold, without running it."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fhe_eval.backends.model import Reals
 from fhe_eval.plan import Plan
 from fhe_eval.prediction import cost
-from fhe_eval.prediction.profile import NoiseGrowth, Profile, profile_of
+from fhe_eval.prediction.profile import NoiseGrowth, Profile, Work, profile_of
 from fhe_eval.prediction.rates import rates
 from fhe_eval.schedule.rotation_keys import MAX_KEYS, Demand, KeyPlan, tuned_keys, usual_keys
 
@@ -25,9 +26,20 @@ class Prediction:
     ms_per_bit: float
     key_bytes: int
     memory_bytes: int
+    encrypted_key_bytes: int = 0  # the symmetric keys, as the client sends them
+    setup_seconds: float = 0.0  # a rough figure for making the evaluation keys and encrypting those
+
+
+@dataclass(frozen=True)
+class ProfiledPlan(Plan):
+    """A plan whose profile is known without compiling its design."""
+
+    profile: Profile = field(kw_only=True)
 
 
 def plan_profile(plan: Plan) -> Profile:
+    if isinstance(plan, ProfiledPlan):
+        return plan.profile
     factors = plan.model.correction_factors and plan.params.p > 2
     return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors)
 
@@ -67,7 +79,13 @@ def predict(plan: Plan) -> Prediction:
     keys = key_plan(plan, profile.demand)
     left = capacities(plan, profile, [*profile.stages, profile.output])
     size = cost.sizes(plan.params, layout, layout.primes_at(left[:-1]))
-    seconds = cost.seconds(profile, size, rates(plan.backend, cost.ring_kind(plan.params)), keys.extra_switches)
+    rate = rates(plan.backend, cost.ring_kind(plan.params))
+    seconds = cost.seconds(profile, size, rate, keys.extra_switches)
     key_bytes = (len(keys.keys) + 1) * layout.key_bytes
     memory = key_bytes + cost.working_bytes(layout, profile, left[:-1], plan.lanes, plan.tuned)
-    return Prediction(float(left[-1]), seconds, 1000 * seconds / plan.message_bits, key_bytes, memory)
+    encryptions = round(profile.total(Work.KEY))
+    upload = encryptions * math.ceil(plan.params.dimension * layout.log2_q / 4)
+    # An encryption takes about as long as a product of fresh ciphertexts.
+    encryption = cost.sizes(plan.params, layout, np.array([float(layout.primes)]))[0, Work.TENSOR] * rate[Work.TENSOR]
+    setup = float(encryptions * encryption) + plan.model.setup_seconds_per_gb * key_bytes / 2**30
+    return Prediction(float(left[-1]), seconds, 1000 * seconds / plan.message_bits, key_bytes, memory, upload, setup)

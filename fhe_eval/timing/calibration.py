@@ -17,24 +17,25 @@ from fhe_eval.prediction.profile import Work
 from fhe_eval.rings.ring import ring
 from fhe_eval.rings.slots import SlotEncoder
 
-# (m, p, the modulus of the slots' field, bits, c)
-RINGS = ((26317, 2, 0, 520, 3), (21845, 2, 0x11B, 460, 3), (32768, 65537, 0, 560, 4))
+# (m, p, the modulus of the slots' field, bits, c), and for a subring its power of Frobenius
+RINGS = ((26317, 2, 0, 520, 3), (21845, 2, 0x11B, 460, 3), (32768, 65537, 0, 560, 4), (1248537, 2, 0, 520, 3, 1))
 _KEYS, _TERMS, _REPEATS = 6, 8, 5
 
 
-def measure_rates(model: BackendModel, rings: tuple[tuple[int, int, int, int, int], ...] = RINGS) -> Rates:
+def measure_rates(model: BackendModel, rings: tuple[tuple[int, ...], ...] = RINGS) -> Rates:
     """Meant for a child process."""
     measured: Rates = {}
-    for done, (m, p, modulus, bits, c) in enumerate(rings):
+    for done, (m, p, modulus, bits, c, *power) in enumerate(rings):
         report_progress((f"timing {model.name} at m = {m}", done / len(rings)))
-        if not model.supports(np.array(m)):
+        on = ring(m, p, *power)
+        if (on.subring and not model.subrings) or not model.takes(on):
             continue
-        params = model.chain(m, p, 1, bits, c)
+        params = model.chain(m, p, 1, bits, c, subring=on.subring)
         layout, library = model.layout(params), model.open(params.setup())
         elements = [k for k in range(3, 100) if np.gcd(k, m) == 1][:_KEYS]
         library.make_keys(elements)
-        encoder, rng = SlotEncoder(ring(m, p), modulus=modulus), np.random.default_rng(0)
-        values = Domain(p, modulus=modulus).random(rng, (ring(m, p).slots, 1))
+        encoder, rng = SlotEncoder(on, modulus=modulus), np.random.default_rng(0)
+        values = Domain(p, modulus=modulus).random(rng, (on.slots, 1))
         constant = encoder.encode(values)
         spent, size = np.zeros(len(Work)), np.zeros(len(Work))
         for share in (0.9, 0.5):
@@ -52,7 +53,7 @@ def measure_rates(model: BackendModel, rings: tuple[tuple[int, int, int, int, in
 def _worn(library: Backend[Any], message: Polynomial, capacity: float) -> Any:
     """A ciphertext as it is in mid-circuit: just after a product."""
     a = library.shrink(library.encrypt(message), capacity)
-    return library.relinearize(library.multiply([a], [a]))
+    return library.product([a], [a])
 
 
 def _seconds(operation: Callable[..., object], *arguments: object) -> float:
@@ -69,7 +70,7 @@ def _operation_times(
 ) -> dict[Work, float]:
     """Operands and keys take turns, so that they come from memory, as in a run, and not from a cache."""
     keys = itertools.cycle(elements)
-    new = iter([library.add_plain(operands[i % _TERMS], constant) for i in range(6 * _REPEATS)])
+    new = iter([library.add_plain(operands[i % _TERMS], constant) for i in range(8 * _REPEATS)])
 
     def rotations(count: int) -> float:
         return _seconds(lambda: library.automorphisms(next(new), [next(keys) for _ in range(count)]))
@@ -80,12 +81,13 @@ def _operation_times(
 
     one, four = rotations(1), rotations(4)
     single, several = constants(1), constants(_TERMS)
+    tensor = _seconds(lambda: library.multiply([next(new)], [next(new)]))
     rotation, term = (four - one) / 3, (several - single) / (_TERMS - 1)
     return {
         Work.ROTATION: rotation,
         Work.DECOMPOSITION: max(0.0, one - rotation),
-        Work.TENSOR: _seconds(lambda: library.multiply([next(new)], [next(new)])),
-        Work.RELINEARIZATION: _seconds(library.relinearize, library.multiply(operands[:1], operands[1:2])),
+        Work.TENSOR: tensor,
+        Work.RELINEARIZATION: max(0.0, _seconds(lambda: library.product([next(new)], [next(new)])) - tensor),
         Work.PLAIN_TERM: term,
         Work.PLAIN_END: max(0.0, single - term) / 2,
         Work.SUM_TERM: _seconds(lambda: [library.combine(operands[i : i + 3], [1] * 3) for i in range(6)]) / 24,

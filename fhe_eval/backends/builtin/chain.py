@@ -6,17 +6,18 @@ times the rounding noise of a modulus switch, where E and S bound an error and t
 one whose total modulus fits HElib's and whose key-switching noise is small enough.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 from functools import lru_cache
 
 from fhe_common.errors import InputError
 from fhe_eval.backends.builtin.shape import MAX_STEP, RingShape, ring_shape, round_up
+from fhe_eval.rings.security import SIGMA
 
 MAX_PLAINTEXT_BITS = 48
 MAX_PRIMES = 128
 PRIME_BITS = 50
-SIGMA = 3.2
 _SHORTFALL_BITS = 4  # Q may be this much below HElib's, if that saves a prime
 _SWITCH_NOISE_BITS = 13.5  # key-switching noise over rounding noise
 
@@ -39,6 +40,12 @@ class EngineChain:
     @property
     def log2_pq(self) -> int:
         return self.log2_q + sum(self.special_bits)
+
+    @property
+    def digit_excess(self) -> float:
+        """log2(Σ digit/P) at the top level."""
+        ends = itertools.pairwise(itertools.accumulate(self.digits, initial=0))
+        return math.log2(sum(1 << sum(self.prime_bits[start:end]) for start, end in ends)) - sum(self.special_bits)
 
 
 @lru_cache(maxsize=4096)

@@ -1,39 +1,58 @@
 """The model of the built-in engine."""
 
-import math
-
-from fhe_eval.backends.builtin.chain import PRIME_BITS, engine_chain
+from fhe_common.errors import InputError
+from fhe_eval.backends.builtin import tensor
+from fhe_eval.backends.builtin.chain import PRIME_BITS, EngineChain, engine_chain
+from fhe_eval.backends.builtin.noise import noise_rules
+from fhe_eval.backends.builtin.shape import SUBRING_LIMITS
 from fhe_eval.backends.helib.chain import BgvParameters
-from fhe_eval.backends.helib.noise import rounding_noise
-from fhe_eval.backends.interface import Facts, polynomial_length
+from fhe_eval.backends.interface import Facts
 from fhe_eval.backends.model import BackendModel, CiphertextLayout, NoiseCosts
+from fhe_eval.rings.ring import Ring
 
-_MOST_SURPLUS = math.log2(1.35)  # beyond this the engine reduces modulo Φ_m first
+_RESTING_BITS = 5  # the engine drops a prime once rounding is this far below the noise
+_PRODUCT_BITS = 2.15  # above an operand's rounding noise: 2 at the ideal modulus, and what missing that costs
+
+
+def _chain(params: BgvParameters) -> EngineChain:
+    return engine_chain(params.m, params.p, params.r, params.log2_q, params.log2_pq, params.subring)
 
 
 class BuiltinModel(BackendModel):
     name, title = "builtin", "Built-in engine"
     implementation = "fhe_eval.backends.builtin.backend:BuiltinBackend"
-    adds = "BGV on any cyclotomic ring, with the best instruction set listed"
+    adds = "BGV on any cyclotomic ring and on subrings, with the best instruction set listed"
     how_to_get = "pip install . in the project's folder, with a C++17 compiler"
+    ring_limits = SUBRING_LIMITS
     setup_seconds_per_gb = 2.0
-    quick = chooses_isa = side_by_side = True
+    quick = chooses_isa = side_by_side = subrings = True
+
+    def takes(self, on: Ring) -> bool:
+        return not on.subring or tensor.plan_tensor(on.m, pow(on.p, on.subring, on.m)) is not None
+
+    def total_modulus(self, params: BgvParameters) -> float:
+        try:
+            return _chain(params).log2_pq
+        except InputError:  # the engine has no chain for this request, which `layout` will say
+            return params.log2_pq
 
     def layout(self, params: BgvParameters) -> CiphertextLayout:
-        chain = engine_chain(params.m, params.p, params.r, params.log2_q, params.log2_pq)
-        primes, special, points = len(chain.prime_bits), len(chain.special_bits), chain.transform_points
-        tables = (3 * primes + 2 * special + 60) * 16 * points  # the auxiliary primes have tables too
+        chain = _chain(params)
+        shape, primes, special = chain.shape, len(chain.prime_bits), len(chain.special_bits)
+        # The auxiliary primes have tables too. A conductor's orbits take a table of their own.
+        tables = (3 * primes + 2 * special + 60) * 16 * (shape.periods.table_points if shape.periods else shape.points)
         return CiphertextLayout(
-            *(chain.log2_q, primes, PRIME_BITS, max(chain.digits), special, rounding_noise(params) + 5),
-            *(points, polynomial_length(params.m), chain.key_bytes, tables),
+            *(chain.log2_q, primes, PRIME_BITS, max(chain.digits), special),
+            *(noise_rules(shape, params.t).rounding + _RESTING_BITS, shape.equivalent_points, shape.length),
+            *(chain.key_bytes, tables + 8 * shape.m),
             merges_digits=True,
         )
 
     def noise_costs(self, params: BgvParameters, tuned: bool) -> NoiseCosts:
-        """The engine holds more coefficients than φ(m), and each one adds noise."""
-        costs = super().noise_costs(params, tuned)
-        surplus = min(math.log2(polynomial_length(params.m) / params.phi), _MOST_SURPLUS)
-        return costs._replace(product=costs.product + surplus / 4, constant=costs.constant + surplus / 2)
+        chain = _chain(params)
+        rules = noise_rules(chain.shape, params.t)
+        fresh, switch = rules.fresh + rules.reserve, rules.switching + chain.digit_excess + rules.reserve
+        return NoiseCosts(fresh, switch, rules.operand + _PRODUCT_BITS, rules.constant)
 
     def details(self, facts: Facts) -> str:
         from fhe_eval.backends.builtin.backend import instruction_sets

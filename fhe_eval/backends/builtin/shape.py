@@ -11,10 +11,13 @@ from fhe_eval.rings import unit_group
 
 MAX_M = 2**20
 MAX_STEP = 2**35  # beyond this, too few primes below 2^50 are 1 modulo both t and the transform's order
+SUBRING_LIMITS = (
+    "the built-in engine takes a subring only of an odd squarefree m up to 2^22, and only if its Galois group is "
+    "cyclic but for the factors 2, 3, 5 and 7"
+)
 _BLOCK = 64
 _LAYER_COST, _END_COST = 4.5, 10  # for each point of a power-of-two transform, in the units of a tensor's cost
 _PERIODS_WORTH = 1.2  # what a transform may cost more in periods, since their keys and sums of rotations are cheaper
-_LEAST_LOGARITHM = 5
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,13 @@ class RingShape:
         return _period_spread(self.m, self.fixed or 1) if self.periods else self.length
 
     @property
-    def tail(self) -> float:
-        """The square of the largest embedding over that variance. A real Gaussian reaches further."""
-        real = self.fixed and self.m - 1 in _subgroup(self.m, self.fixed)
-        return (2 if real else 1) * max(_LEAST_LOGARITHM, math.log(self.dimension))
+    def real(self) -> bool:
+        return bool(self.fixed) and self.m - 1 in _subgroup(self.m, self.fixed)
+
+    @property
+    def equivalent_points(self) -> int:
+        """Of a power-of-two transform that costs about as much."""
+        return round(self.cost / _cost_per_point(2 * self.points)) if self.periods else self.points
 
 
 @lru_cache(maxsize=256)
@@ -68,10 +74,7 @@ def ring_shape(m: int, p: int, r: int, subring: int = 0) -> RingShape:
         fixed = pow(p, subring, m)
         if plan := tensor.plan_tensor(m, fixed):
             return _in_periods(m, fixed, plan)
-        raise InputError(
-            f"the built-in engine cannot do this subring of m = {m}: m must be odd, squarefree, prime to p and at most "
-            "2^22, and the Galois group cyclic but for its factors 2, 3, 5 and 7"
-        )
+        raise InputError(SUBRING_LIMITS)
     if not 2 <= m <= MAX_M:
         raise InputError(f"the built-in engine takes m from 2 to 2^20, not {m}")
     powers = _in_powers(m)
@@ -93,5 +96,8 @@ def _in_powers(m: int) -> RingShape:
         needed = 2 * round_up(length, _BLOCK)
         order = 1 << (needed - 1).bit_length()
         points = round_up(needed, max(_BLOCK, order // 64))
-    cost = points * (_LAYER_COST * math.log2(order / 2) + _END_COST)
-    return RingShape(m, 0, _totient(m), length, points, order, cost, None)
+    return RingShape(m, 0, _totient(m), length, points, order, points * _cost_per_point(order), None)
+
+
+def _cost_per_point(order: int) -> float:
+    return _LAYER_COST * math.log2(order / 2) + _END_COST

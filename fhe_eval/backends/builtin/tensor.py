@@ -11,9 +11,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 from fhe_eval.rings import unit_group
+from fhe_eval.rings.unit_group import Axis
 
 MAX_CONDUCTOR = 2**22
 _MAX_ORDER = 2**37  # beyond this, too few primes below 2^50 have a root of unity of that order
@@ -23,11 +23,6 @@ _TWIDDLE, _MOVES = 4.0, 14.0  # a product by a constant; two transpositions and 
 _STRIP = 8
 _CACHED_ELEMENTS = 512
 _UNCACHED = 1.3  # what the passes over a longer strip cost, in proportion
-
-
-class Axis(NamedTuple):
-    generator: int
-    order: int
 
 
 @dataclass(frozen=True)
@@ -45,45 +40,13 @@ class TensorPlan:
         return math.prod(axis.order for axis in self.outer + self.inner)
 
 
-def quotient_axes(m: int, fixed: int) -> list[Axis]:
-    """(Z/m)*/<fixed> for an odd squarefree m, as a product of cyclic groups of prime-power order."""
-    by_prime: dict[int, list[tuple[Axis, int]]] = {}
-    for (modulus, _), generator in zip(unit_group.factor(m), unit_group.generators(m), strict=True):
-        for prime, exponent in unit_group.factor(modulus - 1):
-            order = prime**exponent
-            cofactor = (modulus - 1) // order
-            axis = Axis(pow(generator, cofactor, m), order)
-            part = pow(fixed, cofactor * pow(cofactor, -1, order), modulus)
-            table = unit_group.powers(axis.generator % modulus, order if part != 1 else 1, modulus)
-            by_prime.setdefault(prime, []).append((axis, int((table == part).argmax())))
-    return [axis for parts in by_prime.values() for axis in _diagonalised(m, parts) if axis.order > 1]
-
-
-def _diagonalised(m: int, parts: list[tuple[Axis, int]]) -> Iterator[Axis]:
-    """Smith's normal form for one prime. Each part is an axis, and the logarithm there of the element to divide by."""
-    generators = {j: axis.generator for j, (axis, _) in enumerate(parts)}
-    exponent = max(axis.order for axis, _ in parts)
-    relations = [[axis.order * (i == j) for j in generators] for i, (axis, _) in enumerate(parts)]
-    relations.append([logarithm for _, logarithm in parts])
-    while generators:
-        order, i, j = min((math.gcd(row[j], exponent), i, j) for i, row in enumerate(relations) for j in generators)
-        pivot = relations.pop(i)
-        if order == exponent:  # no relation is left
-            yield Axis(generators.pop(j), order)
-            continue
-        ratios = [entry // order * pow(pivot[j] // order, -1, exponent) % exponent for entry in pivot]
-        yield Axis(math.prod(pow(generator, ratios[k], m) for k, generator in generators.items()) % m, order)
-        del generators[j]
-        relations = [[(x - row[j] * ratio) % exponent for x, ratio in zip(row, ratios, strict=True)] for row in relations]
-
-
 def is_smooth(n: int) -> bool:
     return all(prime <= _LARGEST_RADIX for prime, _ in unit_group.factor(n))
 
 
 def has_periods(m: int) -> bool:
     """Whether the primitive m-th roots of unity are a basis, and m is within the engine's limit."""
-    return 3 <= m <= MAX_CONDUCTOR and m % 2 == 1 and all(exponent == 1 for _, exponent in unit_group.factor(m))
+    return 3 <= m <= MAX_CONDUCTOR and m % 2 == 1 and unit_group.is_squarefree(m)
 
 
 @lru_cache(maxsize=4096)
@@ -91,7 +54,7 @@ def plan_tensor(m: int, fixed: int) -> TensorPlan | None:
     """The cheapest plan for the subring that ζ -> ζ^fixed leaves alone. None if the engine cannot do that subring."""
     if not has_periods(m) or math.gcd(m, fixed) != 1:
         return None
-    axes = quotient_axes(m, fixed)
+    axes = unit_group.quotient_axes(m, fixed)
     rough = [axis for axis in axes if not is_smooth(axis.order)]
     plans = []
     for outer, inner in _splits([axis for axis in axes if axis not in rough]):

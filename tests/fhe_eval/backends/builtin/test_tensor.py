@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from fhe_eval.backends.builtin.tensor import has_periods, plan_tensor, quotient_axes
-from fhe_eval.rings.unit_group import products
+from fhe_eval.backends.builtin.tensor import has_periods, plan_tensor
+from fhe_eval.rings.unit_group import products, quotient_axes
 
 
 @pytest.mark.parametrize("fixed", [1, 2, 4, 256, 11])
