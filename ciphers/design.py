@@ -47,6 +47,16 @@ def each_block(sample: Callable[[Block], Mapping[str, ArrayLike]]) -> Sampler:
     return sampler
 
 
+def counter_sampler(name: str, bits: int) -> Sampler:
+    """One word over GF(2), of whole bytes: the nonce plus the block number, the most significant bit first."""
+
+    def sampler(blocks: Sequence[Block]) -> Draws:
+        counters = b"".join(((block.nonce + block.number) % 2**bits).to_bytes(bits // 8) for block in blocks)
+        return {name: np.unpackbits(np.frombuffer(counters, dtype=np.uint8)).reshape(-1, bits)}
+
+    return sampler
+
+
 @dataclass(frozen=True)
 class About:
     """What `show` and the reports say of a design. None of it enters a computation."""
@@ -113,6 +123,10 @@ class Design:
     file_hash: str = ""  # of the user's file that defines it, with its helper modules
     _: KW_ONLY
     default_sampler: DefaultSampler = field(default_factory=DefaultSampler)  # without a `sampler`
+    # For a keystream over GF(p) to which the client adds a rounded Gaussian. The noise is no part of any circuit, is
+    # at most `tolerance` in size, and stays in the message that the server recovers.
+    noise_deviation: float = 0.0
+    tolerance: int = 0
     # For the known answers of an AEAD scheme: from the associated data and the message, each None if empty, to the
     # ciphertext and tag. Without associated data, its first block is that of `keystream`.
     authenticated: Callable[[Tracer, Word | None, Word | None], Word] | None = None
@@ -138,6 +152,20 @@ class Design:
                 raise InputError(f"{name}= takes a function, without calling it")
         if not isinstance(self.attacks, list | tuple) or not all(map(callable, self.attacks)):
             raise InputError("attacks= takes a list of functions; sentences on known attacks go in About(attacks=...)")
+        if self.noise_deviation or self.tolerance:
+            self._check_added_noise()
+
+    def _check_added_noise(self) -> None:
+        tolerance, deviation = parse_integer(self.tolerance, "tolerance"), float(self.noise_deviation)
+        if not self.keystream or self.domain.is_binary:
+            raise InputError("noise_deviation= is for a keystream over prime_field(p) or integers(k)")
+        if not 0 < deviation <= tolerance or 2 * (2 * tolerance + 1) > self.domain.size:
+            raise InputError(
+                f"the noise needs 0 < deviation <= tolerance, and room in {self.domain} for a bit beside it; "
+                f"not a deviation of {deviation:g} with a tolerance of {tolerance}"
+            )
+        object.__setattr__(self, "tolerance", tolerance)
+        object.__setattr__(self, "noise_deviation", deviation)
 
     @property
     def kind(self) -> Literal["stream", "block", "randomised"]:
@@ -200,6 +228,11 @@ class Design:
         """A node with the length and domain of a plaintext block."""
         return self.core.nodes[self.core.output] if self.keystream else self.core.data
 
+    @property
+    def element_bits(self) -> int:
+        """The whole message bits that an element of the plaintext carries, clear of any noise."""
+        return (self.plaintext.domain.size // (2 * self.tolerance + 1)).bit_length() - 1
+
     @cached_property
     def drawn(self) -> dict[str, Declared]:
         """What a sampler has to give."""
@@ -247,10 +280,26 @@ class Design:
         rng = rng or np.random.default_rng()
         blocks = self.settle_attempts(key, blocks, rng)
         draws = {**self.draw(blocks), **(self.noise(rng, len(np.atleast_2d(plaintext))) if self.noise else {})}
-        return evaluate(self.encryption, key, plaintext, draws), list(blocks)
+        ciphertext = evaluate(self.encryption, key, plaintext, draws)
+        if self.tolerance:
+            ciphertext = self.domain.add(ciphertext, self._added_noise(rng, ciphertext.shape))
+        return ciphertext, list(blocks)
 
     def decrypt_blocks(self, key: Values, ciphertext: Values, blocks: Sequence[Block]) -> Values:
         return evaluate(self.decryption, key, ciphertext, self.draw(blocks))
+
+    def differs(self, recovered: Values, message: Values) -> Values:
+        """Which elements are further from the message than the tolerance, around the modulus."""
+        domain = self.plaintext.domain
+        return np.asarray(
+            np.minimum(domain.subtract(recovered, message), domain.subtract(message, recovered)) > self.tolerance
+        )
+
+    def _added_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Values:
+        noise = np.full(shape, np.inf)
+        while count := np.count_nonzero(beyond := abs(noise) > self.tolerance):
+            noise[beyond] = np.rint(rng.normal(0, self.noise_deviation, count))
+        return self.domain.array(noise.astype(np.int64))
 
     def _with_data(self, combine: Callable[[Word, Word], Word]) -> Circuit:
         def description(c: Tracer) -> Word:

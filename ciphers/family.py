@@ -1,5 +1,6 @@
 """Families: functions from parameters to a design."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -70,6 +71,14 @@ def family(build: Callable[..., Design]) -> Family:
 def check_choice(name: str, value: str, *options: str) -> None:
     if value not in options:
         raise unknown(name, value, options)
+
+
+def real_parameter(name: str, text: str, bound: float) -> float:
+    """A parameter that is not whole, and so is given as a string."""
+    with contextlib.suppress(ValueError):
+        if 0 <= (value := float(text)) < bound:
+            return value
+    raise InputError(f"{name} must be a number from 0 to below {bound:g}, not {text[:40]!r}")
 
 
 def check_range(name: str, value: int, least: int, most: int) -> None:

@@ -16,6 +16,8 @@ def fingerprint(design: Design) -> str:
     limit = None if design.data_limit is None else f"{design.data_limit:.6f}"
     claims = (design.kind, design.security, design.nonce_bits, limit, design.chosen_ciphertexts)
     digest = hashlib.sha256(repr((claims, design.learning_problem, design.file_hash)).encode())
+    if design.tolerance:
+        digest.update(repr((design.noise_deviation, design.tolerance)).encode())
     if design.apart:
         digest.update(repr(design.apart).encode())
     if design.default_sampler != DefaultSampler():

@@ -8,7 +8,7 @@ from ciphers.stats import statistics
 
 def describe(design: Design) -> dict[str, object]:
     key, block, counts = design.key, design.plaintext, statistics(design)
-    block_bits = block.length * block.domain.bits
+    block_bits = block.length * design.element_bits
     return {
         "design": design.name,
         "family": design.family or None,
@@ -20,6 +20,7 @@ def describe(design: Design) -> dict[str, object]:
         "fresh_key": design.fresh_key,
         "block_length": block.length,
         "block_bits": block_bits,
+        "tolerance": design.tolerance or None,
         "nonce_bits": design.nonce_bits if design.drawn else None,
         "rounds": design.rounds,
         "server_runs": "decrypt" if design.decryptable else "encrypt",

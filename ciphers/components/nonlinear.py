@@ -41,6 +41,11 @@ def drawn_affine(c: Tracer, x: Word, j: int, invertible: bool = True) -> Word:
         return c.drawn_matrix(f"matrix{j}", len(x), len(x), invertible) @ x + c.drawn(f"constant{j}", len(x))
 
 
+def square_feistel(x: Word) -> Word:
+    """y[0] = x[0], and y[i] = x[i] + x[i-1]^2."""
+    return x + (x**2).rot(-1) * ([0] + [1] * (len(x) - 1))
+
+
 def check_chi_length(name: str, n: int) -> None:
     if n % 2 == 0:
         raise InputError(f"{name} must be odd, since χ is not a bijection on {n} bits; try {n - 1} or {n + 1}")

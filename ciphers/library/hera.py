@@ -5,6 +5,7 @@ import numpy as np
 from ciphers.components.nonlinear import cubing_field
 from ciphers.design import About, Design
 from ciphers.family import Family, check_range
+from ciphers.model.domain import MAX_PRIME_BITS
 from ciphers.model.linalg import circulant
 from ciphers.model.trace import Tracer, Word
 from ciphers.sampling.sampler import prime_field_sampler
@@ -15,7 +16,7 @@ MATRIX = np.kron(COLUMN, COLUMN)  # mixes the columns, then the rows
 
 def build(rounds: int = 5, p: int = 65537) -> Design:
     check_range("rounds", rounds, 1, 64)
-    check_range("p", p, 17, 2**31)
+    check_range("p", p, 17, 2**MAX_PRIME_BITS)
 
     def keystream(c: Tracer) -> Word:
         key = c.key(16)

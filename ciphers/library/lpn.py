@@ -3,7 +3,6 @@
 E repeats the message three times, and decryption takes the majority. A round is one layer of F.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -12,12 +11,11 @@ import numpy as np
 from ciphers.components.nonlinear import bits_of, secret_product
 from ciphers.components.xof import binary_draws
 from ciphers.design import About, Block, Design, LearningProblem, Sampler
-from ciphers.family import Family, check_range
+from ciphers.family import Family, check_range, real_parameter
 from ciphers.model.clear import Draws
 from ciphers.model.domain import GF2, MAX_FIELD_DEGREE, Domain, binary_field, least_irreducible
 from ciphers.model.trace import Tracer, Word, concat
 from ciphers.sampling.sampler import binary_sampler
-from fhe_common.errors import InputError
 
 SOURCE = "Fouque, Hadjibeyli, Kirchner: Homomorphic evaluation of lattice-based symmetric encryption schemes"
 ABOUT = About(
@@ -38,12 +36,7 @@ def scheme(
 ) -> Design:
     """`rows` gives a·S as three words of u elements. `eta` is the expected number of noise bits in an element."""
     check_range("rounds", rounds, 0, 16)
-    try:
-        rate = float(eta)
-    except ValueError:
-        rate = math.nan
-    if not 0 <= rate < 0.5:
-        raise InputError(f"eta must be a number from 0 to below 0.5, such as 1e-7, not {eta[:40]!r}")
+    rate = real_parameter("eta", eta, 0.5)
 
     def mask(c: Tracer) -> Word:
         v = rows(c)

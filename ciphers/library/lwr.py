@@ -4,7 +4,9 @@ The server computes (q/p)·y - a·S + (q/p - 1) modulo q, whose top log p bits a
 bits itself; without, they stay until BGV decryption.
 """
 
+import hashlib
 import itertools
+import struct
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,7 +18,7 @@ from ciphers.design import About, Block, Design, LearningProblem, Sampler
 from ciphers.family import Family, check_range
 from ciphers.library.lpn import SOURCE
 from ciphers.model.clear import Draws
-from ciphers.model.domain import MAX_POWER_BITS, Values, integers
+from ciphers.model.domain import MAX_POWER_BITS, NARROW_BITS, Values, integers
 from ciphers.model.linalg import multiplication_matrices
 from ciphers.model.trace import Description, Tracer, Word
 from ciphers.sampling.sampler import binary_sampler
@@ -35,7 +37,6 @@ ABOUT = About(
 
 def scheme(n: int, log_p: int, log_q: int, extract: int, mask: Description, sampler: Sampler, k: int, d: int) -> Design:
     """`mask` gives a·S, of n elements. A column of S has k entries, each a ring element of degree d."""
-    check_range("log_q", log_q, 2, MAX_POWER_BITS)
     check_range("log_p", log_p, 1, log_q - 1)
     check_range("extract", extract, 0, 1)
     small, large, ratio = integers(log_p), integers(log_q), 2 ** (log_q - log_p)
@@ -54,12 +55,24 @@ def scheme(n: int, log_p: int, log_q: int, extract: int, mask: Description, samp
     )
 
 
+def wide_sampler(bits: int, k: int) -> Sampler:
+    """As `binary_sampler` draws, for numbers beyond 64 bits."""
+    width = -(-bits // 8)
+
+    def sampler(blocks: Sequence[Block]) -> Draws:
+        stream = b"".join(hashlib.shake_128(struct.pack(">3Q", *block)).digest(width * k) for block in blocks)
+        numbers = [int.from_bytes(stream[at : at + width], "little") % 2**bits for at in range(0, len(stream), width)]
+        return {"a": np.array(numbers, dtype=object).reshape(-1, k)}
+
+    return sampler
+
+
 def matrix_scheme(k: int, n: int, log_p: int, log_q: int, extract: int, offset: int = 0) -> Design:
     check_range("k", k, 1, 2048)
     check_range("n", n, 1, 2**22 // k)
 
     check_range("log_q", log_q, 2, MAX_POWER_BITS)
-    sampler = binary_sampler("a", log_q, k)
+    sampler = binary_sampler("a", log_q, k) if log_q <= 64 else wide_sampler(log_q, k)
     return scheme(n, log_p, log_q, extract, lambda c: secret_product(c, k, n) + offset, sampler, k, 1)
 
 
@@ -68,6 +81,7 @@ def build_lwr(k: int = 128, n: int = 81, log_p: int = 8, log_q: int = 25, extrac
 
 
 def build_mlwr(k: int = 4, d: int = 32, log_p: int = 8, log_q: int = 22, extract: int = 0) -> Design:
+    check_range("log_q", log_q, 2, NARROW_BITS)
     check_range("the ring's degree", d, 1, 2048)
     check_range("k", k, 1, 2048 // d)
     if d.bit_count() != 1:
@@ -91,6 +105,7 @@ def build_rlwr(k: int = 128, log_p: int = 8, log_q: int = 22, extract: int = 0) 
 
 def build_lwe(k: int = 128, n: int = 81, log_p: int = 8, log_q: int = 32, sigma: int = 12, extract: int = 0) -> Design:
     """Rounds to the nearest. The sender redraws a until a·S + e lies well away from every rounding boundary."""
+    check_range("log_q", log_q, 2, NARROW_BITS)
     problem = matrix_scheme(k, n, log_p, log_q, extract).learning_problem
     check_range("sigma", sigma, 1, 2**16)
     ratio = 2 ** (log_q - log_p)

@@ -6,6 +6,7 @@ from functools import partial
 from ciphers.components.nonlinear import chi_keystream, drawn_affine
 from ciphers.design import About, Design
 from ciphers.family import Family, check_range
+from ciphers.library.pasta import PRIMES
 from ciphers.model.domain import prime_field
 from ciphers.sampling.draws import Multiplication
 from ciphers.sampling.sampler import prime_field_sampler
@@ -25,7 +26,7 @@ def build(t: int = 128, rounds: int = 4, p: int = 65537) -> Design:
         data_limit=64 - math.log2(t),
         about=About(
             source="Masta, as implemented in IAIK/hybrid-HE-framework; not compared with its paper",
-            claim="128 bits" if (t, rounds, p) in ((128, 4, 65537), (64, 5, 65537)) else "",
+            claim="128 bits" if (t, rounds) in ((128, 4), (64, 5)) and p in PRIMES else "",
             choices=(
                 "As in the code, the modulus is Y^t - 3 for every p and t, and a drawn multiplier may be zero",
                 "The data limit, 2^64 elements, is our assumption, after Rasta's",

@@ -3,13 +3,10 @@
 A block is the first `bits` keystream bits of one IV, so that the depth stays fixed however long the message is.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import numpy as np
-
-from ciphers.design import About, Block, Design
+from ciphers.design import About, Design, counter_sampler
 from ciphers.family import Family, check_range
-from ciphers.model.clear import Draws
 from ciphers.model.domain import GF2
 from ciphers.model.trace import MAX_ROUNDS, Tracer, Word, concat
 
@@ -40,10 +37,7 @@ def generator(size: int, load: Loading, rounds: int, bits: int, about: About) ->
             clock(t)
         return concat(t1 + t2 + t3 for t1, t2, t3 in map(clock, range(rounds, rounds + bits)))
 
-    def sampler(blocks: Sequence[Block]) -> Draws:
-        ivs = b"".join(((block.nonce + block.number) % 2**size).to_bytes(size // 8) for block in blocks)
-        return {"iv": np.unpackbits(np.frombuffer(ivs, dtype=np.uint8)).reshape(-1, size)}
-
+    sampler = counter_sampler("iv", size)
     return Design(GF2, size, keystream, sampler=sampler, nonce_bits=size, length_parameter="bits", about=about)
 
 

@@ -85,7 +85,8 @@ def drawn(draws: Draws, name: str, shape: tuple[int, ...], bound: int) -> Values
     values = np.asarray(draws[name])
     if values.shape[1:] != shape or values.ndim != len(shape) + 1:
         raise InputError(f"the sampler's {name!r} has shape {values.shape[1:]} for each block; it must have {shape}")
-    if values.dtype.kind not in "iub" or int(values.min()) < 0 or int(values.max()) >= bound:
+    whole = values.dtype.kind in "iub" or all(isinstance(value, int) for value in values.flat)
+    if not whole or int(values.min()) < 0 or int(values.max()) >= bound:
         raise InputError(f"the sampler's {name!r} must hold whole numbers from 0 to {bound - 1}")
     return values
 

@@ -1,6 +1,7 @@
 """The rings that words live over: GF(2), GF(2^n), GF(p) and Z_(2^k), with arithmetic on numpy arrays.
 
-An element is an unsigned integer. In GF(2^n) its bit i is the coefficient of X^i.
+An element is an unsigned integer, held as a Python object in a wide Z_(2^k).
+In GF(2^n) its bit i is the coefficient of X^i.
 """
 
 from dataclasses import dataclass
@@ -15,8 +16,9 @@ from fhe_common.numbers import parse_integer
 
 Values = NDArray[Any]  # of the domain's dtype; the last axis runs along a word
 
-MAX_PRIME_BITS = 31  # so that a product of two elements fits 64 bits
-MAX_POWER_BITS = 32
+MAX_PRIME_BITS = 60
+MAX_POWER_BITS = 256
+NARROW_BITS = 32  # a product of two such numbers fits 64 bits
 MAX_FIELD_DEGREE = 64
 _TABLE_DEGREE = 16  # fields up to this degree multiply by logarithm tables
 _SMALL_ARRAY = 2048  # up to this many products, numpy's cost per call outweighs its cost per element
@@ -45,8 +47,8 @@ class Domain:
         return self.size.bit_length() - 1
 
     @property
-    def dtype(self) -> type[np.unsignedinteger[Any]]:
-        return np.uint8 if self.size == 2 else np.uint64
+    def dtype(self) -> type[Any]:
+        return np.uint8 if self.size == 2 else object if self.r > NARROW_BITS else np.uint64
 
     @property
     def is_binary(self) -> bool:
@@ -70,10 +72,13 @@ class Domain:
             if high >= self.size or low < (0 if self.modulus else 1 - self.size):
                 raise InputError(f"{high if high >= self.size else low} is not an element of {self}")
             if low < 0:
-                array = array.astype(np.int64) % self.size
-        return array.astype(self.dtype)
+                array = array.astype(object) % self.size
+        return np.asarray(np.frompyfunc(int, 1, 1)(array) if self.dtype is object else array).astype(self.dtype)
 
     def random(self, rng: np.random.Generator, shape: int | tuple[int, ...]) -> Values:
+        if self.dtype is object:
+            numbers = [int.from_bytes(rng.bytes(MAX_POWER_BITS // 8)) % self.size for _ in range(np.prod(shape))]
+            return np.array(numbers, dtype=object).reshape(shape)
         values: Values = rng.integers(0, self.size, shape, dtype=np.uint64).astype(self.dtype)
         return values
 
@@ -86,6 +91,8 @@ class Domain:
     def multiply(self, a: Values, b: Values) -> Values:
         if self.size == 2:
             return a & b
+        if self.p >> NARROW_BITS:
+            return self._wide_multiply(a, b)
         if not self.modulus:
             product: Values = a * b % self.size
             return product
@@ -115,6 +122,9 @@ class Domain:
 
     def sum(self, a: Values) -> Values:
         """The sum along the last axis."""
+        if self.p >> NARROW_BITS:
+            high, low = (half.sum(axis=-1) % self.p for half in divmod(a, 2**NARROW_BITS))
+            return self.add(self.multiply(high, np.array(2**NARROW_BITS, dtype=np.uint64)), low)
         total: Values = np.bitwise_xor.reduce(a, axis=-1) if self.is_binary else a.sum(axis=-1) % self.size
         return total
 
@@ -125,6 +135,17 @@ class Domain:
             product = words @ real.T if matrix.ndim == 2 else (real @ words[..., None])[..., 0]
             return (product.astype(np.uint64) % self.size).astype(self.dtype)
         return np.stack([self.sum(self.multiply(matrix[..., i, :], x)) for i in range(matrix.shape[-2])], axis=-1)
+
+    def _wide_multiply(self, a: Values, b: Values) -> Values:
+        """By halves of b. Each quotient has few enough bits for a double to find it within 1, and then the remainder
+        is right in arithmetic modulo 2^64."""
+        a, b = np.asarray(a, dtype=np.uint64), np.asarray(b, dtype=np.uint64)
+        result = np.zeros(np.broadcast_shapes(a.shape, b.shape), dtype=np.uint64)
+        with np.errstate(over="ignore"):
+            for half in divmod(b, 2**30):
+                quotient = ((result * 2.0**30 + a * half.astype(np.float64)) / self.p).astype(np.uint64)
+                result = ((result << 30) + a * half - quotient * self.p + self.p) % self.p
+        return result
 
     def _shift_and_add(self, a: Values, b: Values) -> Values:
         mask, low = np.uint64(self.size - 1), np.uint64(self.modulus - self.size)

@@ -67,6 +67,8 @@ def multiplication_matrices(a: Values, wrap: int, modulus: int) -> Values:
     They are constant along diagonals, so the result is a view that takes only twice a's memory.
     """
     t = a.shape[-1]
-    wrapped = (a[..., 1:].astype(np.uint64) * (wrap % modulus) % modulus).astype(a.dtype)
+    wrapped = (
+        Domain(modulus).multiply(a[..., 1:].astype(np.uint64), np.array(wrap % modulus, np.uint64)).astype(a.dtype)
+    )
     diagonals = np.concatenate([wrapped, a], axis=-1)
     return np.lib.stride_tricks.sliding_window_view(diagonals, t, axis=-1)[..., ::-1]

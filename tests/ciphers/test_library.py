@@ -12,7 +12,7 @@ from Cryptodome.Cipher import AES
 
 from ciphers.components.nonlinear import Affine, bits_of
 from ciphers.design import Block
-from ciphers.library import chaghri, fasta, lowmc, rasta, vision, yux
+from ciphers.library import chaghri, fasta, lowmc, pasta2, rasta, vision, yux
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import GF2, binary_field, least_irreducible, prime_field
 from ciphers.model.trace import trace
@@ -49,9 +49,9 @@ FULL_SIZE = [name for name in library_names() if name.endswith(("-c", "-sym", "-
 def test_decryption_undoes_encryption(name):
     design = load_design(name)
     key, plaintext, ciphertext, blocks = random_run(design, 12)
-    assert np.array_equal(design.decrypt_blocks(key, ciphertext, blocks), plaintext)
+    assert not design.differs(design.decrypt_blocks(key, ciphertext, blocks), plaintext).any()
     other_key = design.key.domain.random(np.random.default_rng(1), design.key.length)
-    assert not np.array_equal(design.decrypt_blocks(other_key, ciphertext, blocks), plaintext)
+    assert design.differs(design.decrypt_blocks(other_key, ciphertext, blocks), plaintext).any()
 
 
 @pytest.mark.parametrize("name", sorted(set(TOYS.values())))
@@ -232,12 +232,37 @@ def drawn_a(block, bits, count):
     return [int.from_bytes(stream[i * width : (i + 1) * width], "little") % 2**bits for i in range(count)]
 
 
-@pytest.mark.parametrize(("name", "log_q", "half"), [("lwr-sym", 25, 0), ("lwe-sym", 32, 2**23)])
-def test_rounding_schemes_against_integers(name, log_q, half):
-    key, plaintext, ciphertext, blocks = random_run(load_design(name), 6)
+@pytest.mark.parametrize(
+    ("name", "half"),
+    [("lwr-sym", 0), ("lwe-sym", 2**23), ("lwr-sym:k=32,log_q=128,log_p=4", 0), ("lwr-sym:k=8,log_q=64,log_p=40", 0)],
+)
+def test_rounding_schemes_against_integers(name, half):
+    design = load_design(name)
+    k, log_p, log_q = (design.parameters[each] for each in ("k", "log_p", "log_q"))
+    key, plaintext, ciphertext, blocks = random_run(design, 6)
     for x, y, block in zip(plaintext.astype(object), ciphertext, blocks, strict=True):
-        mask = np.array(drawn_a(block, log_q, 128), dtype=object) @ key.reshape(128, 81).astype(object)
-        assert np.array_equal(y, (x + (mask + half) // 2 ** (log_q - 8)) % 256)
+        mask = np.array(drawn_a(block, log_q, k), dtype=object) @ key.reshape(k, 81).astype(object)
+        assert np.array_equal(y, (x + (mask + half) // 2 ** (log_q - log_p)) % 2**log_p)
+    assert np.array_equal(design.decrypt_blocks(key, ciphertext, blocks), plaintext)
+
+
+def test_rubatos_noise():
+    design = load_design("rubato-128l")
+    key, plaintext, ciphertext, blocks = random_run(design, 200)
+    recovered = design.decrypt_blocks(key, ciphertext, blocks)
+    p = design.domain.size
+    noise = (recovered.astype(int) - plaintext.astype(int) + p // 2) % p - p // 2
+    assert noise.std() == pytest.approx((1.63566**2 + 1 / 12) ** 0.5, rel=0.03) and abs(noise.mean()) < 0.05
+    assert abs(noise).max() <= design.tolerance == 9 and design.element_bits == 20
+    assert not design.differs(recovered, plaintext).any()
+    off = design.domain.array([[-10, -9, 0, 9, 10]])
+    assert design.differs(off, np.zeros_like(off)).tolist() == [[True, False, False, False, True]]
+
+
+def test_pasta2_constants():
+    fixed = pasta2.constants(prime_field(65537), 32, 4)
+    assert [*fixed.added[0, 0, :2], fixed.matrix[0, 0]] == [2222, 53201, 7014]
+    assert [flint.nmod_mat(matrix.tolist(), 65537).rank() for matrix in (fixed.matrix, *fixed.first)] == [32, 31, 31]
 
 
 def test_lwe_accepts_about_61_percent():

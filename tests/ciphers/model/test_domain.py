@@ -45,7 +45,10 @@ def test_a_dense_modulus():
     assert field.multiply(a, b).tolist() == expected
 
 
-@pytest.mark.parametrize("domain", [GF2, *map(prime_field, (3, 65537, 2**31 - 1)), *map(integers, (2, 32))], ids=str)
+PRIMES = (2, 3, 65537, 2**31 - 1, 2**32 - 5, 2**32 + 15, 8088322049, 1096486890805657601, 2**60 - 93)
+
+
+@pytest.mark.parametrize("domain", [*map(prime_field, PRIMES), *map(integers, (2, 32, 33, 64, 128))], ids=str)
 def test_integer_rings(domain):
     a, b, q = samples(domain, 36, 0), samples(domain, 36, 1), domain.size
     x, y = a.astype(object), b.astype(object)
@@ -54,11 +57,21 @@ def test_integer_rings(domain):
     assert np.array_equal(domain.multiply(a, b), x * y % q)
     assert np.array_equal(domain.power(a, 7), x**7 % q)
     assert np.array_equal(domain.apply(a.reshape(4, 9), b.reshape(4, 9)), y.reshape(4, 9) @ x.reshape(4, 9).T % q)
+    assert domain.sum(domain.array([-1] * 1000)) == -1000 % q
+
+
+@pytest.mark.parametrize("p", PRIMES[4:])
+def test_products_next_to_a_multiple_of_a_large_prime(p):
+    field = prime_field(p)
+    a = samples(field, 2000, 1)
+    for product in (1, p - 1):
+        b = field.array([product * pow(int(x), -1, p) % p for x in a])
+        assert set(field.multiply(a, b).tolist()) == {product}
 
 
 @pytest.mark.parametrize(
     ("make", "value"),
-    [(prime_field, 15), (prime_field, 2**61 - 1), (binary_field, 0x101), (binary_field, 3), (integers, 33)],
+    [(prime_field, 15), (prime_field, 2**61 - 1), (binary_field, 0x101), (binary_field, 3), (integers, 257)],
 )
 def test_bad_domains(make, value):
     with pytest.raises(InputError):
@@ -73,7 +86,7 @@ def test_rank_over_gf2(shape):
     assert len(set(expected)) == 2
 
 
-@pytest.mark.parametrize("p", [2, 3, 65537])
+@pytest.mark.parametrize("p", [2, 3, 65537, 2**60 - 93])
 def test_inverses(p):
     field = prime_field(p)
     for matrix in field.random(np.random.default_rng(0), (20, 5, 5)):
@@ -84,10 +97,12 @@ def test_inverses(p):
             assert flint.nmod_mat(invert(field, matrix).tolist(), p) == reference.inv()
 
 
-def test_multiplication_matrices():
-    a, x = [3, 1, 4, 1], [5, 9, 2, 6]
-    expected = flint.nmod_poly(a, 17) * flint.nmod_poly(x, 17) % flint.nmod_poly([-3, 0, 0, 0, 1], 17)
-    assert flint.nmod_poly((multiplication_matrices(np.array(a), 3, 17) @ x).tolist(), 17) == expected
+@pytest.mark.parametrize("p", [17, 2**60 - 93])
+def test_multiplication_matrices(p):
+    field, wrap = prime_field(p), p // 2
+    a, x = field.random(np.random.default_rng(0), (2, 4))
+    expected = flint.nmod_poly(a.tolist(), p) * flint.nmod_poly(x.tolist(), p) % flint.nmod_poly([-wrap, 0, 0, 0, 1], p)
+    assert flint.nmod_poly(field.apply(multiplication_matrices(a, wrap, p), x).tolist(), p) == expected
 
 
 def test_affine_maps_by_brute_force():
