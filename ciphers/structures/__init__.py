@@ -1,0 +1,1 @@
+"""Components of keystream generators over GF(2), and the families that combine them."""

@@ -1,0 +1,152 @@
+"""Families of keystream generators whose components are parameters, so that a design's name rebuilds it."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ciphers.design import About, Design, Parameter
+from ciphers.family import Family, check_choice, check_range
+from ciphers.model.domain import GF2
+from ciphers.model.trace import Tracer, Word
+from ciphers.sampling.sampler import DefaultSampler
+from ciphers.structures import components as parts
+from ciphers.structures.components import KeyLoading, LinearLayer, NonlinearLayer, Output, Shape
+from ciphers.structures.linear import DenseMatrix, DrawnMixers, FastaMixers, FeistelRing, MdsMixers, ParityMixers
+from ciphers.structures.nonlinear import ChiAcross, ChiAlong, FeistelAnds
+from fhe_common.errors import InputError
+
+MOST_MIXERS = 16
+_MOST_STATE = 2**20
+
+
+class Structure(NamedTuple):
+    nonlinear: NonlinearLayer
+    linear: LinearLayer
+    loading: KeyLoading
+    output: Output
+
+    def check(self, shape: Shape) -> None:
+        check_range("s", shape.s, 3, 2**16)
+        check_range("b", shape.b, 1, min(64, _MOST_STATE // shape.s))
+        check_range("mixers", shape.mixers, 1, MOST_MIXERS)
+        check_range("key_words", shape.key_words, 1, shape.b)
+        check_range("security", shape.security, 1, 512)
+        self.nonlinear.check(shape)
+        self.linear.check(shape)
+
+    def load(self, c: Tracer, shape: Shape) -> tuple[list[Word], list[Word]]:
+        """The words of the key, and of the first state."""
+        key = c.key(shape.key_words * shape.s).split(shape.key_words)
+        return key, self.loading(c, key, shape)
+
+    def affine(self, c: Tracer, words: list[Word], j: int, shape: Shape) -> list[Word]:
+        words = self.linear.apply(c, words, j, shape)
+        with c.linear("constant"):
+            constants = c.drawn(f"constant{j}", shape.b * shape.s).split(shape.b)
+            return [word + constant for word, constant in zip(words, constants, strict=True)]
+
+    def design(self, shape: Shape, rounds: int) -> Design:
+        self.check(shape)
+        check_range("rounds", rounds, 1, 64)
+
+        def keystream(c: Tracer) -> Word:
+            key, words = self.load(c, shape)
+            for j in c.rounds(rounds):
+                words = self.affine(c, words, j, shape)
+                with c.sbox():
+                    words = self.nonlinear.apply(words)
+            return self.output(self.affine(c, words, rounds, shape), key, shape)
+
+        rules = tuple(rule for j in range(rounds + 1) for rule in self.linear.apart(j, shape))
+        high = shape.security > 128
+        return Design(
+            GF2,
+            shape.security,
+            keystream=keystream,
+            default_sampler=DefaultSampler("shake256" if high else "shake128", whole_bytes=False, apart=rules),
+            nonce_bits=256 if high else 128,
+            data_limit=shape.security / 2 - math.log2(shape.b * shape.s),
+            about=About(claim="None: it is made of components, and has had no third-party analysis"),
+        )
+
+
+@dataclass(frozen=True)
+class Components:
+    """The components of a family, each kind by name."""
+
+    nonlinear: Mapping[str, NonlinearLayer]
+    linear: Mapping[str, LinearLayer]
+    loading: Mapping[str, KeyLoading]
+    output: Mapping[str, Output]
+
+    def __post_init__(self) -> None:
+        for kind, named in vars(self).items():
+            base = {"nonlinear": NonlinearLayer, "linear": LinearLayer}.get(kind)
+            if not isinstance(named, Mapping) or not named:
+                raise InputError(f'{kind}= takes a dict of components by name, such as {{"mine": ...}}')
+            for name, component in named.items():
+                if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(name)):
+                    raise InputError(f"name a component with small letters, digits, - and _; not {str(name)[:40]!r}")
+                if not (isinstance(component, base) if base else callable(component)):
+                    raise InputError(f"{name} of {kind}= must be {f'a {base.__name__}' if base else 'a function'}")
+
+    def structure(self, names: Mapping[str, Parameter]) -> Structure:
+        chosen: list[Any] = []
+        for kind, named in vars(self).items():
+            check_choice(kind, str(names[kind]), *named)
+            chosen.append(named[names[kind]])
+        return Structure(*chosen)
+
+
+LIBRARY = Components(
+    {"chi": ChiAlong(), "chi3": ChiAcross(3), "chi5": ChiAcross(5), "across": ChiAcross(), "feistel": FeistelAnds()},
+    {
+        "parity": ParityMixers(),
+        "fasta": FastaMixers(),
+        "mds": MdsMixers(),
+        "ring": FeistelRing(),
+        "dense": DenseMatrix(),
+        "drawn": DrawnMixers(),
+        "vectors": FeistelRing(public_vectors=True),
+    },
+    {"rotated": parts.rotated_key, "padded": parts.padded_key},
+    {"feed-forward": parts.feed_forward, "truncate": parts.truncate},
+)
+
+
+def structure_family(
+    nonlinear: Mapping[str, NonlinearLayer] = LIBRARY.nonlinear,
+    linear: Mapping[str, LinearLayer] = LIBRARY.linear,
+    loading: Mapping[str, KeyLoading] = LIBRARY.loading,
+    output: Mapping[str, Output] = LIBRARY.output,
+) -> Family:
+    """Every combination of these components. The first of each kind is its default."""
+    offered = Components(nonlinear, linear, loading, output)
+    first = {kind: next(iter(named)) for kind, named in vars(offered).items()}
+
+    def build(
+        nonlinear: str = first["nonlinear"],
+        linear: str = first["linear"],
+        s: int = 127,
+        b: int = 5,
+        rounds: int = 6,
+        mixers: int = 0,  # 0: the fewest that a search tries
+        key_words: int = 0,  # 0: all b
+        loading: str = first["loading"],
+        output: str = first["output"],
+        security: int = 128,
+    ) -> Design:
+        chosen = offered.structure({"nonlinear": nonlinear, "linear": linear, "loading": loading, "output": output})
+        return chosen.design(Shape(s, b, mixers or usual_mixers(chosen.linear), key_words or b, security), rounds)
+
+    vars(build)["components"] = offered
+    return Family(build, "structure", always_named=("nonlinear", "linear", "s", "b", "rounds"))
+
+
+def usual_mixers(layer: LinearLayer) -> int:
+    return min(layer.mixers, default=4)
+
+
+structure = structure_family()
