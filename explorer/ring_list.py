@@ -1,63 +1,166 @@
-"""Describing one cyclotomic ring, or listing those that meet a request."""
+"""Describing rings, or listing those that meet a request."""
 
 import itertools
-from typing import Any
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from explorer.settings import read_settings
 from fhe_common.errors import InputError, NoFitError
 from fhe_eval.backends.checks import check_chain
-from fhe_eval.backends.helib.chain import BgvParameters, bgv_parameters, context_builder
+from fhe_eval.backends.helib import bootstrap
+from fhe_eval.backends.helib.chain import (
+    BgvParameters,
+    bgv_parameters,
+    check_key_weight,
+    context_builder,
+    least_log2_pq,
+)
 from fhe_eval.backends.helib.noise import depth_range
-from fhe_eval.rings.ring import MAX_M, MIN_M, plaintext_modulus, ring
-from search.parameters.rings import secure_chains, sweep
+from fhe_eval.rings import security
+from fhe_eval.rings.ring import MAX_M, MAX_SUBRING_M, Ring, plaintext_modulus, ring
+from search.parameters.rings import RingRecord, RingTable, sweep
 
 DEFAULT_LIMIT = 10_000
+_FILTERS = ("slots", "min_slots", "odd_slots", "field_degree")
+_LEAST_MODULUS = 16  # HElib's estimate needs a modulus well above the width of the errors
+_USUAL_PRIME = 65537  # for a power-of-two ring whose modulus alone is asked about
+
+Row = dict[str, Any]
 
 
-def rings(**options: object) -> list[dict[str, Any]]:
-    """The ring `m`, or the rings that pass the filters by rising m: slots, HElib's modulus chain and security."""
-    asked = read_settings("rings", options)
-    m = next(iter(asked.m), None) if isinstance(asked.m, tuple) else asked.m
-    p, security = asked.p, asked.security or 0
-    filters = {name: getattr(asked, name) for name in ("slots", "min_slots", "odd_slots", "field_degree")}
-    if m is not None and asked.m_max is not None:
-        raise InputError("--m and --m-max exclude each other: give --m for one ring, or --m-max for a list")
-    if m is None and asked.m_max is None and not (security or any(filters.values())):
+class _Context(NamedTuple):
+    on: Ring
+    log2_pq: float
+    chain: BgvParameters | None = None  # None for a stated modulus
+    recrypting: bootstrap.BootstrappableContext | None = None
+
+
+def rings(**options: object) -> list[Row]:
+    """The rings `m`, or those that pass the filters by rising m: slots, HElib's modulus chain and security."""
+    asked = _read(options)
+    filters = {name: value for name in _FILTERS if (value := getattr(asked, name))}
+    most = DEFAULT_LIMIT if asked.limit is None else min(asked.limit or MAX_SUBRING_M, MAX_SUBRING_M)
+    if asked.m:
+        named = [ring(m, asked.p, asked.subring) for m in asked.m]
+        return [_described(_named(on, asked, filters), asked, details=True) for on in named[:most]]
+    if asked.m_max is None and not (asked.security or asked.bootstrap or filters):
         raise InputError("nothing to look for: give --m M for one ring, or --m-max N or a filter for a list")
-    plaintext_modulus(p, asked.r)
-    check_chain(asked.bits, asked.c)
-    chain = asked.r, asked.bits, asked.c
-    one = None if m is None else bgv_parameters(m, p, *chain, asked.key_weight)
-    top = m or (MAX_M if asked.m_max is None else asked.m_max)
-    table = sweep(p, top, m_min=m or MIN_M, **{name: value for name, value in filters.items() if value})
-    if not table and m:
-        found = ring(m, p)
-        raise NoFitError(f"m = {m} has {found.slots} slots of degree {found.d}, not as asked: search with --m-max")
+    top = (MAX_SUBRING_M if asked.subring else MAX_M) if asked.m_max is None else asked.m_max
+    table = sweep(asked.p, top, subring=asked.subring, **filters)
     if not table:
-        raise NoFitError(f"no ring up to m = {top} has such slots for p = {p}: raise --m-max or relax the filters")
-
-    most = DEFAULT_LIMIT if asked.limit is None else min(asked.limit or MAX_M, MAX_M)
-    secure = itertools.islice(secure_chains(table, *chain, security, asked.estimate, asked.key_weight), most)
-    if rows := [_row(each, asked.details or m is not None or most == 1) for each in secure]:
+        raise NoFitError(
+            f"no ring up to m = {top} has such slots for p = {asked.p}: raise --m-max or relax the filters"
+        )
+    details = asked.details or most == 1
+    if rows := [_described(each, asked, details) for each in itertools.islice(_secure(table, asked), most)]:
         return rows
-    largest = one or bgv_parameters(int(table.m[table.phi.argmax()]), p, *chain, asked.key_weight)
-    preface = "" if one else f"no such ring up to m = {top} is secure enough; even "
-    raise NoFitError(
-        f"{preface}m = {largest.m} gives {largest.level(asked.estimate):.2f} bits of security by the {asked.estimate} "
-        f"estimate, not {security}: lower --bits, raise --c or take a larger m"
+    largest = ring(int(table.m[table.dimension.argmax()]), asked.p, asked.subring)
+    check_key_weight(largest, asked.key_weight)
+    if (context := _context(largest, asked)) is None:
+        raise NoFitError(
+            f"no such ring up to m = {top} can be bootstrapped as asked: raise --m-max or relax the request"
+        )
+    raise NoFitError(f"no such ring up to m = {top} is secure enough; even {_too_weak(context, asked)}")
+
+
+def _read(options: dict[str, object]) -> SimpleNamespace:
+    """The settings, with the defaults that depend on others. `subring` becomes the degree of its slots."""
+    asked, given = read_settings("rings", options), {name for name, value in options.items() if value is not None}
+    if asked.m and asked.m_max is not None:
+        raise InputError("--m and --m-max exclude each other: give --m for one ring, or --m-max for a list")
+    if asked.bootstrap and asked.subring:
+        raise InputError("--bootstrap and --subring exclude each other: HElib has only cyclotomic rings")
+    if asked.log2_modulus:
+        if asked.bootstrap or given & {"bits", "c"}:
+            raise InputError("--log2-modulus stands in for HElib's chain: leave out --bits, --c and --bootstrap")
+        if asked.log2_modulus < _LEAST_MODULUS:
+            raise InputError(f"the estimates need a --log2-modulus of {_LEAST_MODULUS} or more")
+        if "p" not in given and any(m % 2 == 0 for m in asked.m):
+            asked.p = _USUAL_PRIME
+    if asked.bootstrap:
+        asked.bits = asked.bits if "bits" in given else bootstrap.DEFAULT_BITS
+        asked.key_weight = asked.key_weight or bootstrap.DEFAULT_WEIGHT
+    plaintext_modulus(asked.p, asked.r)
+    check_chain(asked.bits, asked.c)
+    asked.subring = (asked.field_degree or 1) if asked.subring else 0
+    asked.security = asked.security or 0
+    return asked
+
+
+def _named(on: Ring, asked: SimpleNamespace, filters: dict[str, Any]) -> _Context:
+    """A ring that was asked for by name is never left out in silence."""
+    check_key_weight(on, asked.key_weight)
+    if not RingTable.of(on).matching(**filters):
+        raise NoFitError(f"m = {on.m} has {on.slots} slots of degree {on.d}, not as asked: search with --m-max")
+    if (context := _context(on, asked)) is None:
+        cause = "p^r is too large" if bootstrap.factoring(on) else "its slots have no grid that fits its factors"
+        raise NoFitError(f"HElib cannot bootstrap m = {on.m}, as {cause}: list those that it can with --m-max")
+    if _level(on, context.log2_pq, asked) < asked.security:
+        raise NoFitError(_too_weak(context, asked))
+    return context
+
+
+def _secure(table: RingTable, asked: SimpleNamespace) -> Iterator[_Context]:
+    """The rings that reach the security. Primes are enumerated only where they might."""
+    for each in table.where(table.dimension >= (asked.key_weight or 1)):
+        least = asked.log2_modulus or least_log2_pq(
+            each.m, each.phi, each.p, asked.r, asked.bits, asked.c, asked.key_weight
+        )
+        if _level(each, least, asked) >= asked.security:
+            context = _context(each.ring(), asked)
+            if context and _level(each, context.log2_pq, asked) >= asked.security:
+                yield context
+
+
+def _level(on: Ring | RingRecord, log2_pq: float, asked: SimpleNamespace) -> float:
+    return security.level_at(on.m, on.dimension, log2_pq, asked.key_weight, asked.estimate)
+
+
+def _too_weak(context: _Context, asked: SimpleNamespace) -> str:
+    on, weight, least = context.on, asked.key_weight, security.LEAST_HELIB_WEIGHT
+    if weight and weight < least and asked.estimate != "lwe":
+        advice = f"HElib rates no weight below {least}, so take a --key-weight of {least} or more, or --estimate lwe"
+    else:
+        smaller = "lower --log2-modulus" if asked.log2_modulus else "lower --bits, raise --c"
+        advice = f"{'raise --key-weight, ' if weight else ''}{smaller} or take a larger m"
+    return (
+        f"m = {on.m} gives {_level(on, context.log2_pq, asked):.2f} bits of security by the {asked.estimate} estimate, "
+        f"not {asked.security}: {advice}"
     )
 
 
-def _row(chain: BgvParameters, details: bool) -> dict[str, object]:
-    found = ring(chain.m, chain.p)
-    row: dict[str, object] = {name: getattr(chain, name) for name in ("m", "p", "r", "bits", "c")}
-    row |= {name: getattr(found, name) for name in ("phi", "d", "slots", "gens", "ords")}
-    row["native"] = [int(good) for good in found.native]
-    for name in ("ctxt_primes", "log2_q", "log2_pq", "security", "security_lwe", "key_weight"):
-        row[name] = getattr(chain, name)
-    if details:
+def _context(on: Ring, asked: SimpleNamespace) -> _Context | None:
+    """None if the ring cannot be bootstrapped as asked."""
+    request = asked.r, asked.bits, asked.c, asked.key_weight
+    if asked.log2_modulus:
+        return _Context(on, asked.log2_modulus)
+    if asked.bootstrap:
+        found = bootstrap.bootstrappable(on, *request)
+        return _Context(on, found.params.log2_pq, found.params, found) if found else None
+    chain = bgv_parameters(on.m, on.p, *request, subring=on.subring)
+    return _Context(on, chain.log2_pq, chain)
+
+
+def _described(context: _Context, asked: SimpleNamespace, details: bool) -> Row:
+    (on, log2_pq, chain, recrypting), weight = context, asked.key_weight
+    grid = recrypting.factoring if recrypting else on
+    row: Row = {"m": on.m, "p": on.p, "r": asked.r, "bits": chain and chain.bits, "c": chain and chain.c}
+    row |= {"phi": on.phi, "d": on.d, "slots": on.slots}
+    row |= {"gens": list(grid.gens), "ords": list(grid.ords), "native": [int(good) for good in grid.native]}
+    row |= {"ctxt_primes": chain and chain.ctxt_primes, "log2_q": chain and chain.log2_q, "log2_pq": log2_pq}
+    row["security"] = security.security_helib(on.m, on.dimension, log2_pq, weight)
+    row["security_lwe"] = security.security_lwe(on.dimension, log2_pq, weight)
+    row |= {"key_weight": weight, "subring": on.subring > 0, "dimension": on.dimension}
+    notes = [security.SUBRING_CAVEAT] if on.subring else []
+    notes += security.sparse_caveats(on.dimension, log2_pq, weight) if weight else []
+    if recrypting:
+        row |= {"mvec": list(recrypting.factoring.mvec), "recrypted_capacity": recrypting.capacity()}
+        notes += ["Recryption may use up all the capacity: raise --bits."] if row["recrypted_capacity"] < 0 else []
+    if details and chain and not on.subring:
         row |= {"digits": chain.digits, "special_primes": chain.special_primes}
         for name, public in (("depth_public", True), ("depth_secret", False)):
             row[f"{name}_safe"], row[name] = depth_range(chain, public) or (None, None)
-        row["context_builder"] = context_builder(chain)
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in row.items()}
+        row["context_builder"] = recrypting.builder() if recrypting else context_builder(chain)
+        row |= {"recryption": bootstrap.RECRYPTION} if recrypting else {}
+    return row | {"notes": notes}

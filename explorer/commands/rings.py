@@ -1,31 +1,58 @@
-"""`rings`: describe one cyclotomic ring, or list those that meet a request."""
+"""`rings`: describe rings, or list those that meet a request."""
 
 from typing import Any
 
 import click
 
 from explorer.options import flags_of, format_option
-from explorer.output import print_record, print_rows
+from explorer.output import Row, print_record, print_rows
 
 _ROWS_IN_A_TABLE = 200
-_COLUMNS = ("m", "phi", "d", "slots", "gens", "ords", "native", "log2_q", "log2_pq", "security", "security_lwe")
+_COLUMNS = (
+    *("m", "phi", "dimension", "d", "slots", "mvec", "gens", "ords", "native"),
+    *("log2_q", "log2_pq", "security", "security_lwe", "recrypted_capacity"),
+)
+_CODE = ("context_builder", "recryption")
 
 
-def _print_details(row: dict[str, object]) -> None:
-    shown = {name: value for name, value in row.items() if value is not None}
-    for name in ("depth_public", "depth_secret"):
+def _filled(row: Row) -> dict[str, object]:
+    """The fields that say something: a cyclotomic ring's dimension is φ(m)."""
+    plain = () if row["subring"] else ("subring", "dimension")
+    return {name: value for name, value in row.items() if value is not None and name not in plain}
+
+
+def _print_details(row: Row) -> None:
+    shown = _filled(row)
+    for name in (name for name in ("depth_public", "depth_secret") if name in row):
         fewest, most = shown.pop(f"{name}_safe", None), shown.pop(name, None)
         depth = f"{most}" if fewest == most else f"{fewest} or {most}, varying between runs"
         shown[name] = "none: a fresh ciphertext does not decrypt" if most is None else f"{depth} (predicted)"
-    print_record(shown, "table", hidden=["context_builder"])
-    click.echo(f"\n{row['context_builder']}")
+    print_record(shown, "table", hidden=[*_CODE, "notes"])
+    if code := [str(row[name]) for name in _CODE if name in row]:
+        click.echo("\n".join(["", *code]))
+
+
+def _print_table(rows: list[dict[str, Any]], details: bool) -> None:
+    if details:
+        for index, row in enumerate(rows):
+            if index:
+                click.echo()
+            _print_details(row)
+    else:
+        first = _filled(rows[0])
+        print_rows(rows, "table", columns=[name for name in _COLUMNS if name in first])
+        common = [f"{name} = {first[name]}" for name in ("p", "r", "bits", "c", "key_weight") if name in first]
+        click.echo("\n" + ", ".join(common))
+    for note in dict.fromkeys(note for row in rows for note in row["notes"]):
+        concerned = [str(row["m"]) for row in rows if note in row["notes"]]
+        click.echo(f"\n{note}" if len(concerned) == len(rows) else f"\nFor m = {', '.join(concerned)}: {note}")
 
 
 @click.command("rings")
 @flags_of("rings")
 @format_option
 def command(output_format: str, limit: int | None, **options: Any) -> None:
-    """Describe a cyclotomic ring, or list rings by rising m: slots, HElib's modulus chain and security.
+    """Describe rings, or list them by rising m: slots, HElib's modulus chain and security.
 
     \b
     The least m with at least 500 slots at 128 bits:
@@ -36,14 +63,9 @@ def command(output_format: str, limit: int | None, **options: Any) -> None:
     most = _ROWS_IN_A_TABLE if output_format == "table" else DEFAULT_LIMIT
     found = rings(limit=most + 1 if limit is None else limit, **options)  # one more shows whether the list is cut
     rows = found[:most] if limit is None else found
-    if output_format == "table" and "context_builder" in rows[0]:
-        for index, row in enumerate(rows):
-            if index:
-                click.echo()
-            _print_details(row)
+    if output_format == "table":
+        _print_table(rows, options["details"] or limit == 1 or len(options["m"] or ()) == 1)
     else:
-        print_rows(rows, output_format, columns=_COLUMNS)
-        if output_format == "table":
-            click.echo("\np = {p}, r = {r}, bits = {bits}, c = {c}".format(**rows[0]))
+        print_rows(rows, output_format)
     if len(found) > len(rows):
         click.echo(f"only the first {most} rings are listed: add filters, or --limit 0 for all", err=True)

@@ -40,6 +40,8 @@ class CiphertextLayout:
     table_bytes: int
     keeps_special: bool = False  # whether a ciphertext keeps the special primes after a key switch
     merges_digits: bool = False  # whether a key switch takes only the special primes and digits that it needs
+    in_periods: bool = False  # whether a spectrum is as short as a row, and summed rotations share inverse transforms
+    unit_primes: bool = True  # if not, a ciphertext carries a correction factor, which sums must reconcile
 
     def primes_at(self, capacities: Reals) -> Reals:
         return np.clip(np.ceil((capacities + self.resting_noise) / self.prime_bits), 1, self.primes)

@@ -44,8 +44,7 @@ class Periods:
         """From a polynomial modulo X^m - 1 that H fixes. For a prime q of m, the powers of ζ^(m/q) add up to 0."""
         m, residues = self._m, np.arange(self._m)
         for prime, _ in unit_group.factor(m):
-            zero_there = prime * pow(prime, -1, m // prime)  # 0 modulo this prime, and 1 modulo the others
-            coefficients = (coefficients - coefficients[residues * zero_there % m]) % self._t
+            coefficients = (coefficients - coefficients[residues * unit_group.lift(0, prime, m) % m]) % self._t
         return self._matrix(coefficients[self._cosets[:, 0]], labels)
 
     def decoding(self, values: Integers, labels: Integers) -> Correlation:

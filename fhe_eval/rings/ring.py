@@ -55,8 +55,9 @@ class Ring:
 
     @property
     def native(self) -> tuple[bool, ...]:
-        """Whether each dimension is good: its generator has the same order in Z_m^* as in the slot group."""
-        return tuple(pow(generator, order, self.m) == 1 for generator, order in self._dimensions)
+        """Whether each dimension is good: its generator has the same order on the ring as in the slot group."""
+        fixing = unit_group.powers(pow(self.p, self.d, self.m), self.order // self.d, self.m)
+        return tuple(pow(generator, order, self.m) in fixing for generator, order in self._dimensions)
 
     @functools.cached_property
     def exponent(self) -> int:

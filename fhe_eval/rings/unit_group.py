@@ -60,6 +60,11 @@ def cyclic_factors(m: int, x: int) -> tuple[tuple[int, int], ...]:
     return tuple(factors)
 
 
+def lift(x: int, q: int, m: int) -> int:
+    """The residue modulo m that is x modulo q, and 1 modulo m/q."""
+    return (1 + (x - 1) * (m // q) * pow(m // q, -1, q)) % m
+
+
 def generators(m: int) -> list[int]:
     """One generator for each cyclic factor of Z_m^*."""
     found = []
@@ -70,7 +75,7 @@ def generators(m: int) -> list[int]:
             local = [next(g for g in range(2, q) if g % prime and multiplicative_order(g, q, size) == size)]
         else:
             local = [-1, 5] if q > 2 else []
-        found += [(1 + (g - 1) * (m // q) * pow(m // q, -1, q)) % m for g in local]
+        found += [lift(g, q, m) for g in local]
     return found
 
 

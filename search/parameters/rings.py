@@ -6,18 +6,15 @@ least prime and that prime's full power, so both need only one multiplicative or
 
 import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fhe_eval.backends.checks import check_chain
-from fhe_eval.backends.helib import chain as params
 from fhe_eval.rings import unit_group
 from fhe_eval.rings.ring import MAX_M, MAX_SUBRING_M, MIN_M, Ring, check_conductor, plaintext_modulus, ring
-from fhe_eval.rings.security import level, security_helib, security_lwe
 from fhe_eval.rings.unit_group import Integers
 
 _MOST_ORDER = 1024  # of p modulo m, in a subring worth using: a larger one makes setting up the slots slow
@@ -56,6 +53,11 @@ class RingTable:
     slots: Integers
     subring: int = 0  # as in `Ring`
 
+    @classmethod
+    def of(cls, on: Ring) -> "RingTable":
+        m, phi, d, slots = np.array([[on.m], [on.phi], [on.d], [on.slots]])
+        return cls(on.p, m, phi, d, slots, on.subring)
+
     @property
     def dimension(self) -> Integers:
         return self.slots * self.d
@@ -74,6 +76,17 @@ class RingTable:
 
     def where(self, keep: NDArray[np.bool_]) -> "RingTable":
         return RingTable(self.p, self.m[keep], self.phi[keep], self.d[keep], self.slots[keep], self.subring)
+
+    def matching(
+        self, slots: int | None = None, min_slots: int = 1, odd_slots: bool = False, field_degree: int = 1
+    ) -> "RingTable":
+        """Those whose slots are as asked, and contain GF(p^field_degree)."""
+        keep = (self.slots >= min_slots) & (self.d % field_degree == 0)
+        if slots is not None:
+            keep &= self.slots == slots
+        if odd_slots:
+            keep &= self.slots % 2 == 1
+        return self.where(keep)
 
 
 def _is_smooth(numbers: Integers) -> NDArray[np.bool_]:
@@ -142,33 +155,15 @@ def _all_rings(p: int, m_max: int, with_subrings: bool) -> RingTable:
     return RingTable(p, m, phi, d, phi // d)
 
 
-def sweep(
-    p: int,
-    m_max: int = MAX_M,
-    *,
-    m_min: int = MIN_M,
-    slots: int | None = None,
-    min_slots: int = 1,
-    odd_slots: bool = False,
-    field_degree: int = 1,
-    subring: int = 0,
-) -> RingTable:
-    """The rings with m_min <= m <= m_max, m prime to p, whose slots are as asked and contain GF(p^field_degree).
-
-    With `subring`, the subrings with slots of that degree instead.
-    """
+def sweep(p: int, m_max: int = MAX_M, *, subring: int = 0, **filters: Any) -> RingTable:
+    """The rings up to m_max, or the subrings with slots of degree `subring`, that pass the filters of `matching`."""
     plaintext_modulus(p)
     check_conductor(m_max, subring > 0, "a largest m")
     rings = _all_rings(p, m_max, subring > 0)
     if subring:
-        rings = rings.where(rings.d % subring == 0)
+        rings = rings.matching(field_degree=subring)
         rings = RingTable(p, rings.m, rings.phi, np.full_like(rings.d, subring), rings.slots, subring)
-    keep = (rings.m >= m_min) & (rings.slots >= min_slots) & (rings.d % field_degree == 0)
-    if slots is not None:
-        keep &= rings.slots == slots
-    if odd_slots:
-        keep &= rings.slots % 2 == 1
-    return rings.where(keep)
+    return rings.matching(**filters)
 
 
 @functools.lru_cache(maxsize=4)
@@ -181,26 +176,3 @@ def useful_subrings(p: int, degree: int, m_max: int = MAX_SUBRING_M) -> RingTabl
     for each in rings:
         least.setdefault((each.slots, each.ring().cycle_orders(degree)[-1]), each.m)
     return rings.where(np.isin(rings.m, list(least.values())))
-
-
-def secure_chains(
-    rings: Iterable[RingRecord],
-    r: int,
-    bits: int,
-    c: int,
-    security: float,
-    estimate: str,
-    key_weight: int | None = None,
-) -> Iterator[params.BgvParameters]:
-    """HElib's chain on each of the rings where it reaches `security`. Primes are enumerated only where it might."""
-    check_chain(bits, c)
-    for each in rings:
-        m, p, n = each.m, each.p, each.dimension
-        if key_weight and key_weight > n:
-            continue
-        least = params.least_log2_pq(m, each.phi, p, r, bits, c, key_weight)
-        lwe = None if key_weight else security_lwe(n, least)
-        if level(security_helib(m, n, least, key_weight), lwe, estimate) >= security:
-            chain = params.bgv_parameters(m, p, r, bits, c, key_weight, subring=each.subring)
-            if chain.level(estimate) >= security:
-                yield chain

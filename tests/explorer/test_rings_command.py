@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from fhe_eval.backends.helib.chain import bgv_parameters
+from search.parameters.rings import sweep
+
 CONTEXTS = list(csv.DictReader((Path(__file__).parents[1] / "data/helib/contexts.csv").read_text().splitlines()))
 
 
@@ -50,8 +53,61 @@ def test_depth_and_the_line_to_paste(cli):
 
 def test_a_sparse_key(cli):
     (found,) = rings(cli, "--m 4051 --bits 200 --c 2 --key-weight 120")
-    assert found["security"] == pytest.approx(49.5851, abs=1e-4) and found["security_lwe"] is None
+    assert found["security"] == pytest.approx(49.5851, abs=1e-4) and 0 < found["security_lwe"] < 80
     assert ".skHwt(120)" in found["context_builder"]
+
+
+@pytest.mark.parametrize(
+    ("line", "estimator"),
+    [("--m 30269 --key-weight 120", 181.0), ("--m 65536 --p 65537 --bits 220 --key-weight 128", 234.4)],
+)
+def test_sparse_keys_are_rated_below_the_estimators_hybrid_attack(cli, line, estimator):
+    (found,) = rings(cli, line)
+    assert 0.85 * estimator < found["security_lwe"] <= estimator < found["security"] and found["notes"] == []
+    assert cli("rings", *line.split(), "--security", int(estimator) + 1).status == 1
+
+
+def test_a_light_key_has_the_lwe_figure_and_its_caveats(cli):
+    line = "--m 32768 --p 65537 --bits 320 --c 6 --key-weight 64 --security 80 --estimate lwe"
+    text = cli("rings", *line.split()).out
+    assert "HElib rates no weight below 120" in text and "outside the range of its fit" in text
+
+
+def test_every_m_gets_its_row(cli):
+    line = "--m 4145 --m 4255 --m 1157 --bits 100 --c 2"
+    assert [row["security"] for row in rings(cli, line)] == pytest.approx([62.86, 59.21, 6.06], abs=0.005)
+    assert [row.split()[0] for row in cli("rings", *line.split()).out.splitlines()[2:5]] == ["4145", "4255", "1157"]
+
+
+def test_a_stated_modulus(cli):
+    (found,) = rings(cli, "--m 8192 --p 65537 --log2-modulus 103")
+    assert (found["log2_pq"], found["bits"], found["log2_q"]) == (103, None, None)
+    assert 130 < found["security_lwe"] <= 136.3 and 130 < found["security"] <= 136.3  # the lattice estimator's uSVP
+    assert rings(cli, "--m 8192 --log2-modulus 103") == [found]
+    assert "132.8" in cli("rings", "--m", 8192, "--log2-modulus", 103).out
+    (least,) = rings(cli, "--log2-modulus 103 --security 128 --m-max 9000 --limit 1")
+    assert 3900 < least["phi"] < 4096
+
+
+def test_a_subring(cli):
+    (found,) = rings(cli, "--m 524287 --subring")
+    assert (found["subring"], found["slots"], found["dimension"], found["native"]) == (True, 27594, 27594, [1])
+    assert found["security_lwe"] < rings(cli, "--m 524287")[0]["security_lwe"] / 19 and "context_builder" not in found
+    assert "outside the HE standard" in cli("rings", "--m", 524287, "--subring").out
+    listed = rings(cli, "--subring --field-degree 8 --m-max 175000 --slots 3584")
+    assert (172961, 28672) in [(row["m"], row["dimension"]) for row in listed]
+
+
+@pytest.mark.parametrize(
+    ("p", "bits", "c", "estimate", "weight"),
+    [(2, 119, 1, "min", None), (65537, 59, 9, "helib", 150), (3, 179, 3, "lwe", None), (2, 59, 2, "lwe", 64)],
+)
+def test_pruning_loses_no_secure_ring(cli, p, bits, c, estimate, weight):
+    chains = [bgv_parameters(each.m, p, 1, bits, c, weight) for each in sweep(p, 9000, slots=6) if each.phi > 150]
+    expected = [chain.m for chain in chains if chain.level(estimate) >= 100]
+    line = f"--p {p} --bits {bits} --c {c} --estimate {estimate} --slots 6 --m-max 9000 --security 100"
+    assert 0 < len(expected) < len(chains)
+    assert [row["m"] for row in rings(cli, line + (f" --key-weight {weight}" if weight else ""))] == expected
 
 
 def test_csv_has_helibs_columns_first(cli):
@@ -81,7 +137,20 @@ def test_a_list_says_when_it_was_cut(cli):
         ("--m 31 --c 0", 2, "digits"),
         ("--m 31 --key-weight 64", 2, "weight"),
         ("--m-max 31 --key-weight 64", 2, "weight"),
-        ("--m 4051 --key-weight 120 --security 80 --estimate lwe", 2, "sparse"),
+        ("--m 32768 --p 65537 --bits 320 --c 6 --key-weight 64 --security 80", 1, "HElib rates no weight below 120"),
+        ("--m-max 999 --key-weight 64 --security 80", 1, "HElib rates no weight below 120"),
+        ("--m 31 --m 4096", 2, "divides"),
+        ("--m 30269 --m 31 --security 128", 1, "m = 31 gives"),
+        ("--m 63 --subring", 2, "square factor"),
+        ("--m 31 --subring --field-degree 8", 2, "degree 5"),
+        ("--m 1427953", 2, "out of range"),
+        ("--m 1271 --subring --bootstrap", 2, "exclude"),
+        ("--m 1271 --bootstrap --r 25", 1, "too large"),
+        ("--m 32768 --p 65537 --bootstrap", 1, "no grid"),
+        ("--m-max 999 --bootstrap --r 25", 1, "bootstrapped"),
+        ("--m 31 --log2-modulus 100 --bits 50", 2, "leave out"),
+        ("--m 31 --log2-modulus 4", 2, "16 or more"),
+        ("--m 8192 --log2-modulus 218 --security 128", 1, "lower --log2-modulus"),
         ("--m 31 --m-max 99", 2, "exclude"),
         ("", 2, "--m"),
         ("--m 31 --odd-slots", 1, "6 slots"),

@@ -1,4 +1,4 @@
-"""The modulus chain that HElib 2.3 builds for BGV (64-bit, without HEXL, not bootstrappable), and its security.
+"""The modulus chain that HElib 2.3 builds for BGV (64-bit, without HEXL), and its security.
 
 *Ciphertext primes* multiply to Q, of at least `bits` bits. They are cut into at most c *digits* for key switching, and
 *special primes*, with product P, absorb the noise of the largest digit. Security depends on PQ. *Small primes* belong
@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fhe_common.errors import InputError
-from fhe_eval.backends.checks import MAX_BITS as MAX_BITS
 from fhe_eval.backends.checks import check_chain
 from fhe_eval.backends.interface import Setup
 from fhe_eval.rings import security, unit_group
@@ -71,8 +70,8 @@ class BgvParameters:
         return security.security_helib(self.m, self.dimension, self.total_modulus, self.key_weight)
 
     @property
-    def security_lwe(self) -> float | None:
-        return None if self.key_weight else security.security_lwe(self.dimension, self.total_modulus)
+    def security_lwe(self) -> float:
+        return security.security_lwe(self.dimension, self.total_modulus, self.key_weight)
 
     def level(self, estimate: str) -> float:
         """The security by the estimate "helib", "lwe" or "min"."""
@@ -116,19 +115,32 @@ def _special_bits(m: int, phi: int, p: int, t: int, digits: int, largest_digit: 
     return max(size, 1.0)
 
 
+def check_key_weight(on: Ring, weight: int | None) -> None:
+    if weight is not None and not 1 <= weight <= on.dimension:
+        raise InputError(f"a key of weight {weight} does not fit m = {on.m}: take a weight from 1 to {on.dimension}")
+
+
 @functools.lru_cache(maxsize=1 << 14)
 def bgv_parameters(
-    m: int, p: int, r: int, bits: int, c: int, key_weight: int | None = None, exact: bool = True, subring: int = 0
+    m: int,
+    p: int,
+    r: int,
+    bits: int,
+    c: int,
+    key_weight: int | None = None,
+    exact: bool = True,
+    subring: int = 0,
+    lift: int = 0,
 ) -> BgvParameters:
     """HElib's chain, prime for prime. Unless `exact`, each prime has its typical size, which is only good for pruning.
 
     log2 PQ is then usually within a bit, but can be off by several where the special primes change width or number.
+    A bootstrappable context has special primes for a plaintext modulus that is larger by the factor p^lift.
     """
     phi = ring(m, p, subring).phi
     t = p if r == 1 else plaintext_modulus(p, r)
     check_chain(bits, c)
-    if key_weight is not None and not 1 <= key_weight <= phi:
-        raise InputError(f"a key of weight {key_weight} does not fit m = {m}: take a weight from 1 to φ(m) = {phi}")
+    check_key_weight(ring(m, p, subring), key_weight)
     used: Counter[int] = Counter()
 
     def take(width: int) -> float:
@@ -147,7 +159,7 @@ def bgv_parameters(
     length, longer = divmod(len(primes), digits)
     runs = (length + 1,) * longer + (length,) * (digits - longer)
     largest = max(sum(primes[end - run : end]) for run, end in zip(runs, itertools.accumulate(runs), strict=True))
-    target = _special_bits(m, phi, p, t, digits, largest, key_weight or phi / 2)
+    target = _special_bits(m, phi, p, t * p**lift, digits, largest, key_weight or phi / 2)
     special, width = _count_and_width(target, _NARROWEST_SPECIAL_PRIME)
     log2_pq = log2_q + sum(take(width) for _ in range(special))
     return BgvParameters(
@@ -180,10 +192,10 @@ def least_log2_pq(m: int, phi: int, p: int, r: int, bits: int, c: int, key_weigh
     )
 
 
-def context_builder(params: BgvParameters) -> str:
-    """The C++ statement that makes this context in HElib."""
+def context_builder(params: BgvParameters, **more: str) -> str:
+    """The C++ statement that makes this context in HElib. `more` are further calls, with their arguments."""
     settings = {"m": params.m, "p": params.p, "r": params.r, "bits": params.bits, "c": params.c}
     if params.key_weight:
         settings["skHwt"] = params.key_weight
-    calls = "".join(f".{name}({value})" for name, value in settings.items())
+    calls = "".join(f".{name}({value})" for name, value in (settings | more).items())
     return f"helib::Context context = helib::ContextBuilder<helib::BGV>(){calls}.build();"

@@ -2,9 +2,8 @@ import math
 
 import pytest
 
-from fhe_eval.backends.helib.chain import bgv_parameters
 from fhe_eval.rings.ring import ring
-from search.parameters.rings import secure_chains, sweep, useful_subrings
+from search.parameters.rings import sweep, useful_subrings
 
 
 @pytest.mark.parametrize("p", [2, 3, 17, 65537, 2**60 - 93])
@@ -37,19 +36,7 @@ def test_subrings_against_single_ones(p, k):
 
 
 def test_filters():
-    every = [ring(m, 2) for m in range(101, 2000, 2)]
-    assert sweep(2, 2000, m_min=100, slots=18).m.tolist() == [x.m for x in every if x.slots == 18]
-    chosen = sweep(2, 2000, m_min=100, min_slots=3, odd_slots=True, field_degree=4)
+    every = [ring(m, 2) for m in range(3, 2000, 2)]
+    assert sweep(2, 2000, slots=18).m.tolist() == [x.m for x in every if x.slots == 18]
+    chosen = sweep(2, 2000, min_slots=3, odd_slots=True, field_degree=4)
     assert chosen.m.tolist() == [x.m for x in every if x.slots >= 3 and x.slots % 2 and x.d % 4 == 0]
-
-
-@pytest.mark.parametrize(
-    ("p", "bits", "c", "estimate", "weight"),
-    [(2, 119, 1, "min", None), (65537, 59, 9, "helib", 150), (3, 179, 3, "lwe", None)],
-)
-def test_pruning_loses_no_secure_ring(p, bits, c, estimate, weight):
-    rings = [record for record in sweep(p, 9000, m_min=1000) if record.m % 11 == 1]
-    chains = [bgv_parameters(record.m, p, 1, bits, c, weight) for record in rings]
-    expected = [chain for chain in chains if chain.level(estimate) >= 100]
-    assert 0 < len(expected) < len(chains)
-    assert list(secure_chains(rings, 1, bits, c, 100, estimate, weight)) == expected

@@ -46,13 +46,9 @@ def test_sparse_keys_as_recorded_from_helib(bits, weight, log2_pq, level):
     assert (sparse.log2_pq, sparse.security) == pytest.approx((log2_pq, level), abs=1e-4)
 
 
-def test_sparse_keys_have_only_helibs_estimate():
+def test_the_least_of_both_estimates_counts_for_a_sparse_key():
     sparse = bgv_parameters(30269, 2, 1, 500, 2, 120)
-    assert sparse.security_lwe is None
-    assert sparse.level("min") == sparse.security < bgv_parameters(30269, 2, 1, 500, 2).security
-    assert bgv_parameters(30269, 2, 1, 500, 2, 64).security == 0
-    with pytest.raises(InputError, match="sparse"):
-        sparse.level("lwe")
+    assert sparse.level("min") == sparse.level("lwe") == sparse.security_lwe < sparse.security == sparse.level("helib")
 
 
 def test_the_fit_is_just_below_every_point_of_its_table():

@@ -1,0 +1,117 @@
+"""Contexts in which HElib can recrypt, after Halevi and Shoup's *Bootstrapping for HElib*.
+
+Its linear maps between slots and coefficients need m cut into coprime factors, `mvec`, with one dimension of slots for
+each. The order of p modulo the last factor must be the whole of d. Every other factor's units must be cyclic, and so
+must the last one's modulo p. A dimension's generator is 1 modulo every factor but its own.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from fhe_eval.backends.helib import noise
+from fhe_eval.backends.helib.chain import BgvParameters, bgv_parameters, context_builder
+from fhe_eval.rings import unit_group
+from fhe_eval.rings.ring import MIN_M, Ring, ring
+from fhe_eval.rings.security import LEAST_HELIB_WEIGHT
+
+DEFAULT_BITS = 600
+DEFAULT_WEIGHT = LEAST_HELIB_WEIGHT
+_SAFETY_BITS = 10
+_LARGEST_MODULUS = 2**30 - 2  # of p^e
+
+# What follows the context: its keys, and the recryption of a ciphertext whose slots hold integers.
+RECRYPTION = """\
+helib::SecKey secret(context);
+secret.GenSecKey();
+helib::addSome1DMatrices(secret);
+helib::addFrbMatrices(secret);
+secret.genRecryptData();
+const helib::PubKey& key = secret;
+helib::Ctxt ciphertext(key);
+key.Encrypt(ciphertext, helib::Ptxt<helib::BGV>(context, std::vector<long>(context.getNSlots(), 1)));
+key.thinReCrypt(ciphertext);"""
+
+
+@dataclass(frozen=True)
+class Factoring:
+    mvec: tuple[int, ...]
+    gens: tuple[int, ...]
+    ords: tuple[int, ...]  # negative for a bad dimension, as in HElib's tables
+
+    @property
+    def native(self) -> tuple[bool, ...]:
+        return tuple(order > 0 for order in self.ords)
+
+
+def _last_factors(on: Ring) -> Iterator[int]:
+    """Those with the fewest primes first, then the least. It takes in a lone 2, and 8 or any higher power."""
+    powers = [prime**exponent for prime, exponent in unit_group.factor(on.m)]
+    for count in range(1, len(powers) + 1):
+        for last in sorted(map(math.prod, itertools.combinations(powers, count))):
+            if last >= MIN_M and on.m // last % 8 in (1, 3, 4, 5, 7):
+                part = ring(last, on.p)
+                if part.d == on.d and part.exponent == part.slots:
+                    yield last
+
+
+def factoring(on: Ring) -> Factoring | None:
+    """None if HElib cannot bootstrap on this ring."""
+    if (last := next(_last_factors(on), None)) is None:
+        return None
+    others = sorted((prime**exponent for prime, exponent in unit_group.factor(on.m // last)), reverse=True)
+    dimensions = [(q, unit_group.generators(q)[0], unit_group.cyclic_factors(q, 1)[0][0]) for q in others]
+    if (part := ring(last, on.p)).slots > 1:
+        dimensions.append((last, part.gens[0], part.slots if part.native[0] else -part.slots))
+    gens = tuple(unit_group.lift(generator, q, on.m) for q, generator, _ in dimensions)
+    return Factoring((*others, last), gens, tuple(order for _, _, order in dimensions))
+
+
+def digits_to_remove(on: Ring, r: int, weight: int) -> int | None:
+    """HElib's e - e': the low digits, in base p, that recryption rounds away. None if p^r is too large for it.
+
+    The ciphertext is switched to the modulus p^e + 1 and made divisible by p^e'. Decrypting it must not wrap round.
+    """
+    p = on.p
+    deviation = math.sqrt(on.phi / on.m * weight * 2 ** len(unit_group.factor(on.m)) / 3) / 2
+    bound = 0.5 + 10 * deviation
+    exponents = list(itertools.takewhile(lambda e: p**e <= _LARGEST_MODULUS, itertools.count()))
+
+    def holds(e: int, divisible: int) -> bool:
+        excess = 0 if divisible == 0 else p**divisible * (1 + (1 / 4**divisible if p == 2 else 1 / p**e))
+        return bool(p**e >= 2 * bound * (excess + 2 * p**r + 2))
+
+    return min((e - low for e in exponents[r + 1 :] for low in range(e) if holds(e, low)), default=None)
+
+
+@dataclass(frozen=True)
+class BootstrappableContext:
+    params: BgvParameters
+    factoring: Factoring
+    removed: int  # `digits_to_remove`
+
+    def builder(self) -> str:
+        lists = {name: ", ".join(map(str, values)) for name, values in vars(self.factoring).items()}
+        vectors = {name: f"std::vector<long>{{{values}}}" for name, values in lists.items()}
+        return context_builder(self.params, bootstrappable="true", **vectors)
+
+    def capacity(self) -> int:
+        """What thin recryption leaves, erring low: most of all for a large r, where HElib has shallower circuits.
+
+        It multiplies the encrypted key by a constant, applies a matrix for each factor, and then extracts digits by
+        p-th powers, all modulo a larger power of p.
+        """
+        p, digits = self.params.p, self.removed + self.params.r
+        wide = replace(self.params, t=p**digits)
+        start = max(noise.fresh_noise(wide, public=False), noise.key_switch_noise(wide))
+        linear = (1 + len(self.factoring.mvec)) * noise.constant_norm(wide) + math.log2(wide.phi)
+        powers = (digits - 1) * (p - 1).bit_length() * noise.product_cost(wide)
+        return math.floor(wide.log2_q - start - linear - powers - _SAFETY_BITS)
+
+
+def bootstrappable(on: Ring, r: int, bits: int, c: int, weight: int) -> BootstrappableContext | None:
+    cut, removed = factoring(on), digits_to_remove(on, r, weight)
+    if cut is None or removed is None:
+        return None
+    return BootstrappableContext(bgv_parameters(on.m, on.p, r, bits, c, weight, lift=removed), cut, removed)
