@@ -66,7 +66,7 @@ class Stage(Part):
 
 class Chain:
     def __init__(self, circuit: Circuit) -> None:
-        graph, state = circuit.nodes, _state_nodes(circuit)
+        graph, state, width = circuit.nodes, _state_nodes(circuit), circuit.data.length
         self.circuit, self.state = circuit, set(state)
         self.cuts: dict[int, list[int]] = {}  # the live nodes, by the index of the first node after the cut
         last_use = {j: i for i in state for j in graph[i].operands}
@@ -76,7 +76,7 @@ class Chain:
                 if last_use[j] == i:
                     live.pop(j, None)
             live[i] = graph[i].length
-            if sum(live.values()) == circuit.data.length or i == circuit.output:
+            if sum(live.values()) == width or i == circuit.output:
                 self.cuts[i + 1] = list(live)
         self._order, self._places = state, list(self.cuts)
         ends = {graph[i].round: i + 1 for i in state} | {circuit.rounds: circuit.output + 1}

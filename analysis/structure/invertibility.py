@@ -113,7 +113,7 @@ def _preimage(link: Part, y: Values, draws: Draws | None) -> Values | None:
     solutions = []
     for row in digits(domain, domain.subtract(constant, y)):
         (solution,) = kernel(np.column_stack([matrix, row]), domain.p)
-        solutions.append(solution[:-1] * pow(int(solution[-1]), -1, domain.p) % domain.p)
+        solutions.append(solution[:-1].astype(object) * pow(int(solution[-1]), -1, domain.p) % domain.p)
     return from_digits(domain, np.array(solutions))
 
 

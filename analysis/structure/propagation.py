@@ -113,7 +113,7 @@ def _step(circuit: Circuit, node: Node, given: list[Measure], rules: Rules, draw
         case Op.TOP_BITS | Op.LIFT:
             return rules.anything(a)
         case Op.ROTATE | Op.GATHER if draws:
-            return np.take(a, indices(node, len(a), draws)[0], axis=0)
+            return np.asarray(a[indices(node, len(a), draws)[0]])
         case Op.ROTATE:
             amounts = set(attribute.options) if isinstance(attribute, Amount) else {node.held(int)}
             if len(amounts) > 1 and idempotent and (a == a[0]).all():
