@@ -49,8 +49,7 @@ class Plan:
 
     @property
     def message_bits(self) -> int:
-        plaintext = self.design.plaintext
-        return self.lanes * plaintext.length * plaintext.domain.bits
+        return self.lanes * self.design.plaintext.length * self.design.element_bits
 
     def as_dict(self) -> dict[str, str | int]:
         """The fields with which every fit and every timing begins."""

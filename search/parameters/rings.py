@@ -19,6 +19,7 @@ from fhe_eval.rings.unit_group import Integers
 
 _MOST_ORDER = 1024  # of p modulo m, in a subring worth using: a larger one makes setting up the slots slow
 _MOST_DIMENSION = 140_000
+_PERIODS_COST = 1.15  # for each dimension, where the powers of X cost 1 for each of an odd m
 _SMOOTH = (2, 3, 5, 7)
 
 
@@ -96,10 +97,13 @@ def _is_smooth(numbers: Integers) -> NDArray[np.bool_]:
 
 
 def _sizes(m: Integers, dimension: Integers, subring: int) -> NDArray[np.float64]:
-    """A subring's transform is a convolution, which is padded to twice its length unless that length is smooth."""
+    """In Gauss periods a transform is a convolution, padded to twice its length unless that length is smooth."""
+    smooth = _is_smooth(dimension)
     if subring:
-        return np.where(_is_smooth(dimension), dimension, 2.0 * dimension)
-    return m / np.where(m % 2, 1, np.where(m & (m - 1), 2, 4))
+        return np.where(smooth, dimension, 2.0 * dimension)
+    in_powers = m / np.where(m % 2, 1, np.where(m & (m - 1), 2, 4))
+    squarefree = (m % 2 == 1) & (m % 9 > 0) & (m % 25 > 0) & (m % 49 > 0)  # given that φ(m) is smooth
+    return np.where(smooth & squarefree, np.minimum(in_powers, _PERIODS_COST * dimension), in_powers)
 
 
 def _sieve(m_max: int) -> tuple[Integers, Integers]:
