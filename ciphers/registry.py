@@ -44,7 +44,8 @@ class DesignName(NamedTuple):
 
 @cache
 def library_families() -> dict[str, Family]:
-    modules = (importlib.import_module(f"ciphers.library.{name}") for name in _MODULES)
+    names = [*(f"ciphers.library.{name}" for name in _MODULES), "ciphers.structures.family"]
+    modules = map(importlib.import_module, names)
     return {item.name: item for module in modules for item in vars(module).values() if isinstance(item, Family)}
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ciphers.fingerprint import fingerprint
-from ciphers.registry import library_families, library_names, load_design, load_family
+from ciphers.registry import DesignName, library_families, library_names, load_design, load_family
 from fhe_common.errors import InputError
 
 
@@ -65,6 +65,34 @@ def test_any_text_is_a_design_or_an_input_error(text):
         assert "\n" not in str(error)
     else:
         assert load_design(name).name == name
+
+
+PIECES = st.sampled_from([*":=,/ \n\0~", ".py", ".PY", "a", "n", "7", "-1", "2^9", "rasta", "simon", "rounds", "é"])
+
+
+@given(st.lists(PIECES, max_size=8).map("".join))
+def test_any_name_is_split_and_then_loaded_or_refused(text):
+    name = DesignName.parse(text)
+    assert text.strip().startswith(name.head) and text.strip().endswith(name.assignments)
+    assert not name.file or (name.file.lower().endswith(".py") and name.head.startswith(name.file))
+    try:
+        assert load_design(text).family in ("rasta", "simon")
+    except InputError as error:
+        assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("text", "file", "attribute", "parameters"),
+    [
+        ("a.py", "a.py", "", {}),
+        ("a.py:Rounds=3", "a.py", "", {"Rounds": "3"}),
+        ("old.py/a b.PY : name : x=y.py, n=2", "old.py/a b.PY", "name", {"x": "y.py", "n": "2"}),
+        ("Rasta:N=3", "", "", {"n": "3"}),
+    ],
+)
+def test_parts_of_a_name(text, file, attribute, parameters):
+    name = DesignName.parse(text)
+    assert (name.file, name.attribute, name.parameters()) == (file, attribute, parameters)
 
 
 @pytest.mark.parametrize("family", library_families().values(), ids=lambda family: family.name)

@@ -1,0 +1,250 @@
+"""NIST and eSTREAM files, messages of several blocks, and orders of bits. AES answers come from pycryptodome."""
+
+import json
+import random
+import textwrap
+from pathlib import Path
+
+import pytest
+from Cryptodome.Cipher import AES
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ciphers.registry import load_design
+from ciphers.vectors import read_vectors
+from ciphers.vectors.cases import failures
+from fhe_common.errors import InputError
+
+KEY, IV = bytes.fromhex("fc1b1af75abc7f35fb02"), bytes.fromhex("2106758565f269bc4209")
+ASCON = """\
+Count = 1
+Key = 000102030405060708090A0B0C0D0E0F
+Nonce = 000102030405060708090A0B0C0D0E0F
+PT =
+AD =
+CT = E355159F292911F794CB1432A0103A8A
+
+Count = 34
+Key = 000102030405060708090A0B0C0D0E0F
+Nonce = 000102030405060708090A0B0C0D0E0F
+PT = 00
+AD =
+CT = BC18C3F4E39ECA7222490D967C79BFFC92
+"""
+
+
+@pytest.fixture
+def check(cli, tmp_path):
+    def run(content, *flags):
+        path = tmp_path / ("saved.txt" if isinstance(content, str) else "saved.json")
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return cli("check-vectors", path, *flags, "--format", "json")
+
+    return run
+
+
+def aes_answer(seed, blocks=1, key_bytes=16, iterations=1):
+    key, plaintext = random.Random(seed).randbytes(key_bytes), random.Random(~seed * 7).randbytes(16 * blocks)
+    ciphertext = plaintext
+    for _ in range(iterations):
+        ciphertext = AES.new(key, AES.MODE_ECB).encrypt(ciphertext)
+    return {"KEY": key.hex(), "PLAINTEXT": plaintext.hex(), "CIPHERTEXT": ciphertext.hex()}
+
+
+def response_file(answers, kind="MMT"):
+    def section(title, names):
+        cases = (f"COUNT = {i}\n" + "".join(f"{n} = {each[n]}\n" for n in names) for i, each in enumerate(answers))
+        return f"[{title}]\n\n" + "\n".join(cases) + "\n"
+
+    head = f"# CAVS 11.1\n# AESVS {kind} test data for ECB\n# Key Length : 128\n\n"
+    return (
+        head
+        + section("ENCRYPT", ["KEY", "PLAINTEXT", "CIPHERTEXT"])
+        + section("DECRYPT", ["KEY", "CIPHERTEXT", "PLAINTEXT"])
+    )
+
+
+def trivium_stream(key, iv, count, clocks=1152):
+    """On three integers as registers, with the loading and the bit order of eSTREAM's code."""
+
+    def register(loaded):
+        return int("".join(f"{byte:08b}" for byte in reversed(loaded))[::-1], 2)
+
+    a, b, c, bits = register(key), register(iv), 7 << 108, 0
+    for i in range(-clocks, 8 * count):
+        t1, t2, t3 = a >> 65 ^ a >> 92, b >> 68 ^ b >> 83, c >> 65 ^ c >> 110
+        bits |= ((t1 ^ t2 ^ t3) & 1) << i if i >= 0 else 0
+        fed = t3 ^ c >> 108 & c >> 109 ^ a >> 68, t1 ^ a >> 90 & a >> 91 ^ b >> 77, t2 ^ b >> 81 & b >> 82 ^ c >> 86
+        a, b, c = ((old << 1 | new & 1) % 2**111 for old, new in zip((a, b, c), fed, strict=True))
+    return bits.to_bytes(count, "little")
+
+
+def estream_file(iv=IV, starts=(0, 48), size=24, clocks=100):
+    stream, digest = trivium_stream(KEY, iv, starts[-1] + size, clocks), 0
+    for start in range(0, len(stream), size):
+        digest ^= int.from_bytes(stream[start : start + size])
+    parts = {f"stream[{start}..{start + size - 1}]": stream[start : start + size] for start in starts}
+    fields = {"key": KEY, "IV": iv, **parts, "xor-digest": digest.to_bytes(size)}
+    lines = (f"{name:>28} = " + f"\n{'':31}".join(textwrap.wrap(v.hex().upper(), 32)) for name, v in fields.items())
+    head = "Primitive Name: TRIVIUM\n=======\nKey size: 80 bits\n\nTest vectors -- set 1\n=======\n\n"
+    return head + "Set 1, vector#  0:\n" + "\n".join(lines) + "\n\n\nEnd of test vectors\n"
+
+
+SHORT_TRIVIUM = ("--design", "trivium:rounds=100")
+NIST = response_file([aes_answer(1), aes_answer(2, blocks=3)])
+
+
+@pytest.mark.parametrize("bits", [128, 256])
+def test_a_nist_response_file(check, bits):
+    text = response_file([aes_answer(blocks, blocks, bits // 8) for blocks in (1, 2, 3)])
+    assert check(text, "--design", f"aes-{bits}").json[0]["passed"] == 6
+    wrong = check(text.rstrip()[:-2] + "00", "--design", f"aes-{bits}")
+    assert (wrong.status, wrong.json[0]["passed"]) == (1, 5) and "COUNT = 2 at line 34: encryption gives" in wrong.err
+
+
+def test_a_monte_carlo_file_is_iterated(check, monkeypatch):
+    monkeypatch.setattr("ciphers.vectors.listings._MONTE_CARLO_ITERATIONS", 5)
+    answers = [aes_answer(1, iterations=5)]
+    assert [check(response_file(answers, kind), "--design", "aes-128").status for kind in ("MCT", "MMT")] == [0, 1]
+
+
+def test_an_aead_file(check):
+    assert check(ASCON, "--design", "ascon-128").json[0]["passed"] == 2
+    assert check(ASCON.replace("FC92", "FC93"), "--design", "ascon-128").json[0]["passed"] == 1
+    assert "where the file has 144" in check(ASCON.replace("FC92", "FC9200"), "--design", "ascon-128").err
+
+
+@pytest.mark.parametrize("iv", [IV, IV[:4]], ids=["whole", "short"])
+def test_an_estream_file(check, iv):
+    text = estream_file(iv)
+    row = check(text, *SHORT_TRIVIUM).json[0]
+    assert (row["passed"], row["order"], row["checked_in_part"]) == (1, "estream", 0)
+    for name, message in [("stream[48..71] = ", "at index 384"), ("xor-digest = ", "another xor-digest")]:
+        at = text.index(name) + len(name)
+        assert message in check(f"{text[:at]}{int(text[at], 16) ^ 8:X}{text[at + 1 :]}", *SHORT_TRIVIUM).err
+
+
+def test_parts_beyond_a_designs_reach_are_named(check):
+    outcome = check(estream_file(starts=(0, 2400)), *SHORT_TRIVIUM)
+    assert (outcome.status, outcome.json[0]["checked_in_part"]) == (0, 1)
+    assert "leaves out stream[2400..2423], xor-digest" in outcome.err
+
+
+def test_estreams_order_is_suggested(check):
+    stream = trivium_stream(KEY, IV, 16)
+    assert stream.hex() == "ce638977da35fdcdae3305ec5efa6c8f"  # from eSTREAM's own program
+    case = {"key": KEY.hex(), "iv": IV.hex(), "plaintext": "00" * 16, "ciphertext": stream.hex()}
+    outcome = check({"design": "trivium", "cases": [case]})
+    assert outcome.status == 1 and "holds in eSTREAM's bit order; ask for that with --order estream" in outcome.err
+    assert check({"design": "trivium", "order": "eSTREAM", "cases": [case]}).status == 0
+
+
+def each_block_reversed(data):
+    return b"".join(data[at : at + 16][::-1] for at in range(0, len(data), 16))
+
+
+def bits_reversed(data):
+    return bytes(int(f"{byte:08b}"[::-1], 2) for byte in data)
+
+
+@pytest.mark.parametrize(
+    ("order", "turn"),
+    [
+        ("lsb-first", bits_reversed),
+        ("little-endian", each_block_reversed),
+        ("reversed", lambda data: bits_reversed(each_block_reversed(data))),
+    ],
+)
+def test_other_orders(check, order, turn):
+    case = {name: turn(bytes.fromhex(value)).hex() for name, value in aes_answer(0, blocks=2).items()}
+    document = {"design": "aes-128", "cases": [case]}
+    assert check(document).json[0]["holds_in_order"] == order
+    assert check(document, "--order", order).status == 0
+
+
+@pytest.mark.parametrize("plaintext", ["00" * 16, "80" + "00" * 15, "0" * 128])
+def test_the_ciphertext_tells_bare_hex_from_bits(check, plaintext):
+    stream = int.from_bytes(trivium_stream(KEY, IV, 16, 100), "big") ^ int(plaintext, 16)
+    case = {"key": KEY.hex(), "iv": IV.hex(), "plaintext": plaintext, "ciphertext": f"{stream:032x}"}
+    assert check({"order": "estream", "cases": [case]}, *SHORT_TRIVIUM).status == 0
+
+
+def test_designs_without_a_key_or_a_nonce(check, tmp_path):
+    (tmp_path / "a.py").write_text(
+        "from explorer import *\n"
+        "keyless = Design(GF2, 4, encrypt=lambda c: c.data(4).rot(1))\n"
+        "fresh = Design(GF2, 4, lambda c: c.key(4).rot(1))\n"
+    )
+    assert check({"design": "a.py:keyless", "cases": [{"plaintext": "0001", "ciphertext": "0010"}]}).status == 0
+    case = {"key": "0001", "plaintext": "1000", "ciphertext": "1010"}
+    assert check({"design": "a.py:fresh", "cases": [case]}).status == 0
+    assert "serves one block" in check({"design": "a.py:fresh", "cases": [case | {"plaintext": "0x00"}]}).err
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        (NIST, (), "give one, as in --design"),
+        (NIST, ("--design", "aes-192"), "line 8, KEY: expected 24 elements"),
+        (NIST, ("--design", "aes-128", "--order", "lsb"), "unknown order"),
+        (NIST.replace("COUNT = 1\n", "COUNT = 1\nIV = 00\n"), ("--design", "aes-128"), "files of ECB mode"),
+        (NIST.replace("CIPHERTEXT", "CYPHERTEXT"), ("--design", "aes-128"), "did you mean ciphertext"),
+        (NIST.rstrip().rpartition("\n")[0], ("--design", "aes-128"), "line 24: this case has no plaintext"),
+        (estream_file(), ("--design", "aes-128"), "no stream cipher"),
+        (estream_file().replace("48..71", "48..72"), SHORT_TRIVIUM, "expected 200 elements"),
+        (estream_file().replace("48..71", "8..31"), SHORT_TRIVIUM, "overlaps"),
+        (estream_file().replace("48..71", "48..999999999"), SHORT_TRIVIUM, "within the first"),
+        ("# nothing\n", SHORT_TRIVIUM, "holds no known answers"),
+        ({"cases": [{}]}, (), "does not name its design"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_mistakes(check, text, flags, message):
+    outcome = check(text, *flags)
+    assert outcome.status == 2 and message in outcome.err
+
+
+DESIGNS = {name: load_design(name) for name in ("aes-128", "trivium:rounds=100", "ascon-128")}
+SAMPLES = st.sampled_from(list(zip(DESIGNS, (NIST, estream_file(), ASCON), strict=True)))
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return Path(tmp_path_factory.mktemp("listings"), "saved.txt")
+
+
+def words(path, name):
+    cases = read_vectors(path, DESIGNS[name])[1]
+    return [repr((case.key, case.iv, case.plaintext, case.ciphertext, case.digest)) for case in cases]
+
+
+@settings(max_examples=25)
+@given(
+    SAMPLES,
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["\n", "\r\n", "\r", " \n", "\n\n", "  # a note\n"]),
+    st.sampled_from([" = ", "=", "\t=\t", "\N{NO-BREAK SPACE}= "]),
+    st.sampled_from([str, str.lower, str.upper]),
+)
+def test_listings_as_people_save_them(path, sample, encoding, newline, equals, recase):
+    name, text = sample
+    path.write_text(text)
+    clean = words(path, name)
+    path.write_bytes(recase(text).replace("\n", newline).replace(" = ", equals).encode(encoding))
+    assert words(path, name) == clean
+
+
+@settings(max_examples=60)
+@given(
+    SAMPLES, st.integers(0, 1000), st.integers(0, 40), st.text("0123aFx=#[].,: \n\0\N{FULLWIDTH DIGIT ONE}", max_size=4)
+)
+def test_a_damaged_listing_is_checked_or_refused_in_one_line(path, sample, at, cut, inserted):
+    name, text = sample
+    at %= len(text)
+    path.write_text(text[:at] + inserted + text[at + cut :], encoding="utf-8")
+    try:
+        cases = read_vectors(path, DESIGNS[name])[1]
+    except InputError as error:
+        assert str(error).startswith(str(path)) and "\n" not in str(error)
+    else:
+        assert len(failures(cases)) == len(cases) > 0
