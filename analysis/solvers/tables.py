@@ -19,28 +19,40 @@ _THOROUGH_WIDTH = 10  # up to this many variables, every point is widened in sev
 def cover(forbidden: NDArray[np.bool_], allowed: NDArray[np.bool_]) -> Template:
     """Variable i + 1 is bit i of an index into the tables. A point in neither table may go either way."""
     width = (len(forbidden) - 1).bit_length()
-    thorough = width <= _THOROUGH_WIDTH
-    cubes: dict[tuple[int, int], NDArray[np.intp]] = {}
-    seen = np.zeros_like(forbidden)
-    for point in map(int, np.flatnonzero(forbidden)):
-        for first in range(width) if thorough else () if seen[point] else (point % width,):
-            members, free = np.array([point]), 0
-            for bit in (1 << (first + i) % width for i in range(width)):
-                if not allowed[members ^ bit].any():
-                    members, free = np.concatenate([members, members ^ bit]), free | bit
-            cubes[point & ~free, free] = members
-            seen[members] = True
-    left, clauses = forbidden.copy(), []
-    queue = sorted((-len(members), cube) for cube, members in cubes.items())
-    while queue:
-        promised, (point, free) = heapq.heappop(queue)
-        gain = int(left[cubes[point, free]].sum())
+    points = np.flatnonzero(forbidden)
+    if width <= _THOROUGH_WIDTH:
+        points, firsts = np.repeat(points, width), np.tile(np.arange(width), len(points))
+    else:
+        firsts = points % width
+    left, clauses = forbidden.reshape((2,) * width).T.copy(), []
+    queue = sorted((-(1 << free.bit_count()), point, free) for point, free in _widened(points, firsts, allowed, width))
+    remaining = int(left.sum())
+    while remaining:
+        promised, point, free = heapq.heappop(queue)
+        cube = tuple(slice(None) if free >> i & 1 else point >> i & 1 for i in range(width))
+        gain = int(np.count_nonzero(left[cube]))
         if gain == -promised:
-            left[cubes[point, free]] = False
+            left[cube], remaining = False, remaining - gain
             clauses.append(tuple(-i - 1 if point >> i & 1 else i + 1 for i in range(width) if not free >> i & 1))
         elif gain:
-            heapq.heappush(queue, (-gain, (point, free)))
+            heapq.heappush(queue, (-gain, point, free))
     return tuple(clauses)
+
+
+def _widened(
+    points: NDArray[np.intp], firsts: NDArray[np.intp], allowed: NDArray[np.bool_], width: int
+) -> set[tuple[int, int]]:
+    """The subcube of each point, as its fixed bits and its free ones, trying the variables in turn from `firsts`."""
+    blocked = allowed  # becomes a table of all subcubes, in base 3 with the digit 2 for a free variable
+    for digit in range(width):
+        halves = blocked.reshape(-1, 2, 3**digit)
+        blocked = np.concatenate([halves, halves[:, :1] | halves[:, 1:]], axis=1).ravel()
+    cubes, free = (points[:, None] >> np.arange(width) & 1) @ 3 ** np.arange(width), np.zeros_like(points)
+    for step in range(width):
+        i = (firsts + step) % width
+        wider = cubes + (2 - (points >> i & 1)) * 3**i
+        cubes, free = np.where(blocked[wider], cubes, wider), np.where(blocked[wider], free, free | 1 << i)
+    return set(zip((points & ~free).tolist(), free.tolist(), strict=True))
 
 
 def impose(model: Model, template: Template, literals: Sequence[int], unless: Sequence[int] = ()) -> None:
