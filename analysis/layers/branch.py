@@ -8,13 +8,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
-from numpy.typing import NDArray
 
+from analysis.structure.independence import ranks
 from analysis.structure.traced_boxes import connected
 from ciphers.model.domain import Domain, Values
+from ciphers.model.linalg import invert
 
 MAX_LISTED_CELLS = 10  # up to this many, every pattern is examined
 _WORK = 60_000_000  # field multiplications for one map
@@ -28,19 +29,6 @@ class Patterns:
     branch: int
     rules: tuple[tuple[int, tuple[int, ...]], ...]
     complete: bool  # whether these conditions allow the patterns of codewords and no others
-
-
-def ranks(field: Domain, matrices: Values) -> NDArray[np.int64]:
-    """The rank of each matrix of a stack, by elimination without division."""
-    rank, each = np.zeros(len(matrices), dtype=np.int64), np.arange(len(matrices))
-    while matrices.shape[1]:
-        first, rest = matrices[:, 0], matrices[:, 1:]
-        column = (first != 0).argmax(axis=1)
-        pivot = first[each, column]
-        rank += pivot != 0
-        scaled = field.multiply(rest, np.maximum(pivot, 1)[:, None, None])
-        matrices = field.subtract(scaled, field.multiply(rest[each, :, column][:, :, None], first[:, None, :]))
-    return rank
 
 
 def _is_cauchy(field: Domain, matrix: Values) -> bool:
@@ -81,6 +69,35 @@ class Code:
             if not affordable(size) or self.has_word_on(size):
                 return size, affordable(size)
         return most, True
+
+
+def light_words(field: Domain, matrix: Values, most_work: float) -> tuple[int, int]:
+    """Bounds on the fewest non-zero elements of x and matrix·x together, for an invertible matrix.
+
+    After Brouwer and Zimmermann: once all words with up to s elements on either side are known, any other has 2s + 2.
+    A lightest word with s elements on one side is the only one, up to a factor, that vanishes at some s - 1 places on
+    the other.
+    """
+    n, lower, upper = len(matrix), 2, len(matrix) + 1
+    identity, spent = np.eye(n, dtype=field.dtype), 0
+    sides = [np.hstack([side.T, identity]) for side in (matrix, invert(field, matrix))]
+    for size in range(1, n + 1):
+        if (cost := math.comb(n, size - 1) * size**2 * 2 * n * (1 if field.degree <= 16 else field.degree)) > most_work:
+            break
+        places = np.array(list(combinations(range(n), size - 1)), np.intp)
+        for support, generator in product(combinations(range(n), size), sides):
+            if lower >= upper or (spent := spent + cost) > most_work:
+                return min(lower, upper), upper
+            rows = np.tile(generator[list(support)], (len(places), 1, 1))
+            for columns in places.T:
+                entries = np.take_along_axis(rows, columns[:, None, None], axis=2)
+                order = np.argsort(entries == 0, axis=1, kind="stable")  # so that a pivot comes first
+                rows, entries = (np.take_along_axis(each, order, axis=1) for each in (rows, entries))
+                scaled = field.multiply(rows[:, 1:], np.maximum(entries[:, :1], 1))
+                rows = field.subtract(scaled, field.multiply(entries[:, 1:], rows[:, :1]))
+            upper = min(upper, int(np.count_nonzero(rows[:, 0], axis=1).min()))
+        lower = 2 * size + 2
+    return min(lower, upper), upper
 
 
 def blocks(

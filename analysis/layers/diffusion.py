@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.finding import Finding, Request, not_applicable
-from analysis.layers.branch import Code, blocks
+from analysis.layers.branch import Code, blocks, light_words
 from analysis.structure.invertibility import linear_map
 from analysis.structure.mixers import MixerLayer, mixer_layer
 from analysis.structure.recognition import Structure
@@ -19,6 +19,7 @@ from analysis.structure.sboxes import boxes, is_affine
 from analysis.structure.stages import Part
 from ciphers.design import Block, Design
 from ciphers.model.circuit import Op
+from ciphers.model.linalg import is_invertible
 
 LAYERS = 10_000
 _MOST_SAMPLED_BITS = 1.1e9
@@ -27,6 +28,7 @@ _MOST_DIGITS = 2048  # the width of a matrix that is written out
 _BINS = 41
 _FALSE_ALARM = 1e-4
 _MOST_WORK = 3e8  # field operations for a branch number
+_WIDEST_SBOX = 16  # elements
 
 
 @dataclass(frozen=True)
@@ -119,8 +121,8 @@ def check(request: Request) -> list[Finding]:
     return [Finding("diffusion", None, None, float(linked.mean()), "estimate" if drawn else "exact", note)]
 
 
-def branch_number(code: Code) -> tuple[int, bool]:
-    """The fewest active cells, all of one size, and whether that is exact; if not, it is a lower bound."""
+def branch_number(code: Code) -> tuple[int, int]:
+    """A lower and an upper bound on the fewest active cells, which all have one size."""
     count, rows, degree = max(code.cells) + 1, len(code.checks), code.field.degree
     outputs, width = count - code.sources, len(code.cells) // count
 
@@ -128,9 +130,13 @@ def branch_number(code: Code) -> tuple[int, bool]:
         return math.comb(count, size) * (size * width) ** 2 * rows * (1 if degree <= 16 else degree) <= _MOST_WORK
 
     if affordable(outputs) and not code.has_word_on(outputs):
-        return outputs + 1, True
-    linked = np.reshape(code.checks, (outputs, width, count, width))[:, :, : code.sources].any(axis=(1, 3))
-    return code.branch_number(1 + int(linked.sum(axis=0).min()), affordable)
+        return outputs + 1, outputs + 1
+    matrix = code.field.array(code.checks)[:, :-rows]
+    if width == 1 and rows == code.sources and is_invertible(code.field, matrix):
+        return light_words(code.field, matrix, _MOST_WORK)
+    most = 1 + int(matrix.reshape(outputs, width, -1, width).any(axis=(1, 3)).sum(axis=0).min())
+    least, exact = code.branch_number(most, affordable)
+    return least, least if exact else most
 
 
 def branch_check(request: Request) -> list[Finding]:
@@ -141,20 +147,31 @@ def branch_check(request: Request) -> list[Finding]:
     if layer := mixer_layer(stage):
         note = "at most this many bits, in every drawn layer: far from MDS"
         return [Finding("branch-number", None, None, layer.known_branch, "bound", note, details={"mds": False})]
-    found = boxes(structure.sbox_layers[0])
-    if stage.drawn_operations or len({len(ends) for box in found for ends in (box.inputs, box.outputs)}) > 1:
+    found, field, unit = boxes(structure.sbox_layers[0]), stage.domain, "S-boxes"
+    inputs, outputs = [[*box.outputs] for box in found], [[*box.inputs] for box in found]
+    if len(found) == 1 or max(map(len, outputs)) > _WIDEST_SBOX:  # the layer has no separate S-boxes
+        inputs = outputs = [[place] for place in range(stage.width)]
+        unit = "elements"
+    if stage.drawn_operations or {len(cell) * len(inputs) for cell in inputs + outputs} != {stage.width}:
         return [not_applicable("branch-number", "it needs a fixed linear layer between full layers of like S-boxes")]
-    field, inputs, outputs = stage.domain, [[*box.outputs] for box in found], [[*box.inputs] for box in found]
     if any(stage.circuit.nodes[i].op is Op.FROBENIUS for i in stage.state_nodes) or stage.width > _MOST_DIGITS:
         return [not_applicable("branch-number", f"the layer is too wide, or not linear over {field}")]
     images = stage(np.eye(stage.width + 1, stage.width, -1, dtype=field.dtype))
     matrix = field.subtract(images[1:], images[:1]).T[np.ix_(np.ravel(outputs), np.ravel(inputs))]
-    codes = [code for _, code in blocks(field, matrix, [len(inputs[0])] * 2 * len(found), len(found)) if code.sources]
+    cells = len(inputs)
+    codes = {code for _, code in blocks(field, matrix, [len(inputs[0])] * 2 * cells, cells) if code.sources}
     results = [(*branch_number(code), max(code.cells) + 1 - code.sources) for code in codes]
-    if not matrix.reshape(len(matrix), len(found), -1).any(axis=(0, 2)).all():  # an S-box that nothing reads
-        results.append((1, True, 0))
-    value, exact, size = min(results)
-    mds = all(branch > cells for branch, _, cells in results) if all(known for _, known, _ in results) else None
+    if not matrix.reshape(len(matrix), cells, -1).any(axis=(0, 2)).all():  # a cell that nothing reads
+        results.append((1, 1, 0))
+    value, _, size = min(results)
+    exact, invertible = value == min(most for _, most, _ in results), is_invertible(field, matrix)
+    mds = None
+    if not invertible or any(most <= mixed for _, most, mixed in results):
+        mds = False
+    elif all(least > mixed for least, _, mixed in results):
+        mds = True
     verdict = {True: "MDS", False: "not MDS", None: "MDS or not is too costly to decide"}[mds]
-    note = f"{'' if exact else 'at least this many '}active S-boxes around a block that mixes {size}: {verdict}"
-    return [Finding("branch-number", None, None, value, "exact" if exact else "bound", note, details={"mds": mds})]
+    where = f"a block that mixes {size}" if invertible else "a layer that is not invertible"
+    note = f"{'' if exact else 'at least this many '}active {unit} around {where}: {verdict}"
+    details = {"mds": mds, "upper_bound": min(most for _, most, _ in results)}
+    return [Finding("branch-number", None, None, value, "exact" if exact else "bound", note, details=details)]

@@ -3,18 +3,22 @@
 The uniformity is the most inputs x with S(x + a) - S(x) = b, over a ≠ 0. The linearity is the largest modulus of a
 Walsh coefficient with a non-zero output mask. Both see only the additive group, so elements are read as digits modulo
 p. For a bijective power map between affine bijections, a = 1 and one output mask already give every value.
+For χ and other chains of products of neighbouring bits, both have closed forms at any width.
 """
 
-from collections.abc import Callable, Iterator
+import contextlib
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.finding import Finding, Request, Status, not_applicable
+from analysis.finding import Finding, Request, Status, Unsupported, not_applicable
+from analysis.structure.bit_network import Step, chains
 from analysis.structure.invertibility import MOST_TABLE
 from analysis.structure.sboxes import MOST_WIDTH, Box, sboxes
 from analysis.structure.stages import distinct, layers
-from analysis.structure.traced_boxes import to_digits
-from ciphers.design import Block, Design
+from analysis.structure.traced_boxes import Function, power_permutation, to_digits
+from ciphers.design import Design
 from ciphers.model.domain import Values
 
 MOST_INPUTS = 2**12  # of an S-box that is no power map
@@ -64,20 +68,38 @@ def different_sboxes(design: Design) -> list[Box]:
     return [box for layer in fixed if design.domain.r == 1 and layer.width <= MOST_WIDTH for box in sboxes(layer)]
 
 
-def _worst(check: str, request: Request, measure: Callable[[Values, int, int | None, int], float]) -> list[Finding]:
-    design, values = request.design, {}
-    found = different_sboxes(design)
-    for box in found:
-        field = box.domain
-        if max(box.size, masks := field.size ** len(box.outputs)) <= MOST_INPUTS:
-            values[box] = measure(box.table(), field.p, None, masks)
-        elif (
-            box.size <= MOST_TABLE
-            and box.layer.replaces_state
-            and (exponent := box.exponent(design.draw([Block(0, 0)])))
-        ):
+def _counted(check: str, table: Values, p: int, rows: int | None, masks: int) -> float:
+    return linearity(table, p, masks) if check == "linearity" else uniformity(table, p, rows)
+
+
+def _of_chains(check: str, function: Function, steps: list[Step]) -> int:
+    """One masked product halves the correlation. One active factor costs a bit for each product that it is in."""
+    found = [step for step in steps if step.kind == "chain"]
+    if check == "linearity":  # with more outputs than products, some sum of outputs is affine
+        weight = int(sum(len(step.outputs) for step in found) == len(function.outputs))
+    elif sum(len(step.inputs) for step in found) < function.width:  # some difference reaches no product
+        weight = 0
+    else:
+        weight = min(2 if len(step.inputs) == len(step.outputs) else 1 for step in found)
+    return 1 << function.width - weight
+
+
+def _measured(check: str, box: Box) -> float | None:
+    field = box.domain
+    if max(box.size, masks := field.size ** len(box.outputs)) <= MOST_INPUTS:
+        return _counted(check, box.table(), field.p, None, masks)
+    with contextlib.suppress(Unsupported):
+        if field.size == 2 and (steps := chains(function := box.function())):
+            return _of_chains(check, function, steps)
+        if box.size <= MOST_TABLE and (exponent := power_permutation(box.function())):
             powers = field.power(np.arange(box.size, dtype=np.uint64), exponent).astype(np.int64)
-            values[box] = measure(powers, field.p, 2, 2)
+            return _counted(check, powers, field.p, 2, 2)
+    return None
+
+
+def _worst(check: str, request: Request) -> list[Finding]:
+    found = different_sboxes(request.design)
+    values = {box: value for box in found if (value := _measured(check, box)) is not None}
     if not found:
         return [not_applicable(check, f"no S-box layer over a field has {MOST_WIDTH} elements or fewer")]
     if not values:
@@ -85,15 +107,20 @@ def _worst(check: str, request: Request, measure: Callable[[Values, int, int | N
         return [not_applicable(check, reason)]
     worst = max(values, key=lambda box: values[box] / box.size)
     listed = [{"layer": box.layer.name, "inputs": box.size, "value": value} for box, value in values.items()]
-    note = f"out of {worst.size} inputs, for the S-box of the layer {worst.layer.name!r}"
+    note = f"out of {worst.size} inputs"
+    if worst.size > MOST_TABLE:
+        note = (
+            f"2^{math.log2(values[worst]):g} out of 2^{len(worst.inputs)} inputs, by the closed form for χ and its kin"
+        )
+    note += f", for the S-box of the layer {worst.layer.name!r}"
     note += f"; {len(found) - len(values)} larger S-boxes were left out" if len(values) < len(found) else ""
     status: Status = "exact" if len(values) == len(found) else "bound"
     return [Finding(check, None, None, values[worst], status, note, details={"sboxes": listed})]
 
 
 def uniformity_check(request: Request) -> list[Finding]:
-    return _worst("differential-uniformity", request, lambda table, p, rows, _: uniformity(table, p, rows))
+    return _worst("differential-uniformity", request)
 
 
 def linearity_check(request: Request) -> list[Finding]:
-    return _worst("linearity", request, lambda table, p, _, masks: linearity(table, p, masks))
+    return _worst("linearity", request)

@@ -7,12 +7,10 @@ from functools import lru_cache
 from itertools import count
 from typing import Literal
 
-import numpy as np
-
 from analysis.finding import Unsupported
 from analysis.structure.gates import Gate, Graph
+from analysis.structure.independence import Span
 from analysis.structure.traced_boxes import Box, Function, Layered
-from ciphers.model.linalg import has_full_rank
 
 SMALL_TABLE = 6  # inputs; such an S-box is always a table
 MAX_TABLE = 16  # inputs and outputs together
@@ -21,16 +19,18 @@ _MAX_MERGED = 4  # a sum that is read once is written into its reader, while tha
 
 @dataclass(frozen=True)
 class Step:
-    """`detail` is the values of a table.
+    """`detail` is the values of a table, and `box` names the S-box that a chain is part of.
 
-    The outputs of a chain are the products of neighbouring inputs; with as many outputs as inputs it is a cycle.
+    The outputs of a chain are the products of neighbouring inputs; with as many outputs as inputs it is a cycle. An
+    "add" gives the sum modulo 2^n of the halves of its input. Truncated trails have steps of their own, on cells.
     """
 
-    kind: Literal["xor", "and", "table", "chain"]
+    kind: Literal["xor", "and", "table", "chain", "add", "cell-box", "cell-map"]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     round: int
     detail: Hashable = None
+    box: int = 0
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Network:
     steps: list[Step]
     inputs: list[int]
     outputs: list[int]
-    states: list[list[list[int]]]
+    states: list[list[list[int]]]  # for each round, the words that enter it
 
 
 def gate_network(graph: Graph) -> Network:
@@ -48,7 +48,7 @@ def gate_network(graph: Graph) -> Network:
 
 
 def box_network(layers: Layered, for_trails: bool) -> Network:
-    """Small S-boxes become tables. Large ones become chains for trails, and gates for the division property."""
+    """Small S-boxes become tables. Large ones become chains or adders for trails, and otherwise gates."""
     graph, steps = layers.graph, []
     fresh = count(len(graph.gates))
     for part in layers.parts:
@@ -56,25 +56,26 @@ def box_network(layers: Layered, for_trails: bool) -> Network:
             steps.append(_gate_step(graph.gates[part], part))
             continue
         function = part.function
+        if for_trails and function.adds:
+            steps.append(Step("add", part.inputs, part.outputs, part.round))
+            continue
         fits = function.width + len(function.outputs) <= MAX_TABLE
-        if fits and (function.width <= SMALL_TABLE or (for_trails and _chains(function) is None)):
+        if fits and (function.width <= SMALL_TABLE or (for_trails and chains(function) is None)):
             steps.append(Step("table", part.inputs, part.outputs, part.round, _table(function)))
             continue
         local = (
-            _chains(function)
-            if for_trails
-            else [_gate_step(g, w) for w, g in enumerate(function.gates, function.width)]
+            chains(function) if for_trails else [_gate_step(g, w) for w, g in enumerate(function.gates, function.width)]
         )
         if local is None:
             raise Unsupported(
                 f"an S-box of {function.width} inputs is too wide for a table, and is not a chain of products of "
-                "neighbouring bits"
+                "neighbouring bits; if it adds modulo 2^n, write it with modular_add"
             )
         names = dict(enumerate(part.inputs)) | dict(zip(function.outputs, part.outputs, strict=True))
         for step in local:
             names |= {wire: next(fresh) for wire in step.outputs if wire not in names}
             inputs, outputs = (tuple(names[wire] for wire in wires) for wires in (step.inputs, step.outputs))
-            steps.append(Step(step.kind, inputs, outputs, part.round))
+            steps.append(Step(step.kind, inputs, outputs, part.round, box=part.outputs[0]))
     return _simplified(graph, steps, layers.outputs)
 
 
@@ -100,7 +101,7 @@ def _simplified(graph: Graph, steps: list[Step], outputs: list[int]) -> Network:
         if step.kind == "xor" and len(inputs := _odd(inputs)) == 1:
             same[step.outputs[0]] = inputs[0]
         else:
-            renamed.append(Step(step.kind, inputs, step.outputs, step.round, step.detail))
+            renamed.append(replace(step, inputs=inputs))
     outputs = [same.get(wire, wire) for wire in outputs]
     reads = Counter([wire for step in renamed for wire in step.inputs] + outputs)
     kept: dict[int, Step] = {}
@@ -118,7 +119,7 @@ def _simplified(graph: Graph, steps: list[Step], outputs: list[int]) -> Network:
 
 
 @lru_cache(maxsize=64)
-def _chains(function: Function) -> list[Step] | None:
+def chains(function: Function) -> list[Step] | None:
     """A quadratic S-box as sums, chains and sums again, on the function's own wires, or None if it is not one.
 
     The factors of its products must be linearly independent, each in at most two products, and the inputs and outputs
@@ -135,6 +136,8 @@ def _chains(function: Function) -> list[Step] | None:
                 (frozenset(_odd(w for form, _ in terms for w in form)), (gate.constant + sum(c for _, c in terms)) % 2)
             )
             continue
+        if gate.keyed:
+            return None
         (u, c), (v, d) = terms
         if not u or not v or max(u | v) >= width:
             return None
@@ -167,6 +170,5 @@ def _chains(function: Function) -> list[Step] | None:
 
 
 def _independent(forms: Collection[frozenset[int]]) -> bool:
-    wires = frozenset[int]().union(*forms)
-    matrix = np.array([[wire in form for wire in wires] for form in forms], bool, ndmin=2)
-    return len(forms) <= len(wires) and has_full_rank(matrix)
+    span = Span()
+    return all(span.add(sum(1 << wire for wire in form)) is None for form in forms)

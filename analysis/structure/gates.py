@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from analysis.finding import Unsupported
+from ciphers.components.arithmetic import Addition, additions
 from ciphers.model import clear
 from ciphers.model.circuit import Circuit, Node, Op
 from ciphers.model.domain import Domain
@@ -43,6 +44,14 @@ class Gate(NamedTuple):
     layer: int | None = None  # the marked layer of any kind
 
 
+class Adder(NamedTuple):
+    """The gates of one addition modulo 2^n. It has 2n input wires of its own, and the highest bit comes first."""
+
+    inputs: list[int]
+    outputs: list[int]
+    gates: range
+
+
 @dataclass
 class Graph:
     field: Domain
@@ -50,6 +59,7 @@ class Graph:
     inputs: list[int]
     outputs: list[int]
     states: list[list[list[int]]]  # for each round, the words that enter it
+    adders: Sequence[Adder] = ()
 
     @property
     def rounds(self) -> int:
@@ -78,11 +88,17 @@ def scalarise(circuit: Circuit, chosen: Mapping[int, Iterable[bool]], draws: cle
     """
     builder = _Builder(circuit, circuit.nodes[min(chosen)].domain, draws or {})
     words: dict[int, list[int]] = {}
-    for index in circuit.needed_for([circuit.output]):
+    needed = {circuit.output}
+    for index in range(circuit.output, -1, -1):
+        needed.update(circuit.nodes[index].operands if index in needed and index not in chosen else ())
+    sums = {found.nodes[0]: found for found in additions(circuit) if found.nodes[-1] in needed}
+    for index in sorted(needed):
         builder.node = node = circuit.nodes[index]
         if index in chosen:
             words[index] = [builder.gate("input") if free else known(0) for free in chosen[index]]
-        else:
+        elif index in sums and chosen.keys().isdisjoint(sums[index].nodes):
+            words |= builder.addition(sums[index], words)
+        elif index not in words:
             words[index] = builder.word(node, [words[operand] for operand in node.operands])
     outputs = [wire if wire >= 0 else builder.gate("sum", keyed=wire == UNKNOWN) for wire in words[circuit.output]]
     states: list[list[list[int]]] = [[] for _ in range(circuit.rounds)]
@@ -92,7 +108,7 @@ def scalarise(circuit: Circuit, chosen: Mapping[int, Iterable[bool]], draws: cle
             for state in states[circuit.nodes[index].round : last]:
                 state.append(word)
     inputs = [wire for wire, gate in enumerate(builder.gates) if gate.kind == "input"]
-    return Graph(builder.field, builder.gates, inputs, outputs, states)
+    return Graph(builder.field, builder.gates, inputs, outputs, states, builder.adders)
 
 
 class _Builder:
@@ -102,6 +118,7 @@ class _Builder:
         self.circuit, self.field, self.draws = circuit, field, draws
         self.minus_one = 1 if field.is_binary else field.size - 1
         self.gates: list[Gate] = []
+        self.adders: list[Adder] = []
         self.terms = 0
         self.node = circuit.nodes[0]
 
@@ -121,7 +138,28 @@ class _Builder:
         self.gates.append(Gate(kind, operands, factors, constant, keyed, self.node.round, sbox, layer))
         return len(self.gates) - 1
 
+    def addition(self, addition: Addition, earlier: Mapping[int, list[int]]) -> dict[int, list[int]]:
+        """The words of its nodes. A key or a constant enters on wires too, so that one model serves every adder."""
+        words = {i: earlier[i] for i in addition.operands}
+        if on_wires := max(map(max, words.values())) >= 0:
+            words = {i: [self._wire(element) for element in word] for i, word in words.items()}
+        first = len(self.gates)
+        for index in addition.nodes:
+            node = self.circuit.nodes[index]
+            words[index] = self.word(node, [words[operand] for operand in node.operands])
+        if on_wires and len(set(addition.operands)) == 2:
+            inputs = [wire for i in addition.operands for wire in words[i]]
+            self.adders.append(Adder(inputs, words[addition.nodes[-1]], range(first, len(self.gates))))
+        return {index: words[index] for index in addition.nodes}
+
+    def _wire(self, element: int) -> int:
+        if element >= 0:
+            return self.gate("sum", (element,), (1,))
+        return self.gate("sum", keyed=True) if element == UNKNOWN else self.gate("sum", constant=known(element))
+
     def word(self, node: Node, operands: list[list[int]]) -> list[int]:
+        if node.is_drawn and not self.draws and max(operands[0]) < 0:
+            return [UNKNOWN] * node.length
         if node.op is Op.CONCAT:
             return [element for operand in operands for element in operand]
         if node.op in (Op.ROTATE, Op.GATHER):

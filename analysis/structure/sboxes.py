@@ -9,9 +9,9 @@ import numpy as np
 from analysis.structure.gates import joined, scalarise
 from analysis.structure.propagation import BitRules, Measure, Rules, propagate
 from analysis.structure.stages import Part
-from analysis.structure.traced_boxes import Function, connected, power_permutation, to_digits
+from analysis.structure.traced_boxes import Function, connected, to_digits
 from ciphers.components.nonlinear import chi
-from ciphers.model.clear import Draws, evaluate
+from ciphers.model.clear import evaluate
 from ciphers.model.domain import Domain, Values
 from ciphers.model.trace import trace
 
@@ -86,13 +86,12 @@ class Box:
             rows.append(self.layer(x)[:, self.outputs].astype(np.int64) @ places)
         return np.concatenate(rows)
 
-    def exponent(self, draws: Draws) -> int | None:
-        """e, if the S-box is a bijection x^e between two additive bijections."""
+    def function(self) -> Function:
+        """Its gates, for a layer without drawn operations."""
         layer, first = self.layer, len(self.inputs)
         chosen = _by_word(layer, np.isin(np.arange(layer.width), self.inputs))
-        graph = scalarise(joined(layer.circuit, layer.outputs, layer.round), chosen, draws)
-        outputs = tuple(graph.outputs[place] for place in self.outputs)
-        return power_permutation(Function(self.domain, first, tuple(graph.gates[first:]), outputs))
+        graph = scalarise(joined(layer.circuit, layer.outputs, layer.round), chosen)
+        return Function(self.domain, first, tuple(graph.gates[first:]), tuple(graph.outputs[i] for i in self.outputs))
 
 
 def _ones(number: int) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """What a search runs on: a design at some number of rounds, in one direction."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from analysis.finding import Unsupported
 from analysis.structure.gates import Graph, joined, scalarise
+from analysis.structure.propagation import Rules, propagate
 from analysis.structure.recognition import NoSuchRoundsError, with_rounds
 from analysis.structure.stages import state_source
 from analysis.structure.traced_boxes import Layered, layered
@@ -61,7 +63,7 @@ class Target:
 
     @cached_property
     def layered(self) -> Layered:
-        return layered(self.graph, to_last_boxes=self.design.kind == "stream")
+        return layered(self.graph)
 
     def can_run(self, log2_texts: float) -> bool:
         """Whether this many texts can be run under each of the CONFIRMING_KEYS."""
@@ -86,6 +88,22 @@ def iv_node(design: Design) -> int | None:
     flips = np.asarray(words[nodes[drawn[0]].held(str)])
     flips = flips[1:] != flips[0]
     return drawn[0] if (flips.sum(axis=0) == 1).all() and (flips.sum(axis=1) <= 1).all() else None
+
+
+def is_tapped_early(design: Design) -> bool:
+    """Whether some of a keystream leaves the state before the non-linear layer of the last round."""
+    circuit = design.core
+    state = set(_state_nodes(circuit))
+    products = {i: circuit.nodes[i] for i in state if _is_product(circuit.nodes[i], state)}
+    last = max((node.round for node in products.values()), default=0)
+    if all(node.round == last for node in products.values()):
+        return False
+    start = {i: np.ones(node.length, np.int64) for i, node in products.items() if node.round == last}
+    return not propagate(circuit, start, Rules(1))[circuit.output].all()
+
+
+def _is_product(node: Node, state: Container[int]) -> bool:
+    return node.op is Op.POWER or (node.op is Op.MULTIPLY and all(operand in state for operand in node.operands))
 
 
 def _state_nodes(circuit: Circuit) -> list[int]:
@@ -115,7 +133,7 @@ def _first_sbox_inputs(circuit: Circuit) -> list[int]:
         node = nodes[index]
         if not later.isdisjoint(node.operands):
             later.add(index)
-        elif node.op is Op.POWER or (node.op is Op.MULTIPLY and all(operand in state for operand in node.operands)):
+        elif _is_product(node, state):
             later.add(index)
             for operand in node.operands:
                 starts |= _origins(circuit, operand, node, state)

@@ -2,12 +2,13 @@
 
 In a marked layer an S-box is a connected group of gates. Elsewhere, or where a key is added inside the layer, it grows
 from the non-linear gates: back to the last key addition or the start of the round, and on through the sums that read
-nothing else. A Frobenius map counts as non-linear here, since it is not linear over the field.
+nothing else. A Frobenius map counts as non-linear here, since it is not linear over the field. An addition
+modulo 2^n is one S-box.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from graphlib import TopologicalSorter
@@ -35,6 +36,7 @@ class Function:
     width: int
     gates: tuple[Gate, ...]
     outputs: tuple[int, ...]
+    adds: bool = False  # whether it is the sum modulo 2^n of the two halves of its input, the highest bit first
 
     def __call__(self, inputs: Sequence[Values]) -> list[Values]:
         field, values = self.field, list(inputs)
@@ -117,8 +119,7 @@ class Layered:
         return [part for part in self.parts if isinstance(part, Box)]
 
 
-def layered(graph: Graph, to_last_boxes: bool = False) -> Layered:
-    """With `to_last_boxes`, the outputs are those of the S-boxes that no other S-box follows."""
+def layered(graph: Graph) -> Layered:
     gates, needed = graph.gates, graph.needed()
     if any(gates[wire].keyed and gates[wire].kind == "product" for wire in needed):
         raise Unsupported("the state is multiplied by a key or by a drawn value, so its S-boxes are not fixed")
@@ -126,17 +127,18 @@ def layered(graph: Graph, to_last_boxes: bool = False) -> Layered:
     for wire in needed:
         for operand in gates[wire].operands:
             readers[operand].append(wire)
-    groups = _groups(gates, needed, readers)
-    inside = {wire for group in groups for wire in group}
-    pending: list[Box | int] = [wire for wire in needed if wire not in inside and gates[wire].kind == "sum"]
-    parts = _in_order(graph, pending + [_box(graph, group, readers) for group in groups])
-    if not to_last_boxes:
-        return Layered(graph, parts, graph.outputs)
-    wanted: set[int] = set()
-    for part in reversed(parts):
-        wanted.update(part.inputs if isinstance(part, Box) else gates[part].operands if part in wanted else ())
-    last = [wire for box in parts if isinstance(box, Box) and wanted.isdisjoint(box.outputs) for wire in box.outputs]
-    return Layered(graph, [part for part in parts if isinstance(part, Box) or part in wanted], last)
+    boxes, in_adders = [], set[int]()
+    for adder in graph.adders:
+        group = [wire for wire in adder.gates if readers[wire]]
+        if {wire for wire in group if any(reader not in adder.gates for reader in readers[wire])} == {*adder.outputs}:
+            boxes.append(_box(graph, group, adder.inputs, adder.outputs, adds=True))
+            in_adders.update(group)
+    inside = set(in_adders)
+    for group in _groups(gates, needed, readers, in_adders):
+        boxes.append(_box(graph, group, *_ends(gates, group, readers)))
+        inside.update(group)
+    sums = [wire for wire in needed if wire not in inside and gates[wire].kind == "sum"]
+    return Layered(graph, in_order(graph, [*sums, *boxes]), graph.outputs)
 
 
 def connected(links: Iterable[tuple[int, Iterable[object]]]) -> list[list[int]]:
@@ -158,17 +160,20 @@ def connected(links: Iterable[tuple[int, Iterable[object]]]) -> list[list[int]]:
     return groups
 
 
-def _groups(gates: list[Gate], needed: list[int], readers: dict[int, list[int]]) -> list[list[int]]:
-    """The gates of each S-box. All lie in one zone: the same round and layer, after equally many key additions."""
-    additions: dict[int, int] = {}
+def _groups(gates: list[Gate], needed: list[int], readers: dict[int, list[int]], adders: set[int]) -> list[list[int]]:
+    """The gates of each S-box. All lie in one zone: the same round and layer, behind equally many barriers.
+
+    The barriers are the key additions and the gates of `adders`.
+    """
+    barriers, behind = adders | {wire for wire in needed if gates[wire].keyed}, dict[int, int]()
     for wire in needed:
-        additions[wire] = gates[wire].keyed + max((additions[operand] for operand in gates[wire].operands), default=0)
-    keyed_layers = {gates[wire].sbox for wire in needed if gates[wire].keyed} | {None}
-    whole = {wire for wire in needed if gates[wire].sbox not in keyed_layers and gates[wire].operands}
+        behind[wire] = (wire in barriers) + max((behind[operand] for operand in gates[wire].operands), default=0)
+    broken_layers = {gates[wire].sbox for wire in barriers} | {None}
+    whole = {wire for wire in needed if gates[wire].sbox not in broken_layers and gates[wire].operands}
     zones = {
-        wire: (gate.round, gate.layer, 0 if wire in whole else additions[wire])
+        wire: (gate.round, gate.layer, 0 if wire in whole else behind[wire])
         for wire in needed
-        if (gate := gates[wire]).operands and not gate.keyed
+        if (gate := gates[wire]).operands and wire not in barriers
     }
     chosen = set(whole)
     for wire in reversed(zones):
@@ -203,17 +208,26 @@ def _peeled(gates: list[Gate], core: list[int], extra: list[int], readers: dict[
     return sorted(members)
 
 
-def _box(graph: Graph, group: list[int], readers: dict[int, list[int]]) -> Box:
-    members, gates = set(group), [graph.gates[wire] for wire in group]
-    inputs = tuple(dict.fromkeys(operand for gate in gates for operand in gate.operands if operand not in members))
-    outputs = tuple(wire for wire in group if not members.issuperset(readers[wire]))
+def _ends(gates: list[Gate], group: list[int], readers: dict[int, list[int]]) -> tuple[Collection[int], list[int]]:
+    """An S-box's inputs and outputs, in an order that added constants do not change, so that rounds compare equal."""
+    members, origin = set(group), dict[int, int]()
+    for wire in group:
+        if gates[wire].kind == "sum" and len(gates[wire].operands) == 1:
+            origin[wire] = origin.get(gates[wire].operands[0], gates[wire].operands[0])
+    read = (origin.get(w, w) for wire in sorted(group, key=origin.__contains__) for w in gates[wire].operands)
+    outputs = (wire for wire in group if not members.issuperset(readers[wire]))
+    return dict.fromkeys(w for w in read if w not in members), sorted(outputs, key=lambda w: origin.get(w, w))
+
+
+def _box(graph: Graph, group: list[int], inputs: Collection[int], outputs: list[int], adds: bool = False) -> Box:
+    gates = [graph.gates[wire] for wire in group]
     local = {wire: place for place, wire in enumerate((*inputs, *group))}
     renamed = tuple(Gate(g.kind, tuple(local[wire] for wire in g.operands), g.factors, g.constant) for g in gates)
-    function = Function(graph.field, len(inputs), renamed, tuple(local[wire] for wire in outputs))
-    return Box(inputs, outputs, function, gates[0].round)
+    function = Function(graph.field, len(inputs), renamed, tuple(local[wire] for wire in outputs), adds)
+    return Box(tuple(inputs), tuple(outputs), function, gates[0].round)
 
 
-def _in_order(graph: Graph, parts: list[Box | int]) -> list[Box | int]:
+def in_order(graph: Graph, parts: list[Box | int]) -> list[Box | int]:
     """By round, then by the number of S-boxes before a part."""
     reads = [part.inputs if isinstance(part, Box) else graph.gates[part].operands for part in parts]
     writes = [part.outputs if isinstance(part, Box) else (part,) for part in parts]

@@ -11,12 +11,15 @@ Masks m on z give the quadratic form Σ m[i]·u[i]·u[i+1], and the weight is ha
 rank ⌈L/2⌉. For even L, 0 included, every other input of the run spans the radical, so the input mask must sum to zero
 there. A cycle of n ones has half rank ⌊(n - 1)/2⌋. Its radical is spanned by all inputs for odd n, and by each
 alternate half of them for even n.
+
+An addition modulo 2^n has the differential weights of Lipmaa and Moriai, and the linear ones of Wallén.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +40,8 @@ class _Level(NamedTuple):
     as_heavy: Template
 
 
-def table_weights(table: Sequence[int], outputs: int, kind: Kind) -> NDArray[np.float64]:
+@lru_cache(maxsize=64)
+def table_weights(table: tuple[int, ...], outputs: int, kind: Kind) -> NDArray[np.float64]:
     """At [b, a]: -log2 of the probability or absolute correlation of a -> b; infinite where that is zero."""
     if kind == "differential":
         counts = np.column_stack([*difference_rows(np.array(table), 2, range(len(table)), 2**outputs)])
@@ -48,25 +52,29 @@ def table_weights(table: Sequence[int], outputs: int, kind: Kind) -> NDArray[np.
 
 
 @lru_cache(maxsize=64)
-def _table_clauses(table: tuple[int, ...], outputs: int, kind: Kind) -> tuple[Template, list[_Level]]:
+def _transitions(table: tuple[int, ...], outputs: int, kind: Kind) -> Template:
+    possible = np.isfinite(table_weights(table, outputs, kind).ravel())
+    return cover(~possible, possible)
+
+
+@lru_cache(maxsize=64)
+def _levels(table: tuple[int, ...], outputs: int, kind: Kind) -> list[_Level]:
     weights = table_weights(table, outputs, kind).ravel()
     possible = np.isfinite(weights)
-    levels = [
+    return [
         _Level(w, cover(possible & (weights >= w), weights < w), cover(weights < w, possible & (weights >= w)))
         for w in np.unique(weights[possible & (weights > 0)]).tolist()
     ]
-    return cover(~possible, possible), levels
 
 
 def _table(model: Model, step: Step, a: list[int], b: list[int], kind: Kind, count: bool) -> list[Charge]:
     assert isinstance(step.detail, tuple)
-    possible, levels = _table_clauses(step.detail, len(b), kind)
-    impose(model, possible, a + b)
+    impose(model, _transitions(step.detail, len(b), kind), a + b)
     if count:
         return [Charge(model.any_of(a if kind == "differential" else b))]
     charges: list[Charge] = []
     below = 0.0
-    for level in levels:
+    for level in _levels(step.detail, len(b), kind):
         literal = model.bit()
         impose(model, level.lighter, a + b, unless=[literal])
         impose(model, level.as_heavy, a + b, unless=[-literal])
@@ -136,6 +144,27 @@ def _parity_if(model: Model, condition: int, literals: list[int], odd: bool) -> 
 
 
 _XOR = _template(3, lambda x, y, z: x ^ y == z)
+_UNEQUAL = _template(4, lambda a, b, c, w: w == (not a == b == c))
+_NEXT_DIFFERENCE = _template(6, lambda a, b, c, d, e, f: not a == b == c or d ^ e ^ f == a)
+_CARRY_MASK = _template(5, lambda z, a, b, c, below: below == z ^ a ^ b ^ c and (z or a == b == c))
+
+
+def _difference_sum(model: Model, bits: list[tuple[int, int, int]]) -> list[int]:
+    """Where the three differences of a bit agree, the next carry's difference equals them. Elsewhere it costs 1."""
+    weights = model.bits(len(bits) - 1)
+    impose(model, _XOR, bits[-1])
+    for weight, (above, bit) in zip(weights, pairwise(bits), strict=True):
+        impose(model, _UNEQUAL, [*bit, weight])
+        impose(model, _NEXT_DIFFERENCE, [*bit, *above])
+    return weights
+
+
+def _mask_sum(model: Model, bits: list[tuple[int, int, int]]) -> list[int]:
+    """Each masked carry costs 1. Where the carry out of a bit is not masked, the three masks of the bit agree."""
+    carries = [FALSE, *model.bits(len(bits))]
+    for bit, (out, into) in zip(bits, pairwise(carries), strict=True):
+        impose(model, _CARRY_MASK, [out, *bit, into])
+    return carries[1:-1]
 
 
 def encode(network: Network, kind: Kind, count: bool = False) -> Encoding:
@@ -166,12 +195,21 @@ def encode(network: Network, kind: Kind, count: bool = False) -> Encoding:
             ends.append((step, a, b))
         inputs = [model.xor([literal for _, literal in uses[wire]]) for wire in network.inputs]
     model.clause(*(inputs if kind == "differential" else outputs))
+    wide = defaultdict[tuple[int, int], list[int]](list)  # what makes each S-box active that is no table
     for step, a, b in ends:
+        due = charges[max(step.round, 1) - 1]
         if step.kind == "table":
-            charges[max(step.round, 1) - 1] += _table(model, step, a, b, kind, count)
-        elif step.kind == "chain":
-            weights = (_difference_chain if kind == "differential" else _mask_chain)(model, a, b)
-            charges[max(step.round, 1) - 1] += [Charge(literal) for literal in weights]
+            due += _table(model, step, a, b, kind, count)
+        elif step.kind != "xor":
+            if step.kind == "chain":
+                weights = (_difference_chain if kind == "differential" else _mask_chain)(model, a, b)
+            else:
+                bits = list(zip(a[: len(b)], a[len(b) :], b, strict=True))
+                weights = (_difference_sum if kind == "differential" else _mask_sum)(model, bits)
+            due += [] if count else map(Charge, weights)
+            wide[max(step.round, 1) - 1, step.box or step.outputs[0]] += a if kind == "differential" else b
+    for (number, _), literals in wide.items() if count else ():
+        charges[number].append(Charge(model.any_of(literals)))
 
     def describe(solution: Solution) -> dict[str, Any]:
         def state(number: int, word: list[int]) -> list[int]:
@@ -188,7 +226,4 @@ def encode(network: Network, kind: Kind, count: bool = False) -> Encoding:
         ]
         return {"input": positions(solution, inputs), "output": positions(solution, outputs), "trail": trail}
 
-    shape: list[list[tuple[Hashable, tuple[int, ...]]]] = [[] for _ in range(rounds)]
-    for step in network.steps:
-        shape[max(step.round, 1) - 1].append(((step.kind, step.detail), step.inputs + step.outputs))
-    return Encoding(model, charges, inputs, outputs, shape, describe)
+    return Encoding(model, charges, inputs, outputs, describe)

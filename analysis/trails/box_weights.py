@@ -1,5 +1,6 @@
 """The least weight of an active S-box over GF(2^n) or GF(p), to turn a count of S-boxes into a weight."""
 
+import contextlib
 import math
 from dataclasses import replace
 from functools import lru_cache
@@ -9,6 +10,8 @@ from analysis.finding import Unsupported
 from analysis.layers.sbox_tables import linearity, uniformity
 from analysis.structure.traced_boxes import Function, power_permutation
 from analysis.trails.encoding import Kind
+from analysis.trails.quadratic_boxes import quadratic_weight
+from analysis.trails.windows import Trails
 from ciphers.model.domain import Domain, binary_field, prime_field
 
 _MOST_COUNTED = 2**10  # inputs, and outputs
@@ -38,6 +41,21 @@ def least_weight(function: Function, kind: Kind) -> BoxWeight:
     )
     weight = _counted(replace(function, field=small, gates=gates), kind) * math.log(field.size, small.size)
     return BoxWeight(weight, False, f"counted for the same formulas over {small}, and scaled to {field}")
+
+
+def proved_unit(trails: Trails) -> float:
+    """A weight that each unit of the trails' cost is proved to stand for. It may be zero."""
+    if not (trails.count or trails.truncated):
+        return 1.0
+    functions = {box.function for box in trails.layers.boxes if not box.function.is_affine}
+    return min((_proved_weight(function, trails.kind) for function in functions), default=0.0)
+
+
+def _proved_weight(function: Function, kind: Kind) -> float:
+    with contextlib.suppress(Unsupported):
+        if (least := least_weight(function, kind)).proved:
+            return least.weight
+    return quadratic_weight(function, kind)
 
 
 def _counted(function: Function, kind: Kind) -> float:

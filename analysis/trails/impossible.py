@@ -11,9 +11,10 @@ from analysis.finding import Finding, Request, chosen_text_model
 from analysis.solvers import open_solver
 from analysis.solvers.model import Deadline, only, plain
 from analysis.solvers.runner import exported
+from analysis.solvers.store import Record
 from analysis.structure.target import Target, block_bits
-from analysis.trails.encoding import Kind
-from analysis.trails.search import encoding_of
+from analysis.trails.encoding import Encoding, Kind
+from analysis.trails.windows import trails_of
 
 
 def search(request: Request, deadline: Deadline, kind: Kind) -> Iterator[list[Finding]]:
@@ -24,26 +25,24 @@ def search(request: Request, deadline: Deadline, kind: Kind) -> Iterator[list[Fi
     for rounds in range(1, (request.rounds or design.rounds) + 1):
         yield [replace(best, note=f"{best.note}; stopped early at {rounds} rounds")]
         target = Target(design, rounds, direction)
-        encoding = encoding_of(target, kind, count=True)
-        solver = open_solver(encoding.model.copy(), request.solver)
-        inputs, outputs = encoding.inputs, encoding.outputs
-        pairs = (((start + i) % len(inputs), j) for i in range(len(inputs)) for j in range(len(outputs)))
-        pair = next(((i, j) for i, j in pairs if not solver.solve(only(inputs, i) + only(outputs, j), deadline)), None)
+        trails = trails_of(target, kind, count=True)
+        encoding, inputs, outputs = trails.encoding, trails.encoding.inputs, trails.encoding.outputs
+        pair, solver = _unjoined(encoding, start, request.solver, deadline)
         unit = "bit" if target.graph.field.size == 2 else "cell"
         if pair is None:
             note = f"{best.note}; the model has none on {rounds} rounds with one active {unit} at each end"
-            yield [replace(best, value=rounds - 1, status="bound", solver=solver.name, note=note)]
+            yield [replace(best, value=rounds - 1, status="bound", solver=solver, note=note)]
             return
         start, end = pair
         # With w bits in a cell it takes 2^(n-w) pairs, and a structure has up to 2^(2w-1); a hull has 2w dimensions.
-        bits, w = block_bits(design), encoding.end_bits
+        bits, w = block_bits(design), trails.end_bits
         data = min(bits, max(bits + 1 - 2 * w, (bits + 1 - w) / 2) if kind == "differential" else bits + 2 - w)
         assumptions = only(inputs, start) + only(outputs, end)
         best = replace(
             best,
             rounds=rounds,
             value=rounds,
-            solver=solver.name,
+            solver=solver,
             note=f"no trail joins input {unit} {start} to output {unit} {end}",
             details={"unit": unit, "input": [start], "output": [end]}
             | exported(request, f"{check}-{rounds}", encoding.model, assumptions),
@@ -52,3 +51,16 @@ def search(request: Request, deadline: Deadline, kind: Kind) -> Iterator[list[Fi
             model=chosen_text_model(direction) if kind == "differential" else "known-plaintext",
         )
     yield [replace(best, status="bound")]
+
+
+def _unjoined(encoding: Encoding, start: int, choice: str | None, deadline: Deadline) -> tuple[list[int] | None, str]:
+    """The first input from `start` on and output that no trail joins, and the solver that said so."""
+    inputs, outputs = encoding.inputs, encoding.outputs
+    record = Record(encoding.model, "unjoined ends", inputs, outputs, start, choice)
+    if (stored := record.read()) is not None:
+        return stored["pair"], stored["solver"]
+    solver = open_solver(encoding.model.copy(), choice)
+    pairs = (((start + i) % len(inputs), j) for i in range(len(inputs)) for j in range(len(outputs)))
+    pair = next(([i, j] for i, j in pairs if not solver.solve(only(inputs, i) + only(outputs, j), deadline)), None)
+    record.write({"pair": pair, "solver": solver.name})
+    return pair, solver.name

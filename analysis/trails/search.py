@@ -1,25 +1,27 @@
 """The checks `active-sboxes`, `differential` and `linear`."""
 
+import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from analysis.finding import Finding, Request, Unsupported, chosen_text_model
 from analysis.solvers.model import Deadline, plain
 from analysis.solvers.runner import exported, not_ready
-from analysis.structure.bit_network import box_network
 from analysis.structure.gates import MAX_TERMS
-from analysis.structure.target import Target, block_bits, iv_node
-from analysis.trails import bit_trails, word_trails
-from analysis.trails.box_weights import least_weight
+from analysis.structure.target import Target, block_bits, is_tapped_early, iv_node
+from analysis.trails.box_weights import least_weight, proved_unit
 from analysis.trails.confirm import confirm_trail
-from analysis.trails.encoding import Encoding, Kind
+from analysis.trails.encoding import Kind
 from analysis.trails.optimum import Bounds, Ladder
+from analysis.trails.windows import Trails, trails_of
 from ciphers.model.circuit import DrawnMatrix
 
 _WIDEST_SBOX = 10  # elements; a wider group is a layer rather than something to count
 _SHARE_FOR_FEWER_ROUNDS = 0.6
+_DEPENDENT = "its S-boxes share inputs, or follow one another with no key between, and are taken to be independent"
 
 
 def objection(request: Request, kind: Kind | None) -> str | None:
@@ -36,85 +38,119 @@ def objection(request: Request, kind: Kind | None) -> str | None:
         return "the keystream comes from a shift register with an IV; see the cube check"
     if kind == "differential":
         return "each block has fresh public values and the same input, the key, so no pair of inputs can be compared"
+    if is_tapped_early(design):
+        return "keystream leaves the state before the last round, so a trail need not cross the rounds to end in it"
     return None
-
-
-def encoding_of(target: Target, kind: Kind, count: bool) -> Encoding:
-    """Bit by bit over GF(2), and truncated over larger fields, where the cost is always a count of S-boxes."""
-    if target.graph.field.size == 2:
-        return bit_trails.encode(box_network(target.layered, for_trails=True), kind, count)
-    return word_trails.encode(target.layered, kind, target.is_permutation)
 
 
 def search(request: Request, deadline: Deadline, kind: Kind | None) -> Iterator[list[Finding]]:
     """Counts active S-boxes if `kind` is None."""
-    design = request.design
-    question = _Question(request, kind or ("differential" if design.kind == "block" else "linear"), kind is None)
-    last = request.rounds or design.rounds
-    goal = question.target(last) if request.rounds else None
-    goal_encoding = question.encode(goal) if goal else None
-    ladder = Ladder(request.solver, question.target(1).graph.field.size > 2, question.target(1).is_permutation)
-    if goal and goal_encoding:
-        climbing = deadline.share(_SHARE_FOR_FEWER_ROUNDS)
-        for rounds in range(1, last if goal.is_permutation else 1):
-            yield [question.finding(goal, goal_encoding, next(ladder.solve(goal_encoding, deadline)))]
-            *_, bounds = ladder.solve(question.encode(question.target(rounds)), climbing)
-            if not bounds.closed:
-                break
-        yield from ([finding] for finding in question.settle(ladder, goal, goal_encoding, deadline))
-        return
-    findings: list[Finding] = []
-    for rounds in range(1, last + 1):
-        yield [*findings, not_ready(question.check, rounds)]
-        target = question.target(rounds)
-        for finding in question.settle(ladder, target, question.encode(target), deadline):
-            yield [*findings, finding]
-        findings.append(finding)
-        if finding.status == "timeout" or (finding.log2_data or 0) > min(request.log2_blocks, block_bits(design)):
-            return
-        if not question.count and design.kind == "stream" and 2 * (finding.value or 0) > request.security_bits:
-            return
+    kind_counted: Kind = "differential" if request.design.kind == "block" else "linear"
+    question = _Search(request, deadline, kind or kind_counted, kind is None)
+    for findings in question.at(request.rounds) if request.rounds else question.climb():
+        yield [replace(f, details={**f.details, "rounds_excluded": question.rounds_excluded}) for f in findings]
 
 
-@dataclass(frozen=True)
-class _Question:
+@dataclass
+class _Search:
     request: Request
+    deadline: Deadline
     kind: Kind
     count: bool
+    rounds_excluded: int | None = (
+        None  # the fewest rounds on which, by the bounds so far, every trail needs too much data
+    )
 
     @property
     def check(self) -> str:
         return "active-sboxes" if self.count else self.kind
 
+    @cached_property
+    def ladder(self) -> Ladder:
+        return Ladder(self.request.solver, self.target(1).is_permutation)
+
     def target(self, rounds: int) -> Target:
         return Target(self.request.design, rounds, self.request.directions[0], self.request.seed)
 
-    def encode(self, target: Target) -> Encoding:
-        widths = [len(box.inputs) for box in target.layered.boxes if not box.function.is_affine]
-        if self.count and max(widths, default=0) > _WIDEST_SBOX:
-            raise Unsupported(
-                f"a non-linear layer mixes {max(widths)} elements, so it has no separate S-boxes to count"
-            )
-        return encoding_of(target, self.kind, self.count)
+    def trails(self, target: Target) -> Trails:
+        trails = trails_of(target, self.kind, self.count)
+        widest = max((len(box.inputs) for box in trails.layers.boxes if not box.function.is_affine), default=0)
+        if self.count and widest > _WIDEST_SBOX:
+            raise Unsupported(f"a non-linear layer mixes {widest} elements, so it has no separate S-boxes to count")
+        return trails
 
-    def settle(self, ladder: Ladder, target: Target, encoding: Encoding, deadline: Deadline) -> Iterator[Finding]:
+    def at(self, rounds: int) -> Iterator[list[Finding]]:
+        target = self.target(rounds)
+        trails, climbing = self.trails(target), self.deadline.share(_SHARE_FOR_FEWER_ROUNDS)
+        for length in range(1, rounds):
+            yield [self.finding(target, trails, next(self.ladder.solve(trails, self.deadline)))]
+            if not self.ladder.climb(trails, length, climbing):
+                break
+        for finding in self.settle(target, trails):
+            yield [finding]
+        self.exclude(0)
+        yield [finding]
+
+    def climb(self) -> Iterator[list[Finding]]:
+        design, findings = self.request.design, list[Finding]()
+        for rounds in range(1, design.rounds + 1):
+            yield [*findings, not_ready(self.check, rounds)]
+            target = self.target(rounds)
+            trails = self.trails(target)
+            if rounds > 1:
+                self.ladder.climb(trails, rounds - 1, self.deadline)
+            for finding in self.settle(target, trails):
+                yield [*findings, finding]
+            findings.append(finding)
+            self.exclude(rounds)
+            yield findings
+            if finding.status == "timeout" or (finding.log2_data or 0) > self.data_limit:
+                return
+            if not self.count and design.kind == "stream" and 2 * (finding.value or 0) > self.request.security_bits:
+                return
+
+    @property
+    def data_limit(self) -> float:
+        return min(self.request.log2_blocks, block_bits(self.request.design))
+
+    def log2_data(self, weight: float) -> float:
+        return weight + 1 if self.kind == "differential" else 2 * weight
+
+    @cached_property
+    def whole(self) -> tuple[Trails, float] | None:
+        """The trails over all rounds of a block cipher, and a proved weight for each unit of their cost."""
+        design = self.request.design
+        with contextlib.suppress(Unsupported):
+            if design.kind == "block":
+                trails = self.trails(self.target(max(design.rounds, self.request.rounds or 0)))
+                return (trails, proved_unit(trails)) if trails.independent else None
+        return None
+
+    def exclude(self, length: int) -> None:
+        """Adds up the bounds of windows over the whole design, after solving those of this length."""
+        if self.whole and self.whole[1] > 0:
+            trails, unit = self.whole
+            if length:
+                self.ladder.climb(trails, length, self.deadline)
+            data = [self.log2_data(unit * lower) for lower in self.ladder.lower_bounds(trails, self.deadline)]
+            self.rounds_excluded = next((r for r, d in enumerate(data) if r and d > self.data_limit + 1e-6), None)
+
+    def settle(self, target: Target, trails: Trails) -> Iterator[Finding]:
         """The finding so far, whenever it changes."""
-        descend = self.request.rounds is not None or not target.is_permutation
-        for bounds in ladder.solve(encoding, deadline, descend):
-            yield (finding := self.finding(target, encoding, bounds))
-        details = dict(finding.details)
-        limit = ladder.cost(encoding).of(bounds.solution) if bounds.solution else int(min(bounds.lower, 10**4))
-        details |= exported(
-            self.request, f"{finding.check}-{target.rounds}", encoding.model, (), ladder.cost(encoding), limit
-        )
+        descend = self.request.rounds is not None or target.design.kind != "block"
+        for bounds in self.ladder.solve(trails, self.deadline, descend):
+            yield (finding := self.finding(target, trails, bounds))
+        details, cost = dict(finding.details), self.ladder.cost(trails, self.deadline)
+        limit = cost.of(bounds.solution) if bounds.solution else int(min(bounds.lower, 10**4))
+        details |= exported(self.request, f"{finding.check}-{target.rounds}", trails.encoding.model, (), cost, limit)
         yield (finding := replace(finding, details=dict(details)))
         if "input" in details and not self.count:
             details |= confirm_trail(target, self.kind, bounds.upper, details)
             verdict = {True: "; confirmed by running", False: "; NOT seen when the cipher was run", None: ""}
             yield replace(finding, details=details, note=finding.note + verdict[details["confirmed"]])
 
-    def finding(self, target: Target, encoding: Encoding, bounds: Bounds) -> Finding:
-        design, truncated = target.design, target.graph.field.size > 2
+    def finding(self, target: Target, trails: Trails, bounds: Bounds) -> Finding:
+        design, truncated, encoding = target.design, trails.truncated, trails.encoding
         details: dict[str, Any] = encoding.describe(bounds.solution) if bounds.solution else {}
         finding = Finding(
             self.check, target.rounds, target.direction, None, "exact", solver=bounds.solver, details=details
@@ -123,12 +159,10 @@ class _Question:
         if truncated:
             what = "exact for the truncated model, and a lower bound for the cipher"
             if encoding.loose:
-                finding, what = (
-                    replace(finding, status="bound"),
-                    f"a lower bound from a truncated model: {encoding.loose}",
-                )
+                finding = replace(finding, status="bound")
+                what = f"a lower bound from a truncated model: {encoding.loose}"
         if truncated and not self.count:
-            functions = {box.function for box in target.layered.boxes if not box.function.is_affine}
+            functions = {box.function for box in trails.layers.boxes if not box.function.is_affine}
             least = min((least_weight(function, self.kind) for function in functions), default=None)
             scale = least.weight if least else 0.0
             proved = all(least_weight(function, self.kind).proved for function in functions)
@@ -136,10 +170,12 @@ class _Question:
             details |= {"active_sboxes": plain(bounds.lower), "sbox_weight": plain(scale)}
             what = f"a lower bound, not a trail: {bounds.lower:g} or more active S-boxes of weight {scale:.4g} or more"
             what += f" ({least.method})" if least else ""
+        if not trails.independent and not (self.count and truncated):
+            finding, what = replace(finding, status="bound" if self.count else "estimate"), f"{what}; {_DEPENDENT}"
         if self.count:
             details["kind"] = self.kind
         if design.kind == "stream":
-            what += "; on one draw of the layers, from the first S-boxes to the last"
+            what += "; on one draw of the layers, from the first S-boxes to the keystream"
         if math.isinf(bounds.lower):
             return replace(finding, note="there is no trail that is not zero")
         if bounds.closed:
@@ -156,7 +192,7 @@ class _Question:
             )
         if self.count or design.kind != "block" or not (bounds.closed or (bounds.solution and not truncated)):
             return finding
-        data = scale * bounds.upper + 1 if self.kind == "differential" else 2 * scale * bounds.upper
+        data = self.log2_data(scale * bounds.upper)
         telling = not truncated or (target.is_permutation and not encoding.loose)
         return replace(
             finding,

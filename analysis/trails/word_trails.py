@@ -8,16 +8,18 @@ Every real trail gives a solution. So a minimum here is a lower bound for the ci
 solution is impossible in the cipher.
 """
 
-from collections.abc import Hashable
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import count
 from math import log2
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from analysis.finding import Unsupported
-from analysis.layers.branch import blocks, patterns
+from analysis.layers.branch import Code, blocks, patterns
 from analysis.solvers.model import Model, Solution, positions
+from analysis.structure.bit_network import Network, Step
 from analysis.structure.traced_boxes import Box, Layered, is_bijection
 from analysis.trails.encoding import Charge, Encoding, Kind
 from ciphers.model.domain import Domain, Values
@@ -86,51 +88,80 @@ def stages(layers: Layered) -> list[Stage]:
     return result
 
 
-def encode(layers: Layered, kind: Kind, is_permutation: bool) -> Encoding:
-    """The cost is the number of active S-boxes."""
-    field, model, rounds = layers.graph.field, Model(), layers.graph.rounds
-    chain = stages(layers)
+class BoxRule(NamedTuple):
+    """What a truncated trail knows of an S-box."""
+
+    is_bijection: bool
+    is_affine: bool
+
+
+class MapRule(NamedTuple):
+    """What it knows of one block of a linear map."""
+
+    code: Code
+    is_invertible: bool
+
+
+def cell_network(layers: Layered, kind: Kind, is_permutation: bool) -> tuple[Network, float]:
+    """The steps on cells, and log2 of the fewest values that a cell at either end has.
+
+    A linear map belongs to the round of the S-boxes before it.
+    """
+    field, chain = layers.graph.field, stages(layers)
+    invertible = [stage.is_invertible(field) for stage in chain]
     # An invertible map at either end constrains nothing. Without it, the ends are cells of the outer S-boxes.
-    skipped = [end for end in (chain[0], chain[-1]) if len(chain) > 1 and end.is_invertible(field)]
-    first = chain[0].sinks if chain[0] is next(iter(skipped), None) else chain[0].sources
-    last = chain[-1].sources if chain[-1] is next(reversed(skipped), None) else chain[-1].sinks
-    active = {cell: model.bit() for cell in first}
-    costs: list[list[int]] = [[] for _ in range(rounds)]
-    shape: list[list[tuple[Hashable, list[int]]]] = [[] for _ in range(rounds)]
-    loose, number = "", 0
-    for stage in chain:
+    skipped = {end for end in (0, len(chain) - 1) if len(chain) > 1 and invertible[end]}
+    first = chain[0].sinks if 0 in skipped else chain[0].sources
+    last = chain[-1].sources if len(chain) - 1 in skipped else chain[-1].sinks
+    wire = defaultdict[Cell, int](count().__next__)
+    steps, number = [], 0
+    for index, stage in enumerate(chain):
         # In a permutation, a layer that is as wide as the block on both sides consists of bijections.
         square = all(len(box.inputs) == len(box.outputs) for box, _, _ in stage.boxes)
         all_bijective = is_permutation and square and stage.matrix.shape[1] == len(layers.graph.inputs)
         for box, entry, exit_ in stage.boxes:
-            number = max(box.round, 1) - 1
-            a = active[entry]
-            b = active[exit_] = a if all_bijective or is_bijection(box.function) else model.bit()
-            cause, effect = (a, b) if kind == "differential" else (b, a)
-            if a != b:
-                model.clause(-effect, cause)
-            costs[number] += [] if box.function.is_affine else [cause]
-            shape[number].append((box.function, [a, b]))
-        if any(stage is end for end in skipped):
+            number, rule = box.round, BoxRule(all_bijective or is_bijection(box.function), box.function.is_affine)
+            steps.append(Step("cell-box", (wire[entry],), (wire[exit_],), number, rule))
+        if index in skipped:
             continue
-        active.update({cell: model.bit() for cell in stage.sinks})
         cells = stage.sources + stage.sinks
         sizes = [len(cell.wires) for cell in cells]
         for group, code in blocks(field, stage.matrix, sizes, len(stage.sources), masks=kind == "linear"):
-            allowed, literals = patterns(code), [active[cells[index]] for index in group]
-            used = model.any_of(literals)
-            model.at_least([*((1, literal) for literal in literals), (-allowed.branch, used)], 0)
-            for cell, others in allowed.rules:
-                model.clause(-literals[cell], *(literals[other] for other in others))
-            if not allowed.complete:
-                loose = f"of a linear map on {len(group)} cells it knows only that {allowed.branch} or more are active"
-            shape[number].append((code, literals))
-    inputs, outputs = [active[cell] for cell in first], [active[cell] for cell in last]
+            ends = tuple(wire[cells[i]] for i in group)
+            detail = MapRule(code, invertible[index])
+            steps.append(Step("cell-map", ends[: code.sources], ends[code.sources :], number, detail))
+    network = Network(steps, [wire[cell] for cell in first], [wire[cell] for cell in last], layers.graph.states)
+    return network, min(len(cell.wires) for cell in first + last) * log2(field.size)
+
+
+def encode(network: Network, kind: Kind) -> Encoding:
+    """The cost is the number of active S-boxes."""
+    model, loose = Model(), ""
+    active = defaultdict[int, int](model.bit)
+    inputs = [active[wire] for wire in network.inputs]
+    costs: list[list[int]] = [[] for _ in network.states]
+    for step in network.steps:
+        if isinstance(step.detail, BoxRule):
+            a = active[step.inputs[0]]
+            b = active[step.outputs[0]] = a if step.detail.is_bijection else model.bit()
+            cause, effect = (a, b) if kind == "differential" else (b, a)
+            if a != b:
+                model.clause(-effect, cause)
+            costs[max(step.round, 1) - 1] += [] if step.detail.is_affine else [cause]
+            continue
+        assert isinstance(step.detail, MapRule)
+        allowed, literals = patterns(step.detail.code), [active[wire] for wire in step.inputs + step.outputs]
+        used = model.any_of(literals)
+        model.at_least([*((1, literal) for literal in literals), (-allowed.branch, used)], 0)
+        for cell, others in allowed.rules:
+            model.clause(-literals[cell], *(literals[other] for other in others))
+        if not allowed.complete:
+            loose = f"of a linear map on {len(literals)} cells it knows only that {allowed.branch} or more are active"
+    outputs = [active[wire] for wire in network.outputs]
     model.clause(*(inputs if kind == "differential" else outputs))
 
     def describe(solution: Solution) -> dict[str, Any]:
         trail = [{"round": number, "active": positions(solution, boxes)} for number, boxes in enumerate(costs, 1)]
         return {"trail": trail}
 
-    end_bits = min(len(cell.wires) for cell in first + last) * log2(field.size)
-    return Encoding(model, [[*map(Charge, due)] for due in costs], inputs, outputs, shape, describe, end_bits, loose)
+    return Encoding(model, [[*map(Charge, due)] for due in costs], inputs, outputs, describe, loose)

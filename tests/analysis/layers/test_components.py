@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from analysis.checks import analyze
+from analysis.layers import sbox_tables
 from analysis.layers.branch import Code
 from analysis.layers.diffusion import branch_number
 from analysis.layers.sbox_tables import linearity, uniformity
@@ -15,7 +16,8 @@ from ciphers.design import Design, each_block
 from ciphers.library.yux import inverse_sbox
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import GF2, binary_field, prime_field
-from ciphers.model.trace import interleave, total
+from ciphers.model.linalg import circulant
+from ciphers.model.trace import concat, interleave, total
 from ciphers.registry import load_design
 
 
@@ -80,7 +82,9 @@ def test_branch_numbers(name, branch, mds):
 
 
 @pytest.mark.parametrize(
-    ("field", "size", "cell"), [(GF2, 8, 2), (prime_field(5), 3, 1), (binary_field(7), 4, 1)], ids=str
+    ("field", "size", "cell"),
+    [(GF2, 8, 2), (GF2, 12, 1), (prime_field(5), 3, 1), (prime_field(3), 7, 1), (binary_field(7), 4, 1)],
+    ids=str,
 )
 def test_branch_numbers_match_brute_force(field, size, cell):
     rng, cells = np.random.default_rng(size), tuple(i // cell for i in range(2 * size))
@@ -89,7 +93,61 @@ def test_branch_numbers_match_brute_force(field, size, cell):
         matrix = field.random(rng, (size, size))
         active = np.hstack([inputs, field.apply(matrix, inputs)]).reshape(len(inputs), -1, cell).any(axis=2)
         checks = tuple(map(tuple, np.hstack([matrix, np.eye(size, dtype=field.dtype)]).tolist()))
-        assert branch_number(Code(field, checks, cells, size // cell)) == (active.sum(axis=1).min(), True)
+        assert branch_number(Code(field, checks, cells, size // cell)) == (active.sum(axis=1).min(),) * 2
+
+
+def spn(field, sbox, matrix):
+    def encrypt(c):
+        x = c.data(len(matrix)) + c.key(len(matrix))
+        for _ in c.rounds(2):
+            with c.sbox():
+                x = sbox(x)
+            with c.linear():
+                x = matrix @ x
+        return x
+
+    return Design(field, 8, encrypt=encrypt)
+
+
+def test_a_layer_without_separate_sboxes_has_its_branch_number_in_elements():
+    rubato = spn(
+        prime_field(0x3EE0001), lambda x: concat([x[0], x[1:] + x[:-1] ** 2]), np.kron(*[circulant([2, 3, 1, 1])] * 2)
+    )
+    found = finding(rubato, "branch-number")
+    assert (found.value, found.status, found.details["mds"]) == (8, "exact", False)
+    assert "elements" in found.note
+
+
+@pytest.mark.parametrize(
+    "matrix", [[[1, 5, 0], [1, 1, 0], [0, 2, 0]], [[1, 1], [1, 1]], [[1, 1], [0, 0]], [[0, 0]] * 2]
+)
+def test_a_singular_layer_is_called_so(matrix):
+    found = finding(spn(prime_field(7), lambda x: x**5, matrix), "branch-number")
+    assert "not invertible" in found.note and found.details["mds"] is False
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        chi,
+        lambda x: chi(x[::-1]) + 1,
+        lambda x: x * x.rot(2),
+        lambda x: x[:-1] * ~x[1:],
+        lambda x: concat([x[0], x[1:] + x[:-1] * x[1:]]),
+        lambda x: chi(x[1:]) + x[[0] * (len(x) - 1)],
+    ],
+)
+@pytest.mark.parametrize("n", [5, 8])
+@pytest.mark.parametrize("check", ["differential-uniformity", "linearity"])
+def test_closed_forms_agree_with_counting(check, n, function, monkeypatch):
+    counted = finding(one_layer(GF2, n, function), check)
+    monkeypatch.setattr(sbox_tables, "MOST_INPUTS", 0)
+    closed = finding(one_layer(GF2, n, function), check)
+    assert (closed.value, closed.status) == (counted.value, "exact")
+
+
+def test_chi_has_its_closed_forms_at_full_size():
+    assert [finding("fasta", check).value for check in ("differential-uniformity", "linearity")] == [2**327, 2**328]
 
 
 @pytest.mark.parametrize("name", ["seljuk-16x8", "seljuk-32x4", "seljuk-64x2", "masta-5"])

@@ -1,5 +1,6 @@
 """Each encoding against brute force on the clear cipher."""
 
+from collections import Counter
 from itertools import combinations, product
 
 import numpy as np
@@ -17,7 +18,9 @@ from analysis.structure.traced_boxes import Function
 from analysis.trails import bit_trails
 from analysis.trails.box_weights import least_weight
 from analysis.trails.optimum import Ladder
-from analysis.trails.search import encoding_of
+from analysis.trails.quadratic_boxes import quadratic_weight
+from analysis.trails.windows import trails_of
+from ciphers.components.arithmetic import modular_add
 from ciphers.components.nonlinear import chi, lookup
 from ciphers.design import Design
 from ciphers.model.clear import evaluate
@@ -68,6 +71,12 @@ def small_spn(c, x):
     return concat(lookup(GIFT, x.deal(4))).rot(1)
 
 
+def small_speck(c, x):
+    left, right = x.split(2)
+    left = modular_add(left.rot(-3), right)
+    return concat([left, right.rot(1) + left])
+
+
 def marked_chi(c, x):
     with c.sbox():
         return chi(x)
@@ -78,6 +87,7 @@ ROUNDS = {
     "even cycle": (lambda c, x: x * x.rot(1), 8),
     "path with constants": (lambda c, x: (x[:6] + np.array([1, 0, 0, 1, 1, 0])) * x[1:], 7),
     "feistel": (small_feistel, 6),
+    "adder": (lambda c, x: modular_add(*x.split(2)), 8),
     "table": (lambda c, x: interleave(lookup(GIFT, x.deal(4))), 4),
 }
 
@@ -87,7 +97,7 @@ ROUNDS = {
 def test_one_round_has_exactly_the_true_transitions(name, kind):
     step, width = ROUNDS[name]
     network = box_network(Target(iterated(step, width), 1).layered, for_trails=True)
-    assert any(step.kind == "chain" for step in network.steps) == (width > 6)
+    assert any(step.kind in ("chain", "add") for step in network.steps) == (width > 6)
     encoding, expected = bit_trails.encode(network, kind), true_weights(step, width, kind)
     expected[(0, slice(None)) if kind == "differential" else (slice(None), 0)] = np.inf
     solver, found = open_solver(encoding.model), np.full_like(expected, np.inf)
@@ -108,15 +118,17 @@ def test_one_round_has_exactly_the_true_transitions(name, kind):
         (small_spn, 8, "cadical", 5),
         (small_spn, 8, "highs", 2),
         (small_feistel, 8, "cryptominisat", 6),
+        (small_speck, 8, "cadical", 6),
+        (small_speck, 8, "highs", 3),
         (lambda c, x: chi(x) + chi(x).rot(1) + chi(x).rot(2), 7, "cadical", 5),
     ],
 )
 def test_best_trails_agree_with_dynamic_programming(step, width, solver, rounds, kind):
     weights, design = true_weights(step, width, kind)[1:, 1:], iterated(step, width, rounds, bijective=True)
-    ladder, best = Ladder(solver, False, True), np.zeros(len(weights))
+    ladder, best = Ladder(solver, True), np.zeros(len(weights))
     for count in range(1, rounds + 1):
         best = (best[:, None] + weights).min(axis=0)
-        *_, bounds = ladder.solve(encoding_of(Target(design, count), kind, False), Deadline.after(120))
+        *_, bounds = ladder.solve(trails_of(Target(design, count), kind, False), Deadline.after(120))
         assert bounds.closed and bounds.upper == pytest.approx(best.min())
 
 
@@ -127,9 +139,9 @@ def test_bounds_of_short_trails_are_not_carried_to_different_rounds():
             x = x.rot(1) if i else interleave(lookup(GIFT, x.deal(4)))
         return x
 
-    design, ladder = Design(GF2, 4, encrypt=encrypt), Ladder(None, False, True)
+    design, ladder = Design(GF2, 4, encrypt=encrypt), Ladder(None, True)
     for rounds in (1, 2, 3):
-        *_, bounds = ladder.solve(encoding_of(Target(design, rounds), "linear", False), Deadline.after(60))
+        *_, bounds = ladder.solve(trails_of(Target(design, rounds), "linear", False), Deadline.after(60))
         assert (bounds.lower, bounds.upper) == (1, 1)
 
 
@@ -144,7 +156,7 @@ def test_truncated_patterns_are_those_of_the_matrix(field, kind, seed):
     a, b = (x, field.apply(matrix, x)) if kind == "differential" else (field.apply(matrix.T, x), x)
     expected = {tuple(row) for row in (np.hstack([a, b]) != 0).astype(int).tolist()}
     design = iterated(lambda c, x: matrix @ x**3 if c.nodes[-1].round == 1 else x**3, 3, 2, field)
-    encoding = encoding_of(Target(design, 2), kind, True)
+    encoding = trails_of(Target(design, 2), kind, True).encoding
     solver, ends = open_solver(encoding.model), encoding.inputs + encoding.outputs
     found = {
         pattern
@@ -190,6 +202,25 @@ def test_bounds_for_power_maps_hold_and_are_near(field, exponent, kind):
     assert bound.proved and -1e-9 <= np.log2(field.size / peak) - bound.weight <= 1.1
 
 
+@pytest.mark.parametrize("field", [GF4, prime_field(5)], ids=str)
+def test_proved_weights_of_quadratic_sboxes_hold(field):
+    rng, proved = np.random.default_rng(0), Counter()
+    for _ in range(40):
+        n = 4 if rng.random() < 0.5 / field.p else 3
+        gates, state = [], list(range(n))
+        for _ in range(n):
+            factors = state[1:3] if rng.random() < 0.8 else rng.choice(state, 2).tolist()
+            weights = tuple(rng.integers([1, 1, 0], field.size).tolist())
+            gates += [Gate("product", tuple(factors)), Gate("sum", (state[0], n + len(gates), state[-1]), weights, 1)]
+            state = [*state[1:], n + len(gates) - 1]
+        function = Function(field, n, tuple(gates), tuple(state))
+        for kind in KINDS:
+            if weight := quadratic_weight(function, kind):
+                assert weight <= least_weight(function, kind).weight + 1e-9
+                proved[kind] += 1
+    assert min(proved[kind] for kind in KINDS) >= 8
+
+
 def test_a_power_map_behind_a_singular_map_gets_no_bound():
     gates = (Gate("power", (0,), constant=3), Gate("power", (1,), constant=2), Gate("sum", (1, 2), (1, 1)))
     with pytest.raises(Unsupported):
@@ -233,7 +264,7 @@ def test_division_property_claims_only_true_zero_sums(step, field, width, rounds
 def test_impossible_ends_are_those_that_no_trail_joins(kind):
     possible = np.isfinite(true_weights(small_feistel, 8, kind)).astype(float)
     joined = np.linalg.matrix_power(possible, 5)[np.ix_(1 << np.arange(8), 1 << np.arange(8))] > 0
-    encoding = encoding_of(Target(iterated(small_feistel, 8, 5), 5), kind, True)
+    encoding = trails_of(Target(iterated(small_feistel, 8, 5), 5), kind, True).encoding
     solver, deadline = open_solver(encoding.model), Deadline.after(60)
     found = [
         [bool(solver.solve(only(encoding.inputs, i) + only(encoding.outputs, j), deadline)) for j in range(8)]

@@ -1,0 +1,253 @@
+"""S-boxes that can be weighed one by one.
+
+A trail fixes a difference or a mask wherever a round ends or a key is added. Between two such places the weights of the
+S-boxes add up if their inputs are linearly independent functions of what enters; for differences, what leaves must
+also determine their outputs. Marks only suggest S-boxes. `are_independent` tests a suggestion, and over GF(2)
+`from_algebraic_form` finds the smallest S-boxes that pass, however the circuit is written.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import groupby
+from operator import xor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.structure.gates import Gate, Graph
+from analysis.structure.traced_boxes import Box, Function, Layered, connected, in_order
+from ciphers.model.domain import Domain, Values
+from ciphers.model.linalg import has_full_rank
+
+
+class Span:
+    """A growing basis of vectors over GF(2), which are the bits of integers."""
+
+    def __init__(self) -> None:
+        self.basis: list[int] = []
+        self._rows: dict[int, tuple[int, int]] = {}  # by its highest bit: a vector, and the basis vectors that it sums
+
+    def add(self, vector: int) -> list[int] | None:
+        """The places of the basis vectors that sum to this one; or None if it is independent, and now joins them."""
+        rest, terms = vector, 0
+        while row := self._rows.get(rest.bit_length()):
+            rest, terms = rest ^ row[0], terms ^ row[1]
+        if not rest:
+            return list(_ones(terms))
+        self._rows[rest.bit_length()] = rest, terms | 1 << len(self.basis)
+        self.basis.append(vector)
+        return None
+
+    def places(self, vector: int) -> list[int]:
+        """The same as `add`, but a vector that joins the basis is the sum of itself."""
+        terms = self.add(vector)
+        return [len(self.basis) - 1] if terms is None else terms
+
+
+def ranks(field: Domain, matrices: Values) -> NDArray[np.int64]:
+    """The rank of each matrix of a stack, by elimination without division."""
+    rank, each = np.zeros(len(matrices), dtype=np.int64), np.arange(len(matrices))
+    while matrices.shape[1]:
+        first, rest = matrices[:, 0], matrices[:, 1:]
+        column = (first != 0).argmax(axis=1)
+        pivot = first[each, column]
+        rank += pivot != 0
+        scaled = field.multiply(rest, np.maximum(pivot, 1)[:, None, None])
+        matrices = field.subtract(scaled, field.multiply(rest[each, :, column][:, :, None], first[:, None, :]))
+    return rank
+
+
+def _ones(number: int) -> Iterator[int]:
+    while number:
+        yield (number & -number).bit_length() - 1
+        number &= number - 1
+
+
+def _leaving(graph: Graph, needed: list[int]) -> set[int]:
+    """The wires that are outputs, or are read in a later round."""
+    gates = graph.gates
+    return {*graph.outputs, *(w for wire in needed for w in gates[wire].operands if gates[w].round < gates[wire].round)}
+
+
+def _round_of(graph: Graph, part: Box | int) -> int:
+    return part.round if isinstance(part, Box) else graph.gates[part].round
+
+
+def are_independent(layers: Layered, for_differences: bool) -> bool:
+    graph = layers.graph
+    leaving = _leaving(graph, graph.needed()) | set(layers.outputs)
+    rounds = groupby(layers.parts, lambda part: _round_of(graph, part))
+    return all(_round_is_independent(graph, list(parts), leaving, for_differences) for _, parts in rounds)
+
+
+def _round_is_independent(graph: Graph, parts: list[Box | int], leaving: set[int], for_differences: bool) -> bool:
+    """Each wire is held as its values on a basis, over the prime field, of the free wires and the S-boxes' outputs."""
+    field, gates = graph.field, graph.gates
+    boxes = [part for part in parts if isinstance(part, Box) and not part.function.is_affine]
+    if not boxes:
+        return True
+    sums = [part for part in parts if not isinstance(part, Box)]
+    made = {*sums, *(wire for part in parts if isinstance(part, Box) for wire in part.outputs)}
+    read = {wire for part in parts for wire in (part.inputs if isinstance(part, Box) else gates[part].operands)}
+    results = [wire for box in boxes for wire in box.outputs]
+    variables = [*results, *((read - made) | {wire for wire in sums if gates[wire].keyed})]
+    units = np.kron(np.eye(len(variables), dtype=field.dtype), field.basis.astype(field.dtype))
+    forms, zero, exits = dict(zip(variables, units, strict=True)), 0 * units[0], []
+    for part in parts:
+        if not isinstance(part, Box):
+            terms = np.array([zero, *(forms[wire] for wire in gates[part].operands)]).T
+            total = field.sum(field.multiply(terms, np.array([0, *gates[part].factors], field.dtype)))
+            exits += [total] if gates[part].keyed else []
+            forms.setdefault(part, total)
+        elif part.function.is_affine:
+            images = part.function([np.append(forms[wire], zero[:1]) for wire in part.inputs])
+            images = [np.broadcast_to(image, len(zero) + 1) for image in images]
+            forms.update({wire: field.subtract(y[:-1], y[-1:]) for wire, y in zip(part.outputs, images, strict=True)})
+    inputs, edge = np.array([forms[wire] for box in boxes for wire in box.inputs]), len(results) * field.degree
+    if inputs[:, :edge].any() or not _has_independent_rows(field, _over_prime_field(field, inputs)):
+        return False
+    seen = np.array([zero, *exits, *(forms[wire] for wire in made & leaving)])[:, :edge]
+    return not for_differences or _has_independent_rows(field, _over_prime_field(field, seen).T)
+
+
+def _over_prime_field(field: Domain, forms: Values) -> Values:
+    if not field.modulus:
+        return forms
+    return np.asarray(forms[:, None] & field.basis[:, None] != 0).reshape(-1, forms.shape[1])
+
+
+def _has_independent_rows(field: Domain, matrix: Values) -> bool:
+    if len(matrix) > matrix.shape[1]:
+        return False
+    return has_full_rank(matrix) if field.is_binary else bool(ranks(field, matrix[None])[0] == len(matrix))
+
+
+def from_algebraic_form(graph: Graph) -> Layered:
+    """The S-boxes of a graph over GF(2) whose products are all between wires.
+
+    An S-box here is a set of products. Its inputs are a basis of the linear parts of their factors, and its outputs are
+    the sums of products that can be seen from outside. All that is linear stays outside.
+    """
+    graph, needed = replace(graph, gates=list(graph.gates)), graph.needed()
+    leaving, boxes = _leaving(graph, needed), []
+    for number, wires in groupby(needed, lambda wire: graph.gates[wire].round):
+        boxes += _Round(graph, number, [wire for wire in wires if graph.gates[wire].kind != "input"], leaving).boxes()
+    parts = in_order(graph, [*boxes, *(wire for wire, gate in enumerate(graph.gates) if gate.kind == "sum")])
+    return _for_outputs(graph, parts, graph.outputs)
+
+
+def _for_outputs(graph: Graph, parts: Sequence[Box | int], outputs: list[int]) -> Layered:
+    wanted, kept = set(outputs), list[Box | int]()
+    for part in reversed(parts):
+        if not wanted.isdisjoint(part.outputs if isinstance(part, Box) else [part]):
+            wanted.update(part.inputs if isinstance(part, Box) else graph.gates[part].operands)
+            kept.append(part)
+    return Layered(graph, kept[::-1], outputs)
+
+
+class _Round:
+    """The wires of a round as affine forms. Bit 0 is the constant, and the others are products and free wires."""
+
+    def __init__(self, graph: Graph, number: int, wires: list[int], leaving: set[int]) -> None:
+        self.graph, self.number, gates = graph, number, graph.gates
+        self.products = [wire for wire in wires if gates[wire].kind == "product"]
+        earlier = sorted({operand for wire in wires for operand in gates[wire].operands} - set(wires))
+        self.variables = [-1, *self.products, *earlier, *(wire for wire in wires if gates[wire].keyed)]
+        self.forms = {wire: 1 << place for place, wire in enumerate(self.variables) if place}
+        self.nonlinear = (2 << len(self.products)) - 2
+        self.exits: list[int] = []
+        after_products = set(self.products)
+        for wire in wires:
+            if (gate := gates[wire]).kind == "sum":
+                total = reduce(xor, (self.forms[operand] for operand in gate.operands), gate.constant)
+                self.exits += [total] if gate.keyed else []
+                self.forms.setdefault(wire, total)
+                after_products.update([] if gate.keyed or after_products.isdisjoint(gate.operands) else [wire])
+        self.exits += [self.forms[wire] for wire in wires if wire in leaving]
+        self.linear_wires = {form & ~1: wire for wire, form in self.forms.items() if wire not in after_products}
+
+    def _factors(self, product: int) -> list[int]:
+        return [self.forms[operand] for operand in self.graph.gates[product].operands]
+
+    def _products_in(self, form: int) -> list[int]:
+        return [self.variables[place] for place in _ones(form & self.nonlinear)]
+
+    def _linear_part(self, form: int) -> int:
+        return form & ~self.nonlinear & ~1
+
+    def boxes(self) -> list[Box]:
+        """Where the exits show only a sum of products, the first product's wire takes that sum and the others zero."""
+        columns = dict.fromkeys(self.products, 0)
+        for place, form in enumerate(self.exits):
+            for product in self._products_in(form):
+                columns[product] |= 1 << place
+        seen, leaders, shown = Span(), list[int](), defaultdict[int, list[int]](list)
+        inputs, links = Span(), dict[int, list[object]]()
+        for product in self.products:
+            places = seen.places(columns[product])
+            leaders += [product] * (len(seen.basis) - len(leaders))
+            links[product] = [product, *(leaders[place] for place in places)]
+            for place in places:
+                shown[leaders[place]].append(product)
+            for form in self._factors(product):
+                links[product] += self._products_in(form)
+                links[product] += [("input", place) for place in inputs.places(self._linear_part(form))]
+        groups = [group for group in connected(links.items()) if any(product in shown for product in group)]
+        boxes = [self._box(group, {wire: shown[wire] for wire in group if wire in shown}) for group in groups]
+        for product in set(self.products) - {wire for box in boxes if box.inputs for wire in box.outputs}:
+            self.graph.gates[product] = Gate("sum", round=self.number)
+        return [box for box in boxes if box.inputs]
+
+    def _box(self, products: list[int], outputs: dict[int, list[int]]) -> Box:
+        span = Span()
+        factors = [form for product in products for form in self._factors(product)]
+        terms = {form: span.places(self._linear_part(form)) for form in factors}
+        width, gates, local = len(span.basis), list[Gate](), dict[int, int]()
+
+        def add(gate: Gate) -> int:
+            gates.append(gate)
+            return width + len(gates) - 1
+
+        for product in products:
+            pair = [
+                _sum([*terms[f], *map(local.__getitem__, self._products_in(f))], f & 1) for f in self._factors(product)
+            ]
+            local[product] = add(Gate("product", tuple(map(add, pair))))
+        results = tuple(add(_sum([local[product] for product in parts])) for parts in outputs.values())
+        function = Function(self.graph.field, width, tuple(gates), results)
+        return Box(tuple(map(self._wire, span.basis)), tuple(outputs), function, self.number)
+
+    def _wire(self, form: int) -> int:
+        """A wire that differs from this linear form by a constant at most, which changes no weight."""
+        if form not in self.linear_wires:
+            self.graph.gates.append(_sum([self.variables[place] for place in _ones(form)])._replace(round=self.number))
+            self.linear_wires[form] = len(self.graph.gates) - 1
+        return self.linear_wires[form]
+
+
+def _sum(wires: list[int], constant: int = 0) -> Gate:
+    return Gate("sum", tuple(wires), (1,) * len(wires), constant)
+
+
+def to_last_boxes(layers: Layered) -> Layered:
+    """Over GF(2), without the final linear map if that is a bijection from the last S-boxes: it rules out no trail."""
+    graph, last = (
+        layers.graph,
+        [wire for box in layers.boxes if box.round == layers.boxes[-1].round for wire in box.outputs],
+    )
+    places: dict[int, int] = {}
+    forms: dict[int, int] = {}
+
+    def form(wire: int) -> int:
+        return forms[wire] if wire in forms else 1 << places.setdefault(wire, len(places))
+
+    within = sum(map(form, last))
+    for part in layers.parts:
+        if not isinstance(part, Box):
+            forms[part] = reduce(xor, map(form, graph.gates[part].operands), 0)
+    span, outputs = Span(), [form(wire) for wire in layers.outputs]
+    if len(outputs) == len(last) and all(not output & ~within and span.add(output) is None for output in outputs):
+        return _for_outputs(graph, layers.parts, last)
+    return layers
