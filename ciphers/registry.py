@@ -11,7 +11,7 @@ from ciphers.user_file import UserFile
 from fhe_common.errors import InputError, unknown
 
 _MODULES = (
-    *("fasta", "rasta", "dasta", "trivium", "ascon", "lowmc", "flip", "present", "simon"),
+    *("fasta", "rasta", "dasta", "trivium", "ascon", "lowmc", "flip", "present", "simon", "speck"),
     *("aes", "yux", "vision", "chaghri", "pasta", "pasta2", "masta", "hera", "rubato", "lpn", "lwr"),
 )
 _NAME = re.compile(r"((.+?\.py)(?:\s*:([^:=]*))?|[^:]*)(?::(.*))?", re.IGNORECASE | re.DOTALL)
