@@ -2,16 +2,11 @@
 
 import numpy as np
 
+from analysis.algebraic.sliced import pack
 from analysis.structure.invertibility import kernel
 from ciphers.model.domain import Domain, Values
 
 _ROWS_AT_ONCE = 128  # so that they stay in the cache
-
-
-def pack(bits: Values) -> Values:
-    """The last axis as 64-bit words, lowest bit first, padded with zeros."""
-    padded = np.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, -bits.shape[-1] % 64)])
-    return np.ascontiguousarray(np.packbits(padded, axis=-1, bitorder="little")).view(np.uint64)
 
 
 def _reduce_packed(rows: Values) -> dict[int, int]:

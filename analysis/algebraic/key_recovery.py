@@ -14,8 +14,9 @@ from itertools import count, islice
 
 import numpy as np
 
-from analysis.algebraic.elimination import pack, reduced, solve
+from analysis.algebraic.elimination import reduced, solve
 from analysis.algebraic.equations import Equations
+from analysis.algebraic.sliced import pack
 from analysis.finding import Finding, Request, not_applicable
 from analysis.solvers.model import Deadline, OutOfTime
 from analysis.structure.invertibility import kernel
@@ -150,15 +151,16 @@ def _excess(equations: Equations, limits: dict[bool, int]) -> float:
 
 
 def _lowered(member: Equations, name: str) -> Equations | None:
-    """A smaller attack of the same kind, with this parameter at about three quarters, or else at half."""
-    design, value = member.design, int(member.design.parameters[name])
+    """A smaller attack, with this parameter at about three quarters or else at half. It keeps to χ where it can."""
+    design, value, plain = member.design, int(member.design.parameters[name]), None
     for lower in filter(None, (*range(value * 3 // 4, value // 2, -1)[:6], value // 2)):
         with suppress(InputError):
             found = Equations(design.variant(**{name: lower}), member.last_layer)
-            alike = found.field == member.field and bool(found.chi) == bool(member.chi)
-            if alike and _excess(found, MEMBER_UNKNOWNS) < _excess(member, MEMBER_UNKNOWNS):
-                return found
-    return None
+            if found.field == member.field and _excess(found, MEMBER_UNKNOWNS) < _excess(member, MEMBER_UNKNOWNS):
+                if found.chi:
+                    return found
+                plain = plain or found
+    return None if member.chi else plain
 
 
 def _shrunk(member: Equations) -> Equations | None:

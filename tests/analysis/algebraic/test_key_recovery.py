@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 from analysis.algebraic import key_recovery
-from analysis.algebraic.elimination import pack, solve
+from analysis.algebraic.elimination import solve
+from analysis.algebraic.sliced import pack
 from analysis.checks import analyze
 from analysis.finding import Request
 from analysis.structure.invertibility import kernel
 from ciphers.components.nonlinear import chi
 from ciphers.design import Design
 from ciphers.model.domain import GF2, prime_field
+from ciphers.model.trace import interleave
 from ciphers.registry import load_design
 
 
@@ -70,6 +72,34 @@ def test_the_formula_is_that_of_linearization():
 
 def stream(field, length, function):
     return Design(field, 80, keystream=lambda c: function(c, c.key(length)))
+
+
+def three_bit_chi(x):
+    a, b, d = x.deal(3)
+    return interleave([a ^ ~b & d, b ^ ~d & a, d ^ ~a & b])
+
+
+@pytest.mark.parametrize(
+    ("layer", "per_bit"),
+    [
+        (chi, 3),
+        (lambda x: x ^ ~x.rot(-1) & x.rot(-2), 3),
+        (lambda x: x ^ x.rot(4) & ~x.rot(2), 3),
+        (lambda x: chi(x + [1, 0, 0, 1, 1] * 3), 3),
+        (three_bit_chi, 2),
+        (lambda x: x ^ x.rot(1) & x.rot(2), None),  # the same products, but no χ
+    ],
+)
+def test_chi_is_found_unmarked_and_relabelled(layer, per_bit):
+    def keystream(c, key):
+        x = key
+        for i in c.rounds(2):
+            x = layer(c.drawn_matrix(f"m{i}", 15, 15) @ x + c.drawn(f"c{i}", 15))
+        return c.drawn_matrix("m", 15, 15) @ x + key
+
+    found = attack(stream(GF2, 15, keystream))
+    assert (found.details["same_key"], found.details["degree"]) == (True, 3 if per_bit else 4)
+    assert found.details["blocks"] == pytest.approx(found.details["formula_unknowns"] / 15 / (per_bit or 1), abs=1.5)
 
 
 def test_guesses_resolve_a_kernel_without_linear_terms():

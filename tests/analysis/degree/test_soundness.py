@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from analysis.algebraic import interpolation
+from analysis.algebraic import interpolation, key_recovery
 from analysis.checks import CHEAP_CHECKS, CHECKS, analyze
 from analysis.degree import division_degree, integral
 from analysis.degree.word_degree import round_states
@@ -114,6 +114,8 @@ def check_drawn(design, report, rng):
     assert max(outputs["degrees"]) <= found.value
     check_outputs(outputs, field, tables)
     check_outputs(outputs.get("one_nonce", outputs), field, tables[:1])
+    (recovery,) = key_recovery.check(report.request)
+    assert recovery.value or field.modulus
 
 
 def check_cipher(seed):
