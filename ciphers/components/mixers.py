@@ -67,7 +67,8 @@ class Layer:
         if apart and not self.periods:
             raise InputError(f"apart=1 needs words of at least {_SHORTEST_PERIOD} bits, not {s}")
 
-    def apply(self, c: Tracer, words: list[Word], j: int) -> list[Word]:
+    def mix(self, c: Tracer, words: list[Word], j: int) -> list[Word]:
+        """The linear part of layer j."""
         for t in range(self.mixers):
             if t:
                 with c.linear("rotate"):
@@ -76,6 +77,10 @@ class Layer:
                 u = total(words)
                 theta = total([u, *(u.rot(c.choice(f"mixer{j}.{t}", r)) for r in zip(*self.triples, strict=True))])
                 words = [word + theta for word in words]
+        return words
+
+    def apply(self, c: Tracer, words: list[Word], j: int) -> list[Word]:
+        words = self.mix(c, words, j)
         with c.linear("constant"):
             constants = c.drawn(f"constant{j}", self.b * self.s).split(self.b)
             return [word + constant for word, constant in zip(words, constants, strict=True)]
