@@ -20,10 +20,11 @@ class Companion:
 
     def matrices(self, vectors: Values, modulus: int) -> Values:
         blocks, t = vectors.shape
-        matrices = np.empty((t, t, blocks), dtype=np.uint32)
+        wide, field = modulus > 2**32, Domain(modulus)
+        matrices = np.empty((t, t, blocks), dtype=np.uint64 if wide else np.uint32)
         matrices[0] = row = u = np.ascontiguousarray(vectors.T, dtype=np.uint64)
         for i in range(1, t):
-            previous, row = row, u * row[-1]
+            previous, row = row, field.multiply(u, row[-1]) if wide else u * row[-1]
             row[1:] += previous[:-1]
             row -= row // modulus * modulus  # numpy divides by a constant faster than it takes remainders
             matrices[i] = row
@@ -66,8 +67,8 @@ class Uniform:
             raise InputError(f"only a square matrix over the whole domain can be drawn invertible, not {self.name!r}")
         if self.invertible_over and self.non_zero:
             raise InputError(f"{self.name!r} can be drawn invertible or without zeros, not both")
-        if self.expand and (len(self.shape) != 1 or self.bound > 2**32):
-            raise InputError(f"only a vector of numbers below 2^32 can be expanded to a matrix, not {self.name!r}")
+        if self.expand and (len(self.shape) != 1 or self.bound > 2**60):
+            raise InputError(f"only a vector of numbers below 2^60 can be expanded to a matrix, not {self.name!r}")
 
     @property
     def count(self) -> int:
