@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ciphers.design import Design
-from ciphers.model.circuit import Amount, Circuit, DrawnIndices, DrawnMatrix, Node, Op, Source
+from ciphers.model.circuit import Amount, DrawnIndices, DrawnMatrix, Node, Op, Source
 from ciphers.model.domain import Domain
 from fhe_common.errors import InputError, unknown
 from fhe_eval.rings.ring import Ring
@@ -23,11 +23,14 @@ _SHAPING = (Op.MULTIPLY, Op.POWER, Op.FROBENIUS, Op.ROTATE, Op.MATRIX, Op.TOP_BI
 class Packing:
     name: str
     width: int
-    shared_nonce: bool  # the nonce rewires the circuit, so lanes share it and each has its own key
+    shared_nonce: bool  # each lane has its own key: the nonce rewires the circuit, or a key serves one block only
 
 
-def _on_server(circuit: Circuit) -> list[Node]:
+def _on_server(design: Design) -> list[Node]:
     """The key-dependent nodes that the server computes."""
+    if design.keyless:
+        raise InputError(f"{design.name} has no key, so there is nothing to transcipher; add one with c.key")
+    circuit = design.server_circuit
     nodes = (circuit.nodes[index] for index in circuit.needed_for([circuit.output]))
     return [
         node
@@ -39,7 +42,7 @@ def _on_server(circuit: Circuit) -> list[Node]:
 @lru_cache(maxsize=64)
 def plaintext_space(design: Design) -> Domain:
     """What a slot holds."""
-    domains = {node.domain for node in _on_server(design.server_circuit) if node.op is not Op.KEY} or {design.domain}
+    domains = {node.domain for node in _on_server(design) if node.op is not Op.KEY} or {design.domain}
     if len({(domain.p, domain.modulus) for domain in domains}) > 1:
         raise InputError(f"{design.name} computes on secrets over several fields, and a BGV ring has one")
     return max(domains, key=lambda domain: domain.r)
@@ -48,18 +51,18 @@ def plaintext_space(design: Design) -> Domain:
 @lru_cache(maxsize=64)
 def packings(design: Design) -> tuple[Packing, ...]:
     """The packings worth trying: `packed` at the longest word, `packed-W` at the S-boxes' word, and `sliced`."""
-    nodes = _on_server(design.server_circuit)
+    nodes = _on_server(design)
     longest = max((node.length for node in nodes if node.op in _SHAPING), default=1)
     circuit = design.server_circuit
     shuffled = [circuit.nodes[node.operands[0]].length for node in nodes if isinstance(node.attribute, DrawnIndices)]
     if longest == 1 or max(shuffled, default=0) > longest:
-        return (_packing("sliced", 1, nodes),)
+        return (_packing("sliced", 1, design),)
     products = {node.length for node in nodes if node.op in (Op.MULTIPLY, Op.POWER)}
     between = [width for width in sorted(products, reverse=True) if 1 < width < longest and longest % width == 0]
     return (
-        _packing("packed", longest, nodes),
-        *(_packing(f"packed-{width}", width, nodes) for width in between[:2]),
-        _packing("sliced", 1, nodes),
+        _packing("packed", longest, design),
+        *(_packing(f"packed-{width}", width, design) for width in between[:2]),
+        _packing("sliced", 1, design),
     )
 
 
@@ -78,18 +81,18 @@ def find_packing(design: Design, name: str) -> Packing:
     if name in known:
         return known[name]
     if width := re.fullmatch(r"packed-([1-9][0-9]{0,5})", name):
-        return _packing(name, int(width[1]), _on_server(design.server_circuit))
+        return _packing(name, int(width[1]), design)
     raise unknown(f"packing for {design.name}", name, [*known, "packed-WIDTH"])
 
 
-def _packing(name: str, width: int, nodes: list[Node]) -> Packing:
+def _packing(name: str, width: int, design: Design) -> Packing:
     def rewires(node: Node) -> bool:
         if width > 1:
             return isinstance(node.attribute, Amount) and node.length <= width
         bit_matrix = isinstance(node.attribute, DrawnMatrix) and node.domain.size == 2
         return bit_matrix or isinstance(node.attribute, Amount | DrawnIndices)
 
-    return Packing(name, width, any(map(rewires, nodes)))
+    return Packing(name, width, design.fresh_key or any(map(rewires, _on_server(design))))
 
 
 def lane_length(ring: Ring, space: Domain, width: int) -> int | None:
