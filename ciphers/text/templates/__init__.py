@@ -1,4 +1,4 @@
-"""The Markdown that `export` writes."""
+"""The templates of what `export` writes."""
 
 import re
 
@@ -10,9 +10,9 @@ def plain(text: object) -> str:
     return re.sub(r"([\\`*_<>\[\]|&#])", r"\\\1", " ".join(str(text).split()))
 
 
-def render(name: str, **values: object) -> str:
+def render(name: str, package: str = "ciphers.text", /, **values: object) -> str:
     environment = Environment(
-        loader=PackageLoader("ciphers.text"),
+        loader=PackageLoader(package),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -1,0 +1,64 @@
+"""What a design costs its client: the XOF's output, and the time of the generated C on this machine."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from ciphers.design import Block, Design
+from ciphers.text.templates import render
+from fhe_common.errors import RunError
+from fhe_common.machine import describe_machine
+from fhe_eval.emit.limits import NotEmittable
+from fhe_eval.emit.reference import references
+
+_BLOCKS, _ENOUGH_BYTES = 32, 2**21  # the XOF's output is averaged over this many blocks, or until this much is read
+_SECONDS = 120  # for compiling, and for running
+
+
+def client_cost(design: Design) -> dict[str, float | str | None]:
+    """The XOF's bytes for a block, and the cost of drawing and encrypting for each byte of the message.
+
+    A figure that cannot be had is None: the design may not be emittable, or there may be no C compiler or cycle counter.
+    """
+    nanoseconds, cycles = _measured(design) or (None, None)
+    message_bytes = design.plaintext.length * design.plaintext.domain.bits / 8
+    return {
+        "xof_bytes_per_block": xof_bytes(design),
+        "client_ns_per_byte": nanoseconds and nanoseconds / message_bytes,
+        "client_cycles_per_byte": cycles / message_bytes if cycles else None,
+        "client_processor": str(describe_machine()["processor"]) if nanoseconds else None,
+    }
+
+
+def xof_bytes(design: Design) -> float | None:
+    """The mean over some blocks, rejected draws included."""
+    if design.xof_sampler is None or design.attempt:
+        return None
+    sizes: list[int] = []
+    while len(sizes) < _BLOCKS and sum(sizes) < _ENOUGH_BYTES:
+        sizes.append(design.xof_sampler.bytes_read(Block(0, len(sizes))))
+    return sum(sizes) / len(sizes)
+
+
+def _measured(design: Design) -> tuple[float, float] | None:
+    """Nanoseconds and cycles for a block; 0 cycles where there is no counter."""
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    if not compiler or not shutil.which(compiler[0]):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        program, source = Path(folder, "benchmark"), Path(folder, "benchmark.c")
+        try:
+            Path(folder, "reference.c").write_text(references(design)["reference.c"])
+            source.write_text(render("benchmark.c.j2", "fhe_eval.emit"))
+            for command in ([*compiler, "-std=c99", "-O3", str(source), "-o", str(program)], [str(program)]):
+                run = subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS, check=True)
+        except (NotEmittable, subprocess.TimeoutExpired):
+            return None
+        except subprocess.CalledProcessError as error:
+            said = " ".join((error.stderr or error.stdout).split())[:300]
+            raise RunError(f"the generated C of {design.name} failed: {said}; check CC, or report this") from None
+    nanoseconds, cycles = map(float, run.stdout.split()[-2:])
+    return nanoseconds, cycles

@@ -1,0 +1,51 @@
+"""Reference implementations of a design, in C99 and in Python, that need nothing but their standard libraries."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ciphers.design import Block, Design
+from ciphers.model.circuit import Circuit
+from ciphers.model.domain import Values
+from ciphers.sampling.sampler import Field
+from fhe_eval.emit.limits import emittable_sampler
+from fhe_eval.emit.program import Program
+from fhe_eval.emit.syntax import C, Python
+
+
+class KnownAnswer(NamedTuple):
+    nonce: int
+    block: int
+    key: Values
+    plaintext: Values
+    ciphertext: Values
+
+
+def cipher_entries(design: Design) -> dict[str, tuple[Circuit, list[int]]]:
+    """The entry points that encryption and decryption need."""
+    circuits = {"keystream_block" if design.keystream else "encrypt_block": design.core}
+    if design.decrypt:
+        circuits["decrypt_block"] = design.decryption
+    return {name: (circuit, [circuit.output]) for name, circuit in circuits.items()}
+
+
+def references(design: Design) -> dict[str, str]:
+    """Both files' texts, by name. May raise NotEmittable."""
+    sampler, program = emittable_sampler(design), Program(design, cipher_entries(design))
+    fields = [part for stream in sampler.streams for part in stream.seed if isinstance(part, Field)]
+    block_bits = min([64, *(8 * field.size for field in fields if field.of == "number")])
+    rng = np.random.default_rng(0)
+    values = {"answers": [_answer(design, rng, block % 2**block_bits) for block in (0, 258)], "block_bits": block_bits}
+    return {
+        "reference.c": C(program).render("reference.c.j2", **values),
+        "reference.py": Python(program).render("reference.py.j2", **values),
+    }
+
+
+def _answer(design: Design, rng: np.random.Generator, block: int) -> KnownAnswer:
+    """From the circuit itself, so that it checks the generated code."""
+    key = design.key.domain.random(rng, design.key.length)
+    plaintext = design.plaintext.domain.random(rng, design.plaintext.length)
+    nonce = int.from_bytes(rng.bytes(design.nonce_bits // 8 + 1)) % 2**design.nonce_bits
+    ciphertext, _ = design.encrypt_blocks(key, plaintext, [Block(nonce, block)])
+    return KnownAnswer(nonce, block, key, plaintext, ciphertext[0])

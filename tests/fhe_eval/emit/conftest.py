@@ -1,0 +1,55 @@
+"""Random designs that use every operation and every kind of draw."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+
+from ciphers.design import Design
+from ciphers.model.circuit import Amount
+from ciphers.model.domain import GF2, binary_field, integers, prime_field
+from ciphers.model.trace import concat, total
+from ciphers.sampling.apart import Apart
+from ciphers.sampling.sampler import DefaultSampler
+
+
+def make_design(domain, seed):
+    """A stream cipher whose rounds each repeat two random layers, with their own constants, and one loose step."""
+
+    def keystream(c):
+        rng = np.random.default_rng(seed)
+        key, public = c.key(12), c.drawn("word", 6)
+        words = [*key.split(2), concat([public[:2], key[3:6], c.constant([0])]), c.constant(domain.random(rng, 6))]
+        operations = [
+            lambda x, y, r: x + y,
+            lambda x, y, r: x - y - public,
+            lambda x, y, r: x * y + c.drawn(f"constant {r} {len(words)}", 6),
+            lambda x, y, r: x * public + y * domain.random(rng, 6),
+            lambda x, y, r: x * int(domain.random(rng, 1)[0]) - 1,
+            lambda x, y, r: x ** int(rng.integers(2, 6)),
+            lambda x, y, r: x.rot(1) + x.rot(int(rng.integers(6))) + x.rot(4),
+            lambda x, y, r: x.rot(c.choice(f"amount {r}", [0, 2, 5])),
+            lambda x, y, r: concat([x, y])[rng.integers(12, size=6)],
+            lambda x, y, r: x[c.drawn_indices("indices", 6)],
+            lambda x, y, r: domain.random(rng, (6, 12)) @ concat([x, y]),
+            lambda x, y, r: c.drawn_matrix(f"matrix {r}", 6, 6) @ x,
+        ]
+        layers = rng.integers(len(operations), size=(3, 2))
+        for r in c.rounds(2):
+            for mark, picked in zip((c.sbox("a"), c.linear("a"), nullcontext()), layers, strict=True):
+                with mark:
+                    for i in picked:
+                        words.append(operations[i](words[-1 - i % 3], words[rng.integers(len(words))], r))
+        turned = words[0].rot(c.choice("left", [0, 1, 3])) + words[1].rot(c.choice("right", [1, 4]))
+        return concat([total(words[4:]), turned + public, words[2]])
+
+    rule = Apart(3, ((None,), (Amount("left", (0, 1, 3)),))) if seed % 3 else None
+    sampler = DefaultSampler(("shake128", "shake256")[seed % 2], seed % 5 < 3, (rule,) if rule else ())
+    return Design(domain, 1, keystream, nonce_bits=(64, 13, 130)[seed % 3], default_sampler=sampler)
+
+
+@pytest.fixture
+def random_design():
+    domains = [GF2, binary_field(0x13), prime_field(7), integers(3)]
+    domains += [binary_field(2**64 + 0x1B), prime_field(2**31 - 1), integers(32)]
+    return lambda seed, kinds=7: make_design(domains[seed % kinds], seed)
