@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -134,6 +135,18 @@ class Digits:
     def bounds(self) -> dict[str, int]:
         largest = self.choices(-1)  # all of whose digits are the largest
         return {name: value + 1 for name, value in largest.items()}
+
+
+@dataclass(frozen=True)
+class Counter:
+    """A word over GF(2) that needs no XOF: the nonce plus the block number, modulo 2^bits, the highest bit first."""
+
+    name: str
+    bits: int
+
+    def values(self, numbers: Sequence[int]) -> Values:
+        joined = b"".join((number % 2**self.bits).to_bytes(-(-self.bits // 8)) for number in numbers)
+        return np.unpackbits(np.frombuffer(joined, dtype=np.uint8)).reshape(len(numbers), -1)[:, -self.bits :]
 
 
 Draw = Uniform | Digits

@@ -14,7 +14,7 @@ from ciphers.model.clear import Draws
 from ciphers.model.domain import Values
 from ciphers.model.draws import Declared
 from ciphers.sampling.apart import Apart
-from ciphers.sampling.draws import Companion, Digit, Digits, Draw, Multiplication, Uniform
+from ciphers.sampling.draws import Companion, Counter, Digit, Digits, Draw, Multiplication, Uniform
 from ciphers.sampling.reader import Reader, usual_tries
 from fhe_common.errors import ExplorerError, InputError, unknown
 
@@ -148,10 +148,11 @@ class Stream:
 class XofSampler:
     """Stands as a design's `sampler`."""
 
-    streams: tuple[Stream, ...]
+    streams: tuple[Stream, ...] = ()
+    counters: tuple[Counter, ...] = ()
 
     def __post_init__(self) -> None:
-        names = [name for draw in self.draws for name in draw.bounds()]
+        names = [name for draw in self.draws for name in draw.bounds()] + [each.name for each in self.counters]
         if len(set(names)) < len(names):
             raise InputError(f"the sampler draws {max(names, key=names.count)!r} twice")
 
@@ -165,7 +166,7 @@ class XofSampler:
         return tuple(rule for draw in self.draws if isinstance(draw, Digits) for rule in draw.apart)
 
     def __call__(self, blocks: Sequence[Public]) -> Draws:
-        drawn: dict[str, Values] = {}
+        drawn = {each.name: each.values([nonce + number for nonce, number, _ in blocks]) for each in self.counters}
         for stream in self.streams:
             for run, values in zip(stream.runs, stream.read_blocks(blocks), strict=True):
                 if isinstance(run, Digits):

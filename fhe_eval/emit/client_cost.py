@@ -21,10 +21,10 @@ _SECONDS = 120  # for compiling, and for running
 def client_cost(design: Design) -> dict[str, float | str | None]:
     """The XOF's bytes for a block, and the cost of drawing and encrypting for each byte of the message.
 
-    A figure that cannot be had is None: the design may not be emittable, or there may be no C compiler or cycle counter.
+    A figure is None where the design is not emittable, or there is no C compiler or no cycle counter.
     """
     nanoseconds, cycles = _measured(design) or (None, None)
-    message_bytes = design.plaintext.length * design.plaintext.domain.bits / 8
+    message_bytes = design.plaintext.length * design.element_bits / 8
     return {
         "xof_bytes_per_block": xof_bytes(design),
         "client_ns_per_byte": nanoseconds and nanoseconds / message_bytes,

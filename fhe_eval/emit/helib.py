@@ -53,7 +53,7 @@ def helib_program(plan: Plan, warning: str = "") -> dict[str, str]:
 
 
 class _Writer:
-    """A clear vector is written as pairs (position, i) and a *source*: a function of a lane that gives its i-th number."""
+    """A clear vector becomes pairs (position, i) and a *source*: a function that gives a lane's i-th number."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan

@@ -21,15 +21,19 @@ def emittable_sampler(design: Design) -> XofSampler:
     if any(node.domain.r > _WIDEST_INTEGERS for node in (*design.core.nodes, *design.server_circuit.nodes)):
         raise NotEmittable(f"the design computes on integers of more than {_WIDEST_INTEGERS} bits")
     missing = dict(design.drawn)
-    for draw in design.xof_sampler.draws:
-        shape = draw.shape * (2 if draw.expand else 1) if isinstance(draw, Uniform) else ()
-        for name, bound in draw.bounds().items():
-            if (wanted := missing.pop(name, None)) is None:
-                raise NotEmittable(f"the sampler draws {name!r}, which the design does not use")
-            if tuple(shape) != wanted.shape or bound > wanted.bound:
-                raise InputError(
-                    f"the sampler's {name!r} must have shape {wanted.shape}, and stay below {wanted.bound}"
-                )
+    given: list[tuple[str, tuple[int, ...], int]] = [
+        (each.name, (each.bits,), 2) for each in design.xof_sampler.counters
+    ]
+    given += [
+        (name, tuple(draw.shape) * (2 if draw.expand else 1) if isinstance(draw, Uniform) else (), bound)
+        for draw in design.xof_sampler.draws
+        for name, bound in draw.bounds().items()
+    ]
+    for name, shape, bound in given:
+        if (wanted := missing.pop(name, None)) is None:
+            raise NotEmittable(f"the sampler draws {name!r}, which the design does not use")
+        if shape != wanted.shape or bound > wanted.bound:
+            raise InputError(f"the sampler's {name!r} must have shape {wanted.shape}, and stay below {wanted.bound}")
     if missing:
         raise InputError(f"the design's sampler gave no value named {min(missing)!r}")
     return design.xof_sampler

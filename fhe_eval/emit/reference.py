@@ -6,6 +6,7 @@ import numpy as np
 
 from ciphers.design import Block, Design
 from ciphers.model.circuit import Circuit
+from ciphers.model.clear import evaluate
 from ciphers.model.domain import Values
 from ciphers.sampling.sampler import Field
 from fhe_eval.emit.limits import emittable_sampler
@@ -47,5 +48,5 @@ def _answer(design: Design, rng: np.random.Generator, block: int) -> KnownAnswer
     key = design.key.domain.random(rng, design.key.length)
     plaintext = design.plaintext.domain.random(rng, design.plaintext.length)
     nonce = int.from_bytes(rng.bytes(design.nonce_bits // 8 + 1)) % 2**design.nonce_bits
-    ciphertext, _ = design.encrypt_blocks(key, plaintext, [Block(nonce, block)])
+    ciphertext = evaluate(design.encryption, key, plaintext, design.draw([Block(nonce, block)]))
     return KnownAnswer(nonce, block, key, plaintext, ciphertext[0])

@@ -13,7 +13,7 @@ from ciphers.model.domain import GF2, integers, prime_field
 from ciphers.model.draws import Declared
 from ciphers.registry import load_design
 from ciphers.sampling.apart import Apart
-from ciphers.sampling.draws import Companion, Digit, Digits, Multiplication, Uniform
+from ciphers.sampling.draws import Companion, Counter, Digit, Digits, Multiplication, Uniform
 from ciphers.sampling.sampler import DefaultSampler, Field, Stream, XofSampler
 from fhe_common.errors import InputError
 
@@ -70,6 +70,10 @@ def test_random_samplers(seed):
     for i, block in enumerate(blocks):
         ours = {name: values[i].tolist() for name, values in drawn.items()}
         assert (ours, sampler.bytes_read(block)) == bit_by_bit(sampler.streams[0], *block)
+
+
+def test_a_counter_wraps():
+    assert XofSampler(counters=(Counter("iv", 3),))([(5, 1, 0), (7, 2, 0)])["iv"].tolist() == [[1, 1, 0], [0, 0, 1]]
 
 
 def test_vectors_that_stand_for_matrices():

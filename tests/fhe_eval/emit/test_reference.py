@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from ciphers.design import Block, Design, each_block
+from ciphers.model.clear import evaluate
 from ciphers.model.domain import GF2, integers, prime_field
 from ciphers.registry import load_design
-from ciphers.sampling.draws import Digit, Digits, Uniform
+from ciphers.sampling.draws import Counter, Digit, Digits, Uniform
 from ciphers.sampling.sampler import Field, Stream, XofSampler
 from fhe_common.errors import InputError
 from fhe_eval.emit.limits import NotEmittable
@@ -52,7 +53,7 @@ def agree(design, commands, trials=1):
             block = Block(numbers.getrandbits(design.nonce_bits), numbers.getrandbits(64))
             key, plaintext = (node.domain.random(rng, node.length) for node in (design.key, design.plaintext))
             given = run(*command, *block[:2], text=" ".join(map(str, [*key, "\r\n", *plaintext])))
-            expected = design.encrypt_blocks(key, plaintext, [block])[0][0].tolist()
+            expected = evaluate(design.encryption, key, plaintext, design.draw([block]))[0].tolist()
             assert (list(map(int, given.stdout.split())), given.stderr) == (expected, "")
 
 
@@ -65,6 +66,7 @@ def test_random_circuits(build, random_design, seed):
     "name",
     [
         *(TOYS[name] for name in ("fasta", "rasta-351-6", "yu2x-8", "pasta-4", "masta-4", "lwr-sym", "aes-128")),
+        *("pasta:t=3,rounds=2,p=1096486890805657601", "masta:t=3,rounds=2,p=8088322049", TOYS["rubato-128l"]),
         "fasta:s=45,b=9,rounds=2,extra_mixers=1,xof=shake256,apart=1",
         f"{ROOT}/examples/simeck.py",
     ],
@@ -96,10 +98,12 @@ def test_every_library_toy(build, name):
         agree(design, build(design, "-O3"))
 
 
-def test_seeds_longer_than_a_sponge_block_and_huge_exponents(build):
+def test_long_seeds_counters_and_huge_exponents(build):
     def keystream(c):
         x = c.key(3).rot(c.choice("r", [0, 1, 2])) + c.drawn("iv", 3)
-        return x ** (2**70 + 1) + x**2**64 + c.drawn("other", 3) + c.drawn("third", 3)
+        return (
+            x ** (2**70 + 1) + x**2**64 + c.drawn("other", 3) + c.drawn("third", 3) + c.drawn("counter", 70)[[0, 5, 69]]
+        )
 
     fields = (Field("nonce", 9, "little"), Field("number", 10), Field("attempt", 2))
     first = (Digits(70, (Digit("r", 3),)), Uniform("iv", (3,), 13, 5, non_zero=True))
@@ -108,8 +112,11 @@ def test_seeds_longer_than_a_sponge_block_and_huge_exponents(build):
         Stream("shake128", (*fields, b"\x1f" * 147), (Uniform("other", (3,), 16, 64),), "big", own_padding=True),
         Stream("shake128", (*fields, b"y" * 146), (Uniform("third", (3,), 16, 11),), "big"),
     )
-    for domain in (integers(4), prime_field(17)):
-        agree(design := Design(domain, 1, keystream, sampler=XofSampler(streams)), build(design))
+    for domain in (integers(4), prime_field(17), prime_field(2**60 - 93), integers(60)):
+        agree(
+            design := Design(domain, 1, keystream, sampler=XofSampler(streams, (Counter("counter", 70),))),
+            build(design),
+        )
 
 
 ODD = [
