@@ -41,7 +41,11 @@ class Entry:
         try:
             return cls(file, text, json.loads(text, object_pairs_hook=_Pairs))
         except json.JSONDecodeError as error:
-            raise InputError(f"{file}, line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
+            found = repr(text[error.pos : error.pos + 12]) if text[error.pos :].strip() else "the end of the file"
+            raise InputError(
+                f"{file}, line {error.lineno}, column {error.colno}: not JSON: {error.msg}, at {found}; "
+                "JSON has no comments, no code fences and no comma after a last item"
+            ) from None
         except (ValueError, RecursionError):
             raise InputError(f"{file} has a number that is too long, or lists nested too deeply") from None
 

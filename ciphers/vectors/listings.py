@@ -16,6 +16,7 @@ _HEADING = re.compile(r"count\s*=.*|set\s*\d+\s*,\s*vector.*", re.IGNORECASE)
 _COMMENT = re.compile(r"(?<!vector)#.*", re.IGNORECASE)
 _STREAM = re.compile(r"stream\[([0-9]{1,9})\.\.([0-9]{1,9})\]")
 _HEX = re.compile(r"[0-9a-f\s]+", re.IGNORECASE)
+_LONG_HEX = re.compile(r"[0-9a-f]{16}", re.IGNORECASE)
 _MONTE_CARLO = re.compile(r"^\W*AESVS MCT\b", re.MULTILINE)
 _MONTE_CARLO_ITERATIONS = 1000
 
@@ -43,7 +44,7 @@ def read_records(path: Path, text: str) -> list[Record]:
     """A record starts at its heading, or where a name comes again. Titles, comments and sections are passed over."""
     iterations = _MONTE_CARLO_ITERATIONS if _MONTE_CARLO.search(text) else 1
     records: list[Record] = []
-    for number, name, value in _assignments(text):
+    for number, name, value in _assignments(path, text):
         line = Line(path, text, value, (ascii(name[:40])[1:-1],) if value is not None else (), number)
         if value is None:
             records.append(Record(line, f"{ascii(name[:40])[1:-1]} at line {number}", iterations))
@@ -63,7 +64,7 @@ def read_records(path: Path, text: str) -> list[Record]:
     return records
 
 
-def _assignments(text: str) -> list[tuple[int, str, str | None]]:
+def _assignments(path: Path, text: str) -> list[tuple[int, str, str | None]]:
     """The line, name and value of each field, whose hex may go on in the next lines. A heading has no value."""
     found: list[tuple[int, str, list[str] | None]] = []
     digits: list[str] | None = None
@@ -76,6 +77,8 @@ def _assignments(text: str) -> list[tuple[int, str, str | None]]:
             found.append((number, assignment[1].strip(), digits := assignment[2].split()))
         elif digits is not None and _HEX.fullmatch(line):
             digits += line.split()
+        elif _LONG_HEX.search(line):
+            raise InputError(f"{path}, line {number}: this hex belongs to no field; write NAME = hex, or # a comment")
         else:
             digits = None
     return [(number, name, parts if parts is None else _hex(parts)) for number, name, parts in found]

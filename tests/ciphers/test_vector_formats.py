@@ -194,6 +194,7 @@ def test_designs_without_a_key_or_a_nonce(check, tmp_path):
         (estream_file().replace("48..71", "48..72"), SHORT_TRIVIUM, "expected 200 elements"),
         (estream_file().replace("48..71", "8..31"), SHORT_TRIVIUM, "overlaps"),
         (estream_file().replace("48..71", "48..999999999"), SHORT_TRIVIUM, "within the first"),
+        (estream_file().replace("48..71] =", "48..71]"), SHORT_TRIVIUM, "line 13: this hex belongs to no field"),
         ("# nothing\n", SHORT_TRIVIUM, "holds no known answers"),
         ({"cases": [{}]}, (), "does not name its design"),
     ],

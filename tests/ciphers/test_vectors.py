@@ -139,6 +139,7 @@ ZEROS = '"' + "00" * 16 + '"'
         ('"plaintext": 0, "ciphertext": 0,\n"key": "00ff"', "line 4, cases[0].key: expected 16 elements"),
         ('"plaintext": 0, "ciphertext": 0, "key": "1 2"', "takes 2 hex digits"),
         ('"key": 1,', "line 3, column 10: not JSON"),
+        ("// a note", "at '// a note}]}'; JSON has no comments"),
     ],
 )
 def test_mistakes_name_their_key_and_line(cli, save, case, message):
