@@ -1,5 +1,6 @@
 """The optional parts, each with a probe that makes it do a small job. Probes run in child processes."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,8 @@ from fhe_common.child import run_in_child
 from fhe_common.errors import ExplorerError, RunError
 from fhe_eval.backends import registry
 from fhe_eval.backends.model import BackendModel
+from fhe_eval.gates.census import Census
+from fhe_eval.gates.interface import GateModel, GateRequest
 
 _TIME_LIMIT = 600  # long enough to compile the HElib adapter on a busy machine
 _GUROBI_FREE_VARIABLES = 2000
@@ -49,9 +52,25 @@ def _probe_backend(model: BackendModel) -> str:
     return model.details(backend.facts())
 
 
-def _backend_part(model: BackendModel) -> Part:
-    adds = f"--backend {model.name}: {model.adds}"
-    return Part(model.name, model.title, model.module, partial(_probe_backend, model), adds, model.how_to_get)
+def _probe_gates(model: GateModel) -> str:
+    model.library.prepare()
+    smallest = min(model.candidates(Census(2, Counter(), 0, 0, 0), GateRequest()), key=lambda each: each.key_bytes)
+    gates = model.open(smallest, None)
+    a, b = gates.encrypt(1), gates.encrypt(1)
+    if [gates.decrypt(gates.conjoin(a, b)), gates.decrypt(gates.xor(a, b))] != [1, 0]:
+        raise RunError("it computes a wrong gate; install it again")
+    return gates.facts().version
+
+
+def _backend_part(name: str) -> Part:
+    library = registry.library(name)
+    if name in registry.MODELS:
+        model = registry.model(name)
+        title, probe, adds = model.title, partial(_probe_backend, model), model.adds
+    else:
+        gates = registry.gate_model(name)
+        title, probe, adds = f"{library.title}'s {gates.scheme}", partial(_probe_gates, gates), gates.adds
+    return Part(name, title, library.module, probe, f"--backend {name}: {adds}", library.how_to_get)
 
 
 def _probe_gurobi() -> str:
@@ -93,7 +112,7 @@ def _extra(name: str) -> str:
 
 
 PARTS = (
-    *(_backend_part(registry.model(name)) for name in sorted(registry.NAMES)),
+    *map(_backend_part, sorted(registry.NAMES)),
     Part(
         "gurobi",
         "Gurobi",

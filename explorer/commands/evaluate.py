@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from explorer.options import flags_of, format_option
 from explorer.output import print_record
 from explorer.progress import progress_bar
 from fhe_common.errors import InputError
-from fhe_common.files import read_bytes
+from fhe_common.files import read_bytes, write_file
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -28,7 +29,7 @@ def command(
     output_format: str,
     **request: Any,
 ) -> None:
-    """Encrypt with DESIGN, remove the cipher under BGV, check the result and time it.
+    """Encrypt with DESIGN, remove the cipher homomorphically, check the result and time it.
 
     Parameters that are left out are fitted.
     """
@@ -42,7 +43,7 @@ def command(
     if target and not load_design(design).decryptable:
         raise InputError(f"{design} runs forward only, so no bytes come back; leave --output out")
     with progress_bar() as progress:
-        write = target.write_bytes if target else None
+        write = partial(write_file, target) if target else None
         record = evaluate(design, message=message, on_result=write, on_progress=progress, **request)
     print_record(record, output_format, hidden=("layers", "capacity_by_round", "repeat_seconds"))
     write_report(report_folder, evaluation=record)

@@ -2,8 +2,9 @@
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,15 @@ from fhe_common.child import run_in_child
 from fhe_common.errors import ExplorerError, InputError, NoFitError
 from fhe_common.machine import available_memory, describe_machine
 from fhe_eval.backends.helib.noise import least_capacity
+from fhe_eval.backends.interface import Facts
+from fhe_eval.gates.interface import GateParameters
+from fhe_eval.gates.plan import GatePlan
 from fhe_eval.plan import Plan
 from fhe_eval.prediction.predict import Prediction, predict
-from fhe_eval.timing.protocol import Outcome, transcipher
+from fhe_eval.timing.exchange import Outcome
+from fhe_eval.timing.messages import sent_bytes
+from fhe_eval.timing.on_gates import transcipher_on_gates
+from fhe_eval.timing.protocol import transcipher
 
 # Raise this when a change to schedules or back ends makes stored timings unlike new ones.
 METHOD_VERSION = 1
@@ -43,7 +50,7 @@ class Evaluation:
 
 
 def measure(
-    plan: Plan,
+    plan: Plan | GatePlan,
     options: RunOptions,
     message: Values | None = None,
     on_progress: Callable[[str, float], None] | None = None,
@@ -55,15 +62,21 @@ def measure(
     what is being done, and the fraction of it that is done. `message_bits` says how much of the message is the
     user's, if its last element is padded.
     """
-    if options.isa and not plan.model.chooses_isa:
+    if options.isa and (isinstance(plan, GatePlan) or not plan.model.chooses_isa):
         raise InputError("--isa chooses among the built-in engine's code paths; add --backend builtin")
-    plan.model.prepare()
-    prediction = predict(plan)
     memory = options.memory_limit or available_memory()
-    _admit(plan, options, prediction, memory)
+    prediction: Prediction | GateParameters
+    if isinstance(plan, GatePlan):
+        prediction, job = _admit_gates(plan, options), partial(transcipher_on_gates, plan)
+    else:
+        prediction, job = _admit(plan, options), partial(transcipher, plan, options.threads, options.isa)
+    if prediction.memory_bytes > memory:
+        raise ExplorerError(
+            f"this run needs about {prediction.memory_bytes / 2**30:.1f} GB and may use {memory / 2**30:.1f} GB; "
+            "use another --packing, a smaller --m or --key-memory, or a larger machine"
+        )
     outcome = run_in_child(
-        transcipher,
-        *(plan, options.threads, options.isa, options.repeat, options.seed, _batches(plan, message)),
+        *(job, options.repeat, options.seed, _batches(plan, message)),
         what=f"{plan.design.name} on {plan.backend}",
         time_limit=options.time_limit,
         memory_limit=memory,
@@ -73,11 +86,11 @@ def measure(
         return Evaluation(_record(plan, options, prediction, outcome, plan.message_bits), None)
     plaintext = plan.design.plaintext
     result = outcome.result.reshape(-1, outcome.result.shape[-1])[: math.ceil(len(message) / plaintext.length)]
-    bits = message_bits or len(message) * plaintext.domain.bits
+    bits = message_bits or len(message) * plan.design.element_bits
     return Evaluation(_record(plan, options, prediction, outcome, bits), result)
 
 
-def _batches(plan: Plan, message: Values | None) -> Values | None:
+def _batches(plan: Plan | GatePlan, message: Values | None) -> Values | None:
     """Whole runs, filled up with zeros."""
     length = plan.design.plaintext.length
     if message is None:
@@ -85,8 +98,9 @@ def _batches(plan: Plan, message: Values | None) -> Values | None:
     return np.pad(message, (0, -len(message) % (plan.lanes * length))).reshape(-1, plan.lanes, length)
 
 
-def _admit(plan: Plan, options: RunOptions, prediction: Prediction, memory: int) -> None:
-    params = plan.params
+def _admit(plan: Plan, options: RunOptions) -> Prediction:
+    plan.model.prepare()
+    params, prediction = plan.params, predict(plan)
     if prediction.capacity_left < least_capacity(params) - _PREDICTION_ERROR:
         raise NoFitError(plan.too_little_capacity(prediction.capacity_left, "would be left"))
     if (level := params.level(options.estimate)) < options.security and not options.insecure:
@@ -94,50 +108,72 @@ def _admit(plan: Plan, options: RunOptions, prediction: Prediction, memory: int)
             f"m = {params.m}, bits = {params.bits}, c = {params.c} gives {level:.1f} bits of lattice security, below "
             f"{options.security:g}; raise --m or --c, lower --bits or --security, or pass --insecure"
         )
-    if prediction.memory_bytes > memory:
-        raise ExplorerError(
-            f"this run needs about {prediction.memory_bytes / 2**30:.1f} GB and may use {memory / 2**30:.1f} GB; "
-            "use another --packing, a smaller --m or --key-memory, or a larger machine"
-        )
+    return prediction
+
+
+def _admit_gates(plan: GatePlan, options: RunOptions) -> GateParameters:
+    plan.model.library.prepare()
+    if options.threads != 1:
+        raise InputError(f"{plan.backend} computes on one thread: use --threads 1, or another back end")
+    if (level := plan.params.level(options.estimate)) < options.security and not options.insecure:
+        raise NoFitError(f"these parameters give {level:.1f} bits of security, below {options.security:g}")
+    return plan.params
+
+
+def _ring_fields(plan: Plan, facts: Facts) -> dict[str, Any]:
+    scheme = {"scheme": plan.model.scheme, "parameter_set": None, "log2_failure": None}
+    return scheme | {"schedule": "tuned" if plan.tuned else "plain", "isa": facts.isa, "slots": plan.ring.slots}
+
+
+def _least(capacities: Iterable[float]) -> float | None:
+    """None where nothing has a capacity."""
+    return least if math.isfinite(least := min(capacities)) else None
 
 
 def _record(
-    plan: Plan, options: RunOptions, prediction: Prediction, outcome: Outcome, message_bits: int
+    plan: Plan | GatePlan,
+    options: RunOptions,
+    prediction: Prediction | GateParameters,
+    outcome: Outcome,
+    message_bits: int,
 ) -> dict[str, Any]:
     design, params, facts = plan.design, plan.params, outcome.facts
     seconds = [each.seconds for each in outcome.passes]
     typical = outcome.passes[seconds.index(statistics.median_low(seconds))]
-    sent = design.encryption.nodes[design.encryption.output]
-    sent_bits = typical.batches * plan.lanes * sent.length * (sent.domain.size - 1).bit_length()
+    key_sets = typical.batches if design.fresh_key else 1  # the run reuses one, which takes the server as long
+    if isinstance(plan, Plan) and isinstance(facts, Facts):
+        how = _ring_fields(plan, facts)
+    else:
+        how = {"schedule": None, "isa": None, **typical.gates}
     return {
         **plan.as_dict(),
-        "schedule": "tuned" if plan.tuned else "plain",
+        **how,
         "threads": options.threads,
-        "isa": facts.isa,
-        "slots": plan.ring.slots,
         "blocks": typical.batches * plan.lanes,
-        "keys": plan.symmetric_keys,
+        "keys": key_sets * plan.symmetric_keys,
         "log2_pq": facts.log2_pq,
         "security": params.security,
         "security_lwe": params.security_lwe,
         "insecure": params.level(options.estimate) < options.security,
-        "verified": True,  # `transcipher` raises on any mismatch
+        "verified": True,  # `Parties.exchange` raises on any mismatch
+        "tolerance": design.tolerance,
         "direction": "decrypt" if design.decryptable else "encrypt",
         "message_bits": message_bits,
         "eval_seconds": typical.seconds,
         "ms_per_bit": 1000 * typical.seconds / message_bits,
+        "kb_per_second": message_bits / 8000 / typical.seconds,
         "offline_seconds": typical.offline,
         "online_seconds": typical.online,
-        "capacity_left": min(each.capacity for each in outcome.passes),
-        "true_capacity_left": min(each.measured_capacity for each in outcome.passes),
+        "capacity_left": _least(each.capacity for each in outcome.passes),
+        "true_capacity_left": _least(each.measured_capacity for each in outcome.passes),
         "predicted_capacity_left": prediction.capacity_left,
         "predicted_seconds": prediction.seconds * typical.batches,
         "key_bytes": facts.key_bytes,
         "peak_rss_mb": outcome.peak_rss_mb,
         "predicted_memory_bytes": prediction.memory_bytes,
-        "sent_bytes": math.ceil((sent_bits + (design.nonce_bits if design.sampler else 0)) / 8),
+        "sent_bytes": sent_bytes(design, message_bits, typical.attempts),
         "bgv_bytes": typical.batches * outcome.output_ciphertexts * facts.ciphertext_bytes,
-        "encrypted_key_bytes": outcome.key_ciphertexts * facts.ciphertext_bytes,
+        "encrypted_key_bytes": key_sets * outcome.key_ciphertexts * facts.ciphertext_bytes,
         "phases": {
             "setup": outcome.setup_seconds,
             "client": typical.client_seconds,

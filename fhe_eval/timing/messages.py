@@ -1,32 +1,62 @@
-"""A user's message as elements of a domain, and back to bytes."""
+"""A user's message as elements of a domain, back to bytes, and as it is sent."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ciphers.design import Design
 from ciphers.model.domain import Domain, Values
 from fhe_common.errors import InputError
 
 MAX_INPUT_BYTES = 2**26
 
 
-def to_elements(message: bytes | ArrayLike, domain: Domain) -> Values:
-    """A flat array. From bytes, each element takes `domain.bits` bits, top bit first; zeros fill the last one."""
+def _spacing(domain: Domain, tolerance: int) -> tuple[int, int]:
+    """The distance between the values that stand for bytes, so that noise cannot confuse them, and their bits."""
+    step = 2 * tolerance + 1
+    return step, (domain.size // step).bit_length() - 1
+
+
+def to_elements(message: bytes | ArrayLike, domain: Domain, tolerance: int = 0) -> Values:
+    """A flat array. From bytes, each element takes as many bits as it can, top bit first; zeros fill the last one."""
+    step, width = _spacing(domain, tolerance)
     if not isinstance(message, bytes):
         elements = domain.array(message).ravel()
     elif len(message) > MAX_INPUT_BYTES:
         raise InputError(f"the input has more than {MAX_INPUT_BYTES >> 20} MB; a part of it times as well")
     else:
-        count = -(-8 * len(message) // domain.bits)
+        count = -(-8 * len(message) // width)
         elements = np.zeros(count, dtype=domain.dtype)
-        bits = np.unpackbits(np.frombuffer(message, dtype=np.uint8), count=count * domain.bits)
-        for column in bits.reshape(count, domain.bits).T:
+        bits = np.unpackbits(np.frombuffer(message, dtype=np.uint8), count=count * width)
+        for column in bits.reshape(count, width).T:
             elements = elements << 1 | column
+        elements = elements * step + tolerance
     if not len(elements):
         raise InputError("the input is empty, so there is nothing to transcipher")
     return elements
 
 
-def to_bytes(elements: Values, domain: Domain, size: int) -> bytes:
+def to_bytes(elements: Values, domain: Domain, size: int, tolerance: int = 0) -> bytes:
     """The first `size` bytes."""
-    columns = [(elements.ravel() >> shift & 1).astype(np.uint8) for shift in reversed(range(domain.bits))]
+    step, width = _spacing(domain, tolerance)
+    values = elements.ravel() // step
+    columns = [(values >> shift & 1).astype(np.uint8) for shift in reversed(range(width))]
     return np.packbits(np.stack(columns, axis=1).ravel()[: 8 * size]).tobytes()
+
+
+def sent_bytes(design: Design, message_bits: int, attempts: Sequence[int] = ()) -> int:
+    """What a client sends for a message: its ciphertext, packed bit to bit, any nonce, and any attempt numbers.
+
+    A keystream is cut to the message; other ciphers send whole blocks. An attempt number takes a byte for each seven
+    of its bits, and one byte where `attempts` does not give it.
+    """
+    plaintext, ciphertext = design.plaintext, design.encryption.nodes[design.encryption.output]
+    elements = -(-message_bits // design.element_bits)
+    blocks = -(-elements // plaintext.length)
+    bits = (elements if design.keystream else blocks * ciphertext.length) * (ciphertext.domain.size - 1).bit_length()
+    if design.drawn:
+        bits += design.nonce_bits
+    if design.attempt:
+        bits += 8 * (blocks + sum(max(0, attempt.bit_length() - 1) // 7 for attempt in attempts[:blocks]))
+    return -(-bits // 8)

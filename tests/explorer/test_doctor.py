@@ -14,8 +14,8 @@ def test_what_is_installed_is_found_to_work(cli):
     outcome = cli("doctor", "--format", "json")
     assert outcome.status == 0
     assert outcome.json["default_backend"] == registry.default_backend()
-    expected = {"builtin": True, "helib": registry.unavailable("helib") is None}
-    expected |= {name: find_spec(PARTS[name].module) is not None for name in ("seal", "gurobi", "sage", "dask")}
+    expected = {name: registry.unavailable(name) is None for name in registry.NAMES}
+    expected |= {name: find_spec(PARTS[name].module) is not None for name in ("gurobi", "sage", "dask")}
     rows = {row["part"]: row for row in outcome.json["parts"]}
     assert {name: row["found"] for name, row in rows.items()} == expected, rows
     assert "portable" in rows["builtin"]["details"]

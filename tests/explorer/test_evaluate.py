@@ -29,7 +29,7 @@ def test_the_record(cli):
 
 def test_a_seed_repeats_all_but_the_timings(cli):
     first, second, other = (cli("evaluate", *TOY, "--seed", seed, "--format", "json").json for seed in (1, 1, 2))
-    assert {key for key in first if first[key] != second[key]} <= TIMINGS | {"repeat_seconds"}
+    assert {key for key in first if first[key] != second[key]} <= TIMINGS | {"repeat_seconds", "kb_per_second"}
     assert first["true_capacity_left"] != other["true_capacity_left"]
 
 

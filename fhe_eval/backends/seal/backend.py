@@ -1,12 +1,7 @@
 """The SEAL back end: BFV on power-of-two rings, through TenSEAL's bindings.
 
 A BFV ciphertext (c0, c1) modulo q has the noise v = t·(c0 + c1·s) mod q, which is also the noise of the equivalent BGV
-ciphertext. SEAL's *invariant noise budget* is log2(q/2) less log2 of v's largest coefficient. HElib's capacity is
-log2 q less log2 of v's largest canonical embedding, which for n independent coefficients is √(n/2) times as large. So
-
-    capacity = budget + 1 - log2(n/2) / 2.
-
-Deep circuits gather their noise in few embeddings, and then this overstates capacity, by at most log2(2n) / 2 bits.
+ciphertext. Capacity comes from SEAL's *invariant noise budget*: see `power_of_two.capacity_of`.
 
 The budget takes the secret key, so it is only ever reported. To choose moduli, each ciphertext carries an estimate of
 log2(deviation of v's coefficients / q). It treats all terms as independent and so errs on the low side: a prime is
@@ -26,6 +21,7 @@ from fhe_common.errors import InputError, RunError
 from fhe_eval.backends import checks
 from fhe_eval.backends.helib.noise import add
 from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup
+from fhe_eval.backends.power_of_two import balanced, capacity_of
 from fhe_eval.backends.seal.context import SealContext
 from fhe_eval.rings.security import SIGMA
 
@@ -95,7 +91,7 @@ class SealBackend(Backend[SealCiphertext]):
     def decrypt(self, a: SealCiphertext) -> Polynomial:
         budget = self._budget(a)
         if budget <= 0:
-            raise checks.capacity_exhausted(self._on_helibs_scale(budget))
+            raise checks.capacity_exhausted(capacity_of(budget, self._context.degree))
         plaintext = sealapi.Plaintext()
         self._decryptor.decrypt(a.raw, plaintext)
         result = np.zeros(self._context.degree, dtype=np.int64)
@@ -107,13 +103,12 @@ class SealBackend(Backend[SealCiphertext]):
         return self.measured_capacity(a)
 
     def measured_capacity(self, a: SealCiphertext) -> float:
-        return self._on_helibs_scale(self._budget(a))
+        return capacity_of(self._budget(a), self._context.degree)
 
     def combine(self, terms: Sequence[SealCiphertext], weights: Sequence[int]) -> SealCiphertext:
         checks.check_operands(terms, weights)
         t, evaluator = self._context.t, self._evaluator
-        balanced = ((int(weight) + t // 2) % t - t // 2 for weight in weights)
-        pairs = [(a, weight) for a, weight in zip(terms, balanced, strict=True) if weight]
+        pairs = [(a, balanced(weight, t)) for a, weight in zip(terms, weights, strict=True) if weight % t]
         if not pairs:
             return SealCiphertext(_new(evaluator.sub, terms[0].raw, terms[0].raw), self._rounding_noise(terms[0].level))
         total, owned, noises = None, False, []
@@ -222,9 +217,6 @@ class SealBackend(Backend[SealCiphertext]):
         if self._context.degree < _LEAST_TRUSTED_DEGREE and a.noise > -4:
             return 0
         return int(self._decryptor.invariant_noise_budget(a.raw))
-
-    def _on_helibs_scale(self, budget: int) -> float:
-        return budget + 1 - math.log2(self._context.degree / 2) / 2
 
     def _rounding_noise(self, level: int, parts: int = 2) -> float:
         """What switching down to `level` adds: t·Σ u_i·s^i / q, for u_i uniform in ±1/2 and ternary s."""

@@ -14,21 +14,11 @@ from tenseal import sealapi
 from fhe_common.errors import InputError
 from fhe_eval.backends.checks import checked_polynomial, seed_bytes
 from fhe_eval.backends.interface import Polynomial, Setup
-from fhe_eval.backends.seal.model import PRIME_BITS
+from fhe_eval.backends.power_of_two import MAX_M
+from fhe_eval.backends.seal.model import PRIME_BITS, prime_widths
 
-MAX_M = 2**18
 MAX_PRIMES = 64
 _HEADER = struct.Struct("<5sB2xQ")  # magic number, header size and version; compression; the size of the whole
-
-
-def prime_widths(log2_q: float, log2_pq: float) -> list[int]:
-    """As few primes as cover HElib's ciphertext modulus, then SEAL's special prime; all as wide as `log2_pq` allows.
-
-    More primes would often fit, and would only slow SEAL down: BFV takes no more capacity per product than BGV.
-    """
-    count = max(2, min(math.ceil(log2_q / PRIME_BITS) + 1, math.ceil(log2_pq / PRIME_BITS)))
-    total = min(int(log2_pq), count * PRIME_BITS)
-    return [(total + index) // count for index in range(count)]
 
 
 class SealContext:

@@ -1,6 +1,8 @@
-"""The model of SEAL."""
+"""The models of SEAL: in slots for an odd p, and on single bits."""
 
 import math
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,12 +10,26 @@ from numpy.typing import NDArray
 from fhe_eval.backends.helib.chain import BgvParameters
 from fhe_eval.backends.helib.noise import rounding_noise
 from fhe_eval.backends.model import BackendModel, CiphertextLayout
+from fhe_eval.backends.power_of_two import are_powers_of_two
+from fhe_eval.gates.interface import GateParameters, Gates
+from fhe_eval.gates.levelled import BitChain, LevelledGates, LevelledModel
 
 PRIME_BITS = 60
 
 
+def prime_widths(log2_q: float, log2_pq: float) -> list[int]:
+    """As few primes as cover HElib's ciphertext modulus, then SEAL's special prime; all as wide as `log2_pq` allows.
+
+    More primes would often fit, and would only slow SEAL down: BFV takes no more capacity per product than BGV.
+    """
+    count = max(2, min(math.ceil(log2_q / PRIME_BITS) + 1, math.ceil(log2_pq / PRIME_BITS)))
+    total = min(int(log2_pq), count * PRIME_BITS)
+    return [(total + index) // count for index in range(count)]
+
+
 class SealModel(BackendModel):
     name, title, module = "seal", "SEAL", "tenseal"
+    scheme = "BFV"
     implementation = "fhe_eval.backends.seal.backend:SealBackend"
     adds = "BFV on power-of-two rings"
     how_to_get = 'pip install ".[seal]" in the project\'s folder'
@@ -21,11 +37,35 @@ class SealModel(BackendModel):
     product_excess = -1.0
 
     def supports(self, m: NDArray[np.int64]) -> NDArray[np.bool_]:
-        return np.asarray(m & (m - 1) == 0)
+        return are_powers_of_two(m)
 
     def layout(self, params: BgvParameters) -> CiphertextLayout:
-        phi, primes = params.phi, math.ceil(params.log2_q / PRIME_BITS)
+        """SEAL's special prime is as wide as the others, which can leave less than HElib's ciphertext modulus."""
+        *widths, _ = prime_widths(params.log2_q, params.log2_pq)
+        phi, primes, log2_q = params.phi, len(widths), min(params.log2_q, sum(widths))
         return CiphertextLayout(
-            *(params.log2_q, primes, params.log2_q / primes, 1, 1, rounding_noise(params) + 8),
+            *(log2_q, primes, log2_q / primes, 1, 1, rounding_noise(params) + 8),
             *(phi, phi, 16 * phi * primes * (primes + 1), 96 * phi * primes * (primes + 3)),
         )
+
+
+class SealBitsModel(LevelledModel):
+    name, scheme, library = "seal", "BFV", SealModel()
+    digits = (1,)  # SEAL has one for each prime, whatever is asked
+    sum_rate, product_rate = 3e-9, 2.4e-9
+
+    def chain(self, m: int, bits: int, c: int) -> BitChain:
+        """A product multiplies noise by t·(c0 + c1·s)/q, whose largest embedding is about 0.8·t·n."""
+        n, primes = m // 2, math.ceil(bits / PRIME_BITS)
+        log2_pq = max(math.ceil(bits / primes) * (primes + 1), primes * PRIME_BITS + 1)
+        *widths, _ = prime_widths(bits, log2_pq)
+        key_bytes, rounding = 16 * n * primes * (primes + 1), math.log2(2 * n)
+        return BitChain(primes, primes, sum(widths), log2_pq, key_bytes, rounding + 1, rounding + math.log2(0.8))
+
+    def transforms(self, chain: BitChain, primes: int) -> float:
+        """Seven parts in a basis twice as long, with their conversions, then a digit for each prime."""
+        return 10 * (2 * primes + 1) + (primes + 2) * (primes + 1)
+
+    def open(self, parameters: GateParameters, seed: int | None) -> Gates[Any]:
+        setup = self.setup(parameters, seed)
+        return LevelledGates(resolve_name(self.library.implementation)(setup), setup.m)

@@ -94,8 +94,9 @@ def shared_bench(name, ring):
     return Bench(name, setup_for(*ring))
 
 
-CASES = [(name, ring) for name in registry.NAMES for ring in RINGS if name != "seal" or ring[0].bit_count() == 1]
-every_backend = pytest.mark.parametrize("name", registry.NAMES)
+FEWER = {"seal": RINGS[-3:], "openfhe-bgv": RINGS[-1:]}
+CASES = [(name, ring) for name in registry.MODELS for ring in FEWER.get(name, RINGS)]
+every_backend = pytest.mark.parametrize("name", registry.MODELS)
 
 
 @pytest.fixture(params=CASES, ids=lambda case: "{}-m{}-p{}-r{}".format(case[0], *case[1]))
@@ -115,7 +116,8 @@ def test_facts(bench):
     facts = bench.backend.facts()
     degree = fmpz_poly.cyclotomic(bench.m).degree()
     assert facts.version and facts.isa
-    assert facts.log2_q < facts.log2_pq <= bench.setup.log2_pq + 1e-6
+    request = (getattr(bench.setup, name) for name in ("m", "p", "r", "bits", "c"))
+    assert facts.log2_q < facts.log2_pq <= registry.model(bench.name).chain(*request).total_modulus + 1e-6
     assert facts.ciphertext_bytes == pytest.approx(2 * degree * facts.log2_q / 8, rel=0.01)
     assert facts.key_bytes >= (1 + len(bench.elements)) * degree * facts.log2_pq / 8
     assert facts.log2_q - 60 < bench.backend.capacity(bench.fresh()[0]) < facts.log2_q
@@ -194,8 +196,8 @@ def test_shrinking_keeps_the_capacity_asked_for(bench):
 def test_division_by_p(bench):
     backend, p = bench.backend, bench.setup.p
     (a, x), (b, y) = bench.product(), bench.fresh()
-    if bench.name == "seal":
-        with pytest.raises(InputError, match="SEAL cannot divide"):
+    if bench.name in ("seal", "openfhe-bgv"):
+        with pytest.raises(InputError, match="cannot divide"):
             backend.divide(a)
     elif bench.setup.r == 1:
         with pytest.raises(MISUSE):
@@ -253,7 +255,7 @@ def test_a_missing_key_is_an_error(bench):
         bench.backend.automorphisms(bench.fresh()[0], [absent])
 
 
-@pytest.mark.parametrize(("name", "threads"), [*((name, 1) for name in registry.NAMES), ("helib", 2), ("builtin", 2)])
+@pytest.mark.parametrize(("name", "threads"), [("helib", 1), ("builtin", 1), ("seal", 1), ("helib", 2), ("builtin", 2)])
 def test_a_seed_repeats_the_noise_and_its_absence_does_not(name, threads):
     def noise(seed):
         bench = Bench(name, setup_for(1024, 65537, seed=seed, threads=threads))

@@ -15,7 +15,6 @@ from fhe_eval.prediction.profile import Work
 
 ROOT = Path(__file__).parents[3]
 DESIGN = "rasta:n=9,rounds=2"
-NOT_YET = {"explorer/study/settings.py"}
 
 
 def toy_model(rate=1e-9, faulty=False):
@@ -135,7 +134,6 @@ def test_nothing_outside_a_back_ends_folder_compares_its_name():
         for package in ("explorer", "search", "analysis", "fhe_eval", "ciphers", "fhe_common", "benchmarks")
         for path in (ROOT / package).rglob("*.py")
         if path.parent.parent != backends and path != backends / "registry.py"
-        if str(path.relative_to(ROOT)) not in NOT_YET
         for line in name_comparisons(path.read_text())
     ]
     assert found == []

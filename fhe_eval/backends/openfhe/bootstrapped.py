@@ -1,0 +1,93 @@
+"""OpenFHE's Boolean schemes, which bootstrap after every gate. Its bindings have no free XOR; only NOT is free."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fhe_common.errors import InputError, unknown
+from fhe_eval.backends.openfhe.model import WORKER_BYTES, BgvModel
+from fhe_eval.backends.openfhe.remote import Library, Remote
+from fhe_eval.gates.census import Census
+from fhe_eval.gates.interface import GateFacts, GateModel, GateParameters, GateRequest, Gates
+from fhe_eval.gates.levelled import PROCESS_BYTES
+from fhe_eval.gates.netlist import Kind
+
+
+class ParameterSet(NamedTuple):
+    security: int  # OpenFHE's own claim
+    log2_failure: int  # of one gate, rounded up from what the measured noise of gates gives
+    dimension: int
+    key_megabytes: int
+    gate_seconds: float
+
+
+class BootstrappedGates(Gates[Remote]):
+    def __init__(self, parameter_set: str, method: str) -> None:
+        self._library = library = Library()
+        self._context = context = library.function("BinFHEContext")
+        context.GenerateBinFHEContext(library.constant(parameter_set), library.constant(method))
+        self._secret_key, without_keys = context.KeyGen(), library.resident_bytes()
+        context.BTKeyGen(self._secret_key, library.constant("PUB_ENCRYPT"))
+        self._public_key, self._key_bytes = context.GetPublicKey(), library.resident_bytes() - without_keys
+        self._xor, self._and = library.constant("XOR"), library.constant("AND")
+
+    def facts(self) -> GateFacts:
+        bits = (self._context.Getn().value() + 1) * math.log2(self._context.Getq().value())
+        return GateFacts(self._library.version, None, self._key_bytes, math.ceil(bits / 8))
+
+    def encrypt(self, bit: int) -> Remote:
+        return self._context.Encrypt(self._public_key, bit)
+
+    def decrypt(self, a: Remote) -> int:
+        return int(self._context.Decrypt(self._secret_key, a).value())
+
+    def capacity(self, a: Remote) -> None:
+        return None
+
+    def xor(self, a: Remote, b: Remote) -> Remote:
+        return self._context.EvalBinGate(self._xor, a, b)
+
+    def conjoin(self, a: Remote, b: Remote) -> Remote:
+        return self._context.EvalBinGate(self._and, a, b)
+
+    def negate(self, a: Remote) -> Remote:
+        return self._context.EvalNOT(a)
+
+    def wait(self) -> None:
+        self._library.wait()
+
+
+class BootstrappedModel(GateModel):
+    library = BgvModel()
+    method: str  # of blind rotation
+    sets: dict[str, ParameterSet]
+
+    def candidates(self, census: Census, request: GateRequest) -> Iterator[GateParameters]:
+        if given := [f"--{name}" for name in ("m", "bits", "c") if getattr(request, name) is not None]:
+            sets = " or ".join(self.sets)
+            raise InputError(f"{self.name} takes no {', '.join(given)}; its --parameter-set is {sets}")
+        wanted = (request.parameter_set or "").strip().upper()
+        if wanted and wanted not in self.sets:
+            raise unknown(f"parameter set for {self.name}", wanted, self.sets)
+        gates = census.count(Kind.XOR) + census.count(Kind.AND)
+        for name, each in self.sets.items():
+            if name == wanted or not wanted:
+                keys, held = each.key_megabytes << 20, 8 * each.dimension * (census.inputs + census.most_alive)
+                memory = keys + held + PROCESS_BYTES + WORKER_BYTES
+                yield GateParameters(each.security, gates * each.gate_seconds, keys, memory, name, each.log2_failure)
+
+    def open(self, parameters: GateParameters, seed: int | None) -> Gates[Remote]:
+        assert parameters.parameter_set
+        return BootstrappedGates(parameters.parameter_set, self.method)
+
+
+class TfheModel(BootstrappedModel):
+    name, scheme, method = "openfhe-tfhe", "TFHE", "GINX"
+    adds = "bootstrapped gates, as in TFHE"
+    sets = {"TOY": ParameterSet(0, -200, 64, 26, 0.003), "STD128": ParameterSet(128, -64, 554, 900, 0.045)}  # noqa: RUF012
+
+
+class FhewModel(BootstrappedModel):
+    name, scheme, method = "openfhe-fhew", "FHEW", "AP"
+    adds = "bootstrapped gates, as in FHEW"
+    sets = {"TOY": ParameterSet(0, -200, 64, 66, 0.004), "STD128_AP": ParameterSet(128, -64, 554, 3400, 0.073)}  # noqa: RUF012

@@ -1,0 +1,1 @@
+"""Schemes that hold one bit in a ciphertext: a circuit as gates, and the parameters that run them."""

@@ -1,0 +1,159 @@
+"""One transciphering, end to end, as it runs in the child process. It is the same under every scheme.
+
+1. Set-up: evaluation keys for every nonce are made, and the symmetric key is encrypted under the public key.
+2. The client draws a nonce and encrypts a message with the cipher.
+3. The server, which has only the nonce and that ciphertext, evaluates the circuit. This part is timed. Work that does
+   not read the ciphertext is the *offline* phase, and the rest the *online* phase.
+4. The result is decrypted and compared with the message.
+"""
+
+import random
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ciphers.design import Block
+from ciphers.model.circuit import Circuit, Source
+from ciphers.model.domain import Values
+from fhe_common.child import report_progress
+from fhe_common.errors import RunError
+from fhe_eval.backends.interface import Facts
+from fhe_eval.backends.usage import peak_rss_mb
+from fhe_eval.gates.interface import GateFacts
+from fhe_eval.gates.plan import GatePlan
+from fhe_eval.plan import Plan
+from fhe_eval.timing.application import Application
+
+_REPORT_SECONDS = 0.5
+
+
+@dataclass
+class Pass:
+    """The server's work for one nonce."""
+
+    offline: float = 0.0
+    online: float = 0.0
+    public: float = 0.0  # of those two: the XOF and the public values
+    layers: dict[tuple[int, str], float] = field(default_factory=lambda: defaultdict(float))
+    capacity_by_round: dict[int, float] = field(default_factory=dict)
+    capacity: float = float("inf")
+    measured_capacity: float = float("inf")
+    client_seconds: float = 0.0
+    decrypt_seconds: float = 0.0
+    batches: int = 0
+    attempts: list[int] = field(default_factory=list)  # the sender's attempt number for each block
+    gates: dict[str, int] = field(default_factory=dict)  # the counts of a run on gates
+
+    @property
+    def seconds(self) -> float:
+        return self.offline + self.online
+
+    def book(self, circuit: Circuit, index: int, seconds: float) -> None:
+        """Time that was spent on a node."""
+        node = circuit.nodes[index]
+        if Source.DATA in node.source:
+            self.online += seconds
+        else:
+            self.offline += seconds
+        self.layers[node.round, "other" if node.layer is None else circuit.layers[node.layer].kind] += seconds
+
+    def book_public(self, offline: float, online: float) -> None:
+        self.offline += offline
+        self.online += online
+        self.public += offline + online
+
+
+@dataclass(frozen=True)
+class Outcome:
+    passes: list[Pass]
+    facts: Facts | GateFacts
+    key_ciphertexts: int
+    output_ciphertexts: int  # of one batch
+    setup_seconds: float
+    peak_rss_mb: float
+    result: Values | None  # what was decrypted, for a message that was given
+
+
+class Parties(ABC):
+    """A client and a server. A subclass goes through the set-up when it is made."""
+
+    encrypted_key: dict[int, Any]
+    output_ciphertexts: int
+
+    def __init__(self, plan: Plan | GatePlan, seed: int | None) -> None:
+        self._started, self._reported = time.perf_counter(), 0.0
+        self.design, self.lanes, self._backend_name = plan.design, plan.lanes, plan.backend
+        self.rng = np.random.default_rng(seed)
+        self.nonces = random.SystemRandom() if seed is None else random.Random(seed)
+        self.key = self.design.key.domain.random(self.rng, (plan.symmetric_keys, self.design.key.length))
+        report_progress(("making keys", 0.0))
+
+    @abstractmethod
+    def facts(self) -> Facts | GateFacts: ...
+
+    @abstractmethod
+    def serve(self, blocks: list[Block], data: Values, timing: Pass, part: tuple[int, int] = (0, 1)) -> dict[int, Any]:
+        """The server's side, which never sees the symmetric key. This is batch `part[0]` of `part[1]`."""
+
+    @abstractmethod
+    def open(self, registers: dict[int, Any], timing: Pass) -> Values:
+        """The output, decrypted: (lanes, length)."""
+
+    def run(self, repeat: int, message: Values | None) -> Outcome:
+        """Exchange `message` (batches, lanes, block length), or random ones, `repeat` times.
+
+        Raises RunError unless every element of the result is right.
+        """
+        setup_seconds, plaintext = time.perf_counter() - self._started, self.design.plaintext
+        passes, result = [], None
+        for _ in range(repeat):
+            sent = plaintext.domain.random(self.rng, (1, self.lanes, plaintext.length)) if message is None else message
+            timing, result = self.exchange(sent)
+            passes.append(timing)
+        counts = len(self.encrypted_key), self.output_ciphertexts
+        return Outcome(passes, self.facts(), *counts, setup_seconds, peak_rss_mb(), None if message is None else result)
+
+    def exchange(self, message: Values) -> tuple[Pass, Values]:
+        """Send batches (batches, lanes, block length) under one new nonce. Returns the timing and what came back."""
+        design, timing, results = self.design, Pass(batches=len(message)), []
+        nonce = self.nonces.getrandbits(design.nonce_bits)
+        per_batch = self.lanes // len(self.key)  # lanes with keys of their own share one block's public values
+        for number, batch in enumerate(message):
+            started = time.perf_counter()
+            blocks = [Block(nonce, number * per_batch + lane) for lane in range(per_batch)]
+            ciphertext, blocks = design.encrypt_blocks(self.key, batch, blocks, self.rng)
+            timing.client_seconds += time.perf_counter() - started
+            timing.attempts += [block.attempt for block in blocks] * len(self.key)
+            sent, expected = (ciphertext, batch) if design.decryptable else (batch, ciphertext)
+            if design.tolerance:  # the server must get the clear decryption exactly, with the client's noise in it
+                expected = design.decrypt_blocks(self.key, ciphertext, blocks)
+                if design.differs(expected, batch).any():
+                    raise RunError(f"{design.name} does not decrypt to within {design.tolerance} of the message")
+            if isinstance(design, Application):
+                expected = design.in_the_clear(expected)
+            registers = self.serve(blocks, sent, timing, (number, len(message)))
+            started = time.perf_counter()
+            results.append(self.open(registers, timing))
+            timing.decrypt_seconds += time.perf_counter() - started
+            if wrong := int(np.count_nonzero(results[-1] != expected)):
+                raise RunError(self._mismatch(wrong, batch, ciphertext, blocks))
+        return timing, np.array(results)
+
+    def report(self, part: tuple[int, int], done: float) -> None:
+        """Say, now and then, what share of a batch is done."""
+        if time.monotonic() > self._reported + _REPORT_SECONDS:
+            self._reported = time.monotonic()
+            report_progress(("transciphering", (part[0] + done) / part[1]))
+
+    def _mismatch(self, wrong: int, batch: Values, ciphertext: Values, blocks: list[Block]) -> str:
+        design = self.design
+        if design.decryptable and design.differs(design.decrypt_blocks(self.key, ciphertext, blocks), batch).any():
+            return f"{design.name} does not decrypt what it encrypts, even in the clear; check its decrypt function"
+        return (
+            f"{wrong} of {batch.size} elements of {design.name} came back wrong on {self._backend_name}, so there is "
+            "no figure; try more --bits if the scheme has them, and report this if it stays"
+        )
