@@ -42,6 +42,7 @@ class CiphertextLayout:
     merges_digits: bool = False  # whether a key switch takes only the special primes and digits that it needs
     in_periods: bool = False  # whether a spectrum is as short as a row, and summed rotations share inverse transforms
     unit_primes: bool = True  # if not, a ciphertext carries a correction factor, which sums must reconcile
+    least_prime_bits: float = 0  # of the smallest prime that a product's modulus can have, where that leaves gaps
 
     def primes_at(self, capacities: Reals) -> Reals:
         return np.clip(np.ceil((capacities + self.resting_noise) / self.prime_bits), 1, self.primes)

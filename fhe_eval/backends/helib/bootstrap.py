@@ -1,4 +1,4 @@
-"""Contexts in which HElib can recrypt, after Halevi and Shoup's *Bootstrapping for HElib*.
+"""Contexts in which HElib can recrypt.
 
 Its linear maps between slots and coefficients need m cut into coprime factors, `mvec`, with one dimension of slots for
 each. The order of p modulo the last factor must be the whole of d. Every other factor's units must be cyclic, and so

@@ -1,0 +1,60 @@
+"""Settling a fit by running it.
+
+Predicted capacity errs low, so near the edge of a prime a fit takes a longer chain than it needs. One run shows by how
+much. The fit is repeated with that credit, and its leaders are run too: only what they really leave counts.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from fhe_common.errors import NoFitError
+from fhe_eval.timing.evaluation import RunOptions, measure
+from search.parameters.chains import Fit, spare_capacity
+from search.parameters.requirements import Requirements
+
+F = TypeVar("F", bound=Fit)
+
+_RIVALS = 2  # run besides the first fit
+_HOPE_BITS = 1  # credit beyond what the first run showed: a rival that falls short costs only its run
+_PREDICTION_ERROR = 1.25  # a rival that is predicted to be slower by more than this is not run
+_NOISE = 1.15  # a single run overrules the predicted order only if it is faster by more than this
+
+
+class Trial(NamedTuple, Generic[F]):
+    fit: F
+    record: dict[str, Any]  # of `evaluate`
+
+    def fields(self) -> dict[str, float]:
+        return {"trial_seconds": self.record["eval_seconds"], "trial_capacity_left": self.record["capacity_left"]}
+
+
+def by_trial(
+    first: F, refit: Callable[[Requirements], Sequence[F]], cost: Callable[[F], float], wanted: Requirements
+) -> list[Trial[F]]:
+    """`first` and its rivals, best first, each verified and found to leave the spare capacity.
+
+    `refit` gives the fits that meet other requirements, by rising predicted `cost`.
+    """
+    options = RunOptions(wanted.security, wanted.estimate, memory_limit=wanted.max_memory)
+    trials = [Trial(first, measure(first.plan, options).record)]
+    credit = trials[0].record["capacity_left"] - first.prediction.capacity_left + _HOPE_BITS
+    hopeful = refit(replace(wanted, spare_bits=spare_capacity(first.plan, wanted) - credit, spare_depth=0))
+    for rival in [each for each in hopeful if not _same_run(each, first)][:_RIVALS]:
+        if cost(rival) <= _PREDICTION_ERROR * cost(first):
+            trials.append(Trial(rival, measure(rival.plan, options).record))
+    kept = [each for each in trials if each.record["capacity_left"] >= spare_capacity(each.fit.plan, wanted)]
+    if not kept:
+        raise NoFitError(f"the trial left only {trials[0].record['capacity_left']:.0f} bits; ask for more --spare-bits")
+
+    def measured(trial: Trial[F]) -> float:
+        return float(cost(trial.fit) * trial.record["eval_seconds"] / trial.fit.prediction.seconds)
+
+    within_noise = _NOISE * min(map(measured, kept))
+    return sorted(kept, key=lambda each: (max(measured(each), within_noise), cost(each.fit)))
+
+
+def _same_run(one: Fit, other: Fit) -> bool:
+    """Different requests can give a back end the same chain."""
+    a, b = one.plan, other.plan
+    return (a.ring, a.packing, a.layout) == (b.ring, b.packing, b.layout)
