@@ -45,6 +45,7 @@ _EXPORTS = {  # no submodule may have one of these names: importing it would rep
     "DrawnMixers": "ciphers.structures.linear",
     "FeistelRing": "ciphers.structures.linear",
     "DenseMatrix": "ciphers.structures.linear",
+    "modular_add": "ciphers.components.arithmetic",
     "load_design": "ciphers.registry",
     "Tracer": "ciphers.model.trace",
     "Word": "ciphers.model.trace",

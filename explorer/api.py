@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -23,11 +24,12 @@ from explorer.study.tasks import Progress, Workers
 from fhe_common.errors import InputError, NoFitError
 from fhe_common.machine import available_memory
 from fhe_eval.backends import registry
+from fhe_eval.schedule.packing import default_packings
 from fhe_eval.timing.application import then
 from fhe_eval.timing.evaluation import RunOptions, measure
 from fhe_eval.timing.messages import to_bytes, to_elements
-from search.parameters.fit import fit as fit_parameters
-from search.parameters.fit import fits_and_misses, no_fit
+from search.parameters.fit import WORTH_TELLING, cost, every_packing, fits_and_misses, no_fit
+from search.parameters.workload import Offer
 
 if TYPE_CHECKING:
     from analysis.summary import Report
@@ -103,20 +105,47 @@ def _fitting(command: str, design: Design, options: dict[str, object]) -> Simple
     asked.security = asked.security or max(128, design.security)
     if asked.security > MOST_SECURITY and not (getattr(asked, "insecure", False) and asked.m):
         raise InputError(f"security must be from 0 to {MOST_SECURITY}, not {asked.security}")
-    asked.max_memory = asked.max_memory or available_memory()
+    asked.free_memory, asked.max_memory = not asked.max_memory, asked.max_memory or available_memory()
     return asked
 
 
 def fit(design: Design | str, **options: object) -> list[dict[str, Any]]:
     """The best BGV parameters and packings for a design, by prediction. The back end need not be installed.
 
-    Subrings are ranked apart, after the cyclotomic rings.
+    Subrings are ranked apart, after the cyclotomic rings. A row's `note` tells of anything faster that a default hides.
     """
     design = as_design(design)
     asked = _fitting("fit", design, options)
-    fits = fit_parameters(design, requirements(asked), asked.backend, asked.objective, packing=asked.packing, m=asked.m)
-    apart = ([each for each in fits if (each.plan.params.subring > 0) == subring] for subring in (False, True))
-    return [each.as_dict() for ranked in apart for each in ranked[: asked.limit]]
+    wanted = requirements(asked)
+    among = partial(fits_and_misses, design, wanted, asked.backend, asked.objective, m=asked.m)
+    free = asked.packing or asked.max_keys or asked.message_size
+    tried = shown = among(packing=asked.packing or (every_packing(design) if free else None))
+    if not shown or shown[0].unmet:
+        raise no_fit(design, wanted, shown)
+    if not free and (many_keys := [each for each in every_packing(design) if each not in default_packings(design)]):
+        with contextlib.suppress(InputError):
+            tried = shown + among(packing=many_keys)
+    rows = []
+    for subring in wanted.ring_kinds:
+        alike = [each for each in tried if (each.plan.params.subring > 0) == subring]
+        if fits := [each for each in shown if (each.plan.params.subring > 0) == subring and not each.unmet]:
+            hidden = [each for each in alike if not each.unmet or (each.unmet == "memory" and asked.free_memory)]
+            note = _hidden_faster(fits[0], hidden, partial(cost, wanted=wanted, objective=asked.objective))
+            rows += [each.as_dict() | {"note": note} for each in fits[: asked.limit]]
+    return rows
+
+
+def _hidden_faster(best: Offer, hidden: list[Offer], time: Callable[[Offer], float]) -> str | None:
+    other = min(hidden, key=lambda each: (time(each) >= time(best) / WORTH_TELLING, bool(each.unmet), time(each)))
+    if (gain := time(best) / time(other)) <= WORTH_TELLING:
+        return None
+    keys = other.batches.keys
+    flags = [f"--max-keys {keys}"] * (keys > 1) + ["a larger --max-memory"] * bool(other.unmet)
+    return (
+        f"{other.plan.packing.name} at m = {other.plan.params.m} is predicted to be {gain:.1f} times as fast, with "
+        f"{keys:,} key{'s' * (keys > 1)} and {other.prediction.memory_bytes / 2**30:.1f} GB of memory; "
+        f"to list it, give {' and '.join(flags)}"
+    )
 
 
 def evaluate(

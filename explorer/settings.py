@@ -36,7 +36,7 @@ class Setting(NamedTuple):
 
 
 MOST_SECURITY = 512
-_FITS = "explore fit evaluate"
+_FITS, _SERVES = "explore fit evaluate", "explore fit"
 _M, _COUNT = whole(3, 2**20), whole(1, 2**20)
 _BACKEND, _OBJECTIVE = one_of(registry.NAMES), one_of(get_args(Objective))
 _LATTICE = whole(1, MOST_SECURITY)
@@ -57,8 +57,8 @@ SETTINGS = (
     Setting("estimate", f"{_FITS} export rings", one_of(ESTIMATES), "min", "The estimate of lattice security"),
     Setting("insecure", "explore evaluate export", SWITCH, False, "Allow rings below the level, and mark the result"),
     Setting("spare_bits", "explore", whole(0, 20_000), 200, "Capacity to leave; 0 if only a spare depth is given"),
-    Setting("spare_bits", "fit evaluate", real(0, 20_000), 0, "Capacity to leave for your own computation"),
-    Setting("spare_depth", _FITS, whole(0, 1000), 0, "Multiplications in a row to leave room for, if that is more"),
+    Setting("spare_bits", "fit evaluate export", real(0, 20_000), 0, "Capacity to leave for your own computation"),
+    Setting("spare_depth", f"{_FITS} export", whole(0, 1000), 0, "Products in a row to leave room for, if more"),
     Setting("margin", "explore", whole(0, 32), 1, "Rounds to keep beyond the best attack tried"),
     Setting("log2_layers", "explore", whole(0, 1024), 62, "Drawn rotations must give 2^N linear layers or more"),
     Setting("max_latency", "explore", SECONDS, None, "For one run. Default: 30; more by back end, family and level"),
@@ -66,6 +66,9 @@ SETTINGS = (
     Setting("max_memory", "explore", SIZE, None, "As predicted. Default: 4GB; more above 128 bits"),
     Setting("max_memory", "fit evaluate reproduce", SIZE, None, "Such as 8GB. Default: what is free now"),
     Setting("max_key_size", _FITS, SIZE, None, "For evaluation keys. Default: 2GB, or half the memory if less"),
+    Setting("message_size", _SERVES, kinds.BYTES, None, "Rank by the time for this message, such as 200B or 64kB"),
+    Setting("max_keys", _SERVES, whole(1, 2**30), None, "Independent symmetric keys. Default: one for each lane"),
+    Setting("max_upload", _SERVES, kinds.BYTES, None, "For the client's ciphertext and encrypted symmetric keys"),
     Setting("families", "explore", NAMES, (), "fasta (default), rasta, lowmc, yux, pasta or FILE.py:name. Repeatable"),
     Setting("compare", "explore", NAMES, (), "Add this design at its best fit, and time it. Repeatable"),
     Setting("baseline", "explore", TEXT, None, "The design that speed-ups refer to. Default: fasta at m = 30269"),
@@ -83,6 +86,8 @@ SETTINGS = (
     Setting("limit", "fit", whole(1), 10, "How many to list"),
     Setting("candidates", "explore", whole(1, 200_000), 10_000, "How many to rank. Each 300 buy one more design"),
     Setting("solver_time", "explore", whole(0, 10**7), None, "Seconds for solvers. Default: 60, or 10 if untimed"),
+    Setting("solver_time", "export", whole(0, 10**7), 10, "Seconds for the solvers behind the paper's attacks"),
+    Setting("study", "export", FOLDER, None, "Take the parameters, attacks and timings from the study in this folder"),
     Setting("measure", "explore", whole(0, 1000), 3, "Time the best N, and the baseline. 0 times nothing"),
     Setting("backend", f"{_FITS} calibrate reproduce", _BACKEND, None, "Default: helib where installed, else builtin"),
     Setting("schedule", "evaluate", one_of(("tuned", "plain")), "tuned", "plain: a call per operation, HElib's keys"),

@@ -98,6 +98,15 @@ def _size(value: object, what: str) -> int:
     return _Bytes(parse_size(value, what))
 
 
+def _message_size(value: object, what: str) -> int:
+    """Messages may be short, so a bare number counts bytes."""
+    if re.search(r"[kmgt]i?b?$", str(value).strip().lower()):
+        size = parse_size(value, what)
+    else:
+        size = parse_integer(re.sub(r"(?i)\s*(b|bytes?)\s*$", "", value) if isinstance(value, str) else value, what)
+    return int(_within(size, f"{what}, in bytes,", 1, 2**50))
+
+
 def _any_size(value: object, what: str) -> float:
     """Any number of bytes, even an infinite one."""
     if isinstance(value, Real) and float(value) > 0:
@@ -133,6 +142,7 @@ def _folder(value: object, what: str) -> Path:
 
 SECONDS, LOG2, SIZE = Kind("SECONDS", _seconds), Kind("LOG2", _log2), Kind("SIZE", _size)
 TEXT, SWITCH, FOLDER = Kind("TEXT", _text), Kind("", _yes_or_no), Kind("DIR", _folder)
+BYTES = Kind("SIZE", _message_size)
 NAMES = several(Kind("NAME", _text))
 ANY_SIZE, ANY_TIME, TRUTH = Kind("SIZE", _any_size), Kind("SECONDS", _any_time), Kind("", _truth)
 

@@ -18,10 +18,21 @@ _COLUMNS = (
 def command(design: str, output_format: str, **request: Any) -> None:
     """List the best ring, modulus chain and packing for DESIGN. Every figure is a prediction, for one thread."""
     from explorer.api import fit
+
+    print_offers(fit(design, **request), output_format, _COLUMNS, bool(request["message_size"]))
+
+
+def print_offers(rows: list[dict[str, Any]], output_format: str, columns: tuple[str, ...], message: bool) -> None:
     from fhe_eval.rings.security import SUBRING_CAVEAT
 
-    rows = fit(design, **request)
     subrings = any(row.get("subring") for row in rows)
-    print_rows(rows, output_format, columns=("subring", "dimension", *_COLUMNS) if subrings else _COLUMNS)
+    columns = ("subring", "dimension") * subrings + columns + ("batches", "predicted_message_seconds") * message
+    if output_format == "table":
+        sizes = {"upload_mb": "upload_bytes", "memory_mb": "predicted_memory_bytes"}
+        rows = [row | {name: row[key] and row[key] / 2**20 for name, key in sizes.items()} for row in rows]
+        columns += (*sizes, "predicted_setup_seconds")
+    print_rows(rows, output_format, columns=columns)
     if subrings and output_format == "table":
         click.echo(f"\n{SUBRING_CAVEAT}")
+    for note in dict.fromkeys(row["note"] for row in rows if row.get("note")):
+        click.echo(f"note: {note}", err=True)

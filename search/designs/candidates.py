@@ -1,7 +1,7 @@
 """Judging fits against a goal, and keeping the candidates and the rejections."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from analysis.rules.margin import Margin
@@ -99,7 +99,7 @@ class Tally:
         key = plan.design.name, plan.packing.name, params.m, params.bits, params.c
         return self.candidates.setdefault(key, Candidate.from_dict(record))
 
-    def fits_on_any_ring(self, design: Design, wanted: Requirements | None = None) -> list[Fit]:
+    def fits_on_any_ring(self, design: Design, wanted: Requirements | None = None) -> Sequence[Fit]:
         """Everything that `fit` tries for the design, best first. If that is nothing, it notes why."""
         wanted = wanted or self.goal.wanted
         try:

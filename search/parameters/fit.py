@@ -2,9 +2,8 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,17 @@ from fhe_eval.plan import Plan, design_ring, make_plan
 from fhe_eval.prediction.predict import predicted_capacity
 from fhe_eval.rings.ring import Ring, ring
 from fhe_eval.rings.security import max_log2_pq
-from fhe_eval.schedule.packing import Packing, default_packings, find_packing, lane_length, plaintext_space
+from fhe_eval.schedule.packing import Packing, default_packings, find_packing, lane_length, packings, plaintext_space
 from search.parameters.chains import Fit, fit_chain, key_budget, spare_capacity
 from search.parameters.requirements import Objective, Requirements
 from search.parameters.rings import RingTable, sweep, useful_subrings
+from search.parameters.workload import Offer, batches, offer
 
 MAX_SLOT_DEGREE = 1024  # a larger one leaves few slots, and makes setting up the slots slow
 MAX_SLOTS_WITHOUT_NTT = 4096  # encoding is quadratic in the slots unless m is a power of two
+WORTH_TELLING = 1.1  # what a default limit hides is told of if it is this many times as fast
 _RINGS_TRIED = 60  # for each packing
+_LONGEST_SLICED_KEY = 4096
 _LANE_LENGTHS = 6  # each takes a schedule of its own
 _WORSE = 3.5  # a ring whose cost per bit looks this many times the best one's cannot win with a cheaper chain
 
@@ -49,9 +51,9 @@ def usable_rings(design: Design, m_max: int, backend: str, subring: bool = False
 
 def fit_ring(
     design: Design, packing: Packing, on: Ring, wanted: Requirements, backend: str, *, tuned: bool = True
-) -> Fit:
+) -> Offer:
     """The best bits and c on one ring, or the nearest miss. Raises InputError if the words do not fit the ring."""
-    return fit_chain(_trial_plan(design, packing, on, wanted, backend, tuned), wanted)
+    return offer(fit_chain(_trial_plan(design, packing, on, wanted, backend, tuned), wanted), wanted)
 
 
 def _trial_plan(design: Design, packing: Packing, on: Ring, wanted: Requirements, backend: str, tuned: bool) -> Plan:
@@ -61,7 +63,7 @@ def _trial_plan(design: Design, packing: Packing, on: Ring, wanted: Requirements
 
 def fit(
     design: Design, wanted: Requirements, backend: str, objective: Objective = "throughput", **given: Any
-) -> list[Fit]:
+) -> list[Offer]:
     """Parameters that meet the requirements, best first; `given` is as for `fits_and_misses`.
 
     Raises NoFitError, with the nearest miss, when there are none.
@@ -72,23 +74,31 @@ def fit(
     return [each for each in tried if not each.unmet]
 
 
-def no_fit(design: Design, wanted: Requirements, misses: list[Fit]) -> NoFitError:
+def no_fit(design: Design, wanted: Requirements, misses: Sequence[Fit]) -> NoFitError:
     if not misses:
         return NoFitError(f"no ring up to m = {wanted.largest_m()} holds the words of {design.name}; raise --m-max")
-    plan, advice = misses[0].plan, _ADVICE[misses[0].unmet or ""]
+    plan, advice = misses[0].plan, ADVICE[misses[0].unmet or ""]
     return NoFitError(
         f"no parameters for {design.name} meet the request: the nearest is m = {plan.params.m}, bits = "
         f"{plan.params.bits}, c = {plan.params.c} ({plan.packing.name}), where {misses[0].reason}; {advice}"
     )
 
 
-_ADVICE = {
+ADVICE = {
     "security": "allow a larger m (--m-max), or ask for less --security or fewer --spare-bits",
     "capacity": "raise --bits, or leave it out to have it fitted",
     "latency": "raise --max-latency, or ask for fewer --spare-bits",
     "memory": "allow more memory (--max-memory), or ask for fewer --spare-bits",
     "key_size": "raise --max-key-size, or use --packing sliced",
+    "upload": "raise --max-upload",
 }
+
+
+def every_packing(design: Design) -> tuple[Packing, ...]:
+    """With those that need a key for each slot, which `default_packings` leaves out."""
+    usual = default_packings(design)
+    small_key = design.key.length <= _LONGEST_SLICED_KEY
+    return tuple(each for each in packings(design) if each in usual or (each.shared_nonce and small_key))
 
 
 def fits_and_misses(
@@ -97,34 +107,47 @@ def fits_and_misses(
     backend: str,
     objective: Objective = "throughput",
     *,
-    packing: str | None = None,
+    packing: str | Sequence[Packing] | None = None,
     m: int | None = None,
     bits: int | None = None,
     c: int | None = None,
     tuned: bool = True,
-) -> list[Fit]:
+) -> list[Offer]:
     """The fits, best first, and then the misses, nearest first. Whatever of packing, m, bits and c is given stays."""
     tried: list[Fit] = []
     refusals: list[InputError] = []
-    model, packings = registry.model(backend), [find_packing(design, packing)] if packing else default_packings(design)
+    model = registry.model(backend)
+    among = [find_packing(design, packing)] if isinstance(packing, str) else packing or default_packings(design)
     if any(wanted.ring_kinds):
         model.check_subrings()
-    for each, subring in itertools.product(packings, wanted.ring_kinds):
+    for each, subring in itertools.product(among, wanted.ring_kinds):
         start = partial(_trial_plan, design, each, wanted=wanted, backend=backend, tuned=tuned)
         try:
             if m is not None:
                 tried.append(fit_chain(start(design_ring(design, m, subring)), wanted, bits, c))
             else:
                 rings = usable_rings(design, wanted.largest_m(subring), backend, subring)
-                tried += _over_rings(
-                    _by_promise(design, rings, each, objective), each.width, start, model.takes, wanted, bits, c
-                )
+                promising = _by_promise(design, rings, each, partial(_worth, design, each, wanted, objective))
+                tried += _over_rings(promising, each.width, start, model.takes, wanted, bits, c)
         except InputError as error:
             refusals.append(error)
     if refusals and not tried:
         raise refusals[0]
-    cost = attrgetter("ms_per_bit" if objective == "throughput" else "seconds")
-    return sorted(tried, key=lambda each: (each.unmet is not None, each.shortfall, cost(each.prediction)))
+    offers = [offer(each, wanted) for each in tried]
+    return sorted(offers, key=lambda each: (each.unmet is not None, each.shortfall, cost(each, wanted, objective)))
+
+
+def cost(fit: Offer, wanted: Requirements, objective: Objective = "throughput") -> float:
+    """What fits are ranked by. For a given message both objectives are the time for all of it."""
+    return fit.prediction.seconds if objective == "latency" and not wanted.message_size else fit.ms_per_bit
+
+
+def _worth(design: Design, packing: Packing, wanted: Requirements, objective: Objective, lanes: int) -> float:
+    """What a run with so many lanes does for the objective. It never falls as they grow."""
+    if objective == "latency" and not wanted.message_size:
+        return 1
+    used = batches(lanes, design.plaintext.length * design.plaintext.domain.bits, packing.shared_nonce, wanted)
+    return used.bits / used.runs
 
 
 def _over_rings(
@@ -169,15 +192,16 @@ def _over_rings(
     return tried
 
 
-def _by_promise(design: Design, rings: RingTable, packing: Packing, objective: Objective) -> Promising:
-    """Each ring that holds the packing, with its lane length, by rising size (latency) or size per lane (throughput).
+def _by_promise(design: Design, rings: RingTable, packing: Packing, worth: Callable[[int], float]) -> Promising:
+    """Each ring that holds the packing, with its lane length, by rising size for the `worth` of its lanes.
 
     Masked lanes count double. The slots bound the lanes, so a ring's group is examined only when it is due.
     """
     space, width = plaintext_space(design), packing.width
     rings = rings.where(rings.slots >= width)
     size = rings.size
-    bounds = size / (rings.slots // width) if objective == "throughput" else size
+    most_lanes, where = np.unique(rings.slots // width, return_inverse=True)
+    bounds = size / np.array([worth(lanes) for lanes in most_lanes.tolist()])[where]
     waiting: list[tuple[float, int, int]] = []
     for index in np.argsort(bounds, kind="stable").tolist():
         while waiting and waiting[0][0] <= bounds[index]:
@@ -185,7 +209,7 @@ def _by_promise(design: Design, rings: RingTable, packing: Packing, objective: O
             yield promise, ring(m, space.p, rings.subring), length
         on = ring(int(rings.m[index]), space.p, rings.subring)
         if order := lane_length(on, space, width):
-            lanes = on.slots // order if objective == "throughput" else 1
-            heapq.heappush(waiting, (float(size[index]) / lanes * (1 if order == width else 2), on.m, order))
+            promise = float(size[index]) / worth(on.slots // order) * (1 if order == width else 2)
+            heapq.heappush(waiting, (promise, on.m, order))
     for promise, m, length in sorted(waiting):
         yield promise, ring(m, space.p, rings.subring), length

@@ -24,6 +24,13 @@ class Requirements:
     max_key_bytes: int | None = None  # of evaluation keys
     m_max: int | None = None
     rings: RingKinds = "cyclotomic"
+    message_size: int | None = None  # bytes; None: whatever fills a batch
+    max_keys: int | None = None  # independent symmetric keys
+    max_upload: int | None = None  # bytes
+
+    @property
+    def message_bits(self) -> int | None:
+        return self.message_size and 8 * self.message_size
 
     @property
     def ring_kinds(self) -> list[bool]:

@@ -67,7 +67,8 @@ def test_calibration_replaces_the_shipped_rates(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.delenv("FHE_EXPLORER_SHIPPED_RATES")
     model = registry.model("builtin")
-    measured = measure_rates(model, ((127, 2, 0, 200, 2), (255, 2, 0x11B, 200, 2), (256, 65537, 0, 300, 2)))
+    rings = (127, 2, 0, 200, 2), (255, 2, 0x11B, 200, 2), (256, 65537, 0, 300, 2), (127, 2, 0, 200, 2, 1)
+    measured = measure_rates(model, rings)
     assert {kind: set(table) for kind, table in measured.items()} == {
         kind: set(table) for kind, table in model.rates().items()
     }
