@@ -134,7 +134,8 @@ def layered(graph: Graph) -> Layered:
             boxes.append(_box(graph, group, adder.inputs, adder.outputs, adds=True))
             in_adders.update(group)
     inside = set(in_adders)
-    for group in _groups(gates, needed, readers, in_adders):
+    groups = _groups(gates, needed, readers, in_adders)
+    for group in sorted(groups, key=lambda group: next(wire for wire in group if gates[wire].kind != "sum")):
         boxes.append(_box(graph, group, *_ends(gates, group, readers)))
         inside.update(group)
     sums = [wire for wire in needed if wire not in inside and gates[wire].kind == "sum"]
@@ -228,7 +229,7 @@ def _box(graph: Graph, group: list[int], inputs: Collection[int], outputs: list[
 
 
 def in_order(graph: Graph, parts: list[Box | int]) -> list[Box | int]:
-    """By round, then by the number of S-boxes before a part."""
+    """By round, then by the number of S-boxes before a part, with S-boxes before sums, and then as given."""
     reads = [part.inputs if isinstance(part, Box) else graph.gates[part].operands for part in parts]
     writes = [part.outputs if isinstance(part, Box) else (part,) for part in parts]
     writer = {wire: index for index, wires in enumerate(writes) for wire in wires}
@@ -237,5 +238,5 @@ def in_order(graph: Graph, parts: list[Box | int]) -> list[Box | int]:
     for index in TopologicalSorter(earlier).static_order():
         is_box, first = isinstance(parts[index], Box), writes[index][0]
         depth = max((keys[other][1] for other in earlier[index]), default=0) + is_box
-        keys[index] = graph.gates[first].round, depth, not is_box, first
+        keys[index] = graph.gates[first].round, depth, not is_box, index
     return [parts[index] for index in sorted(keys, key=keys.__getitem__)]

@@ -145,6 +145,15 @@ def test_rounds_are_excluded_far_beyond_those_solved():
     assert (found.value, found.details["rounds_excluded"]) == (12, 22)  # five windows of 12, and one of 4
 
 
+def test_round_constants_do_not_hide_that_rounds_repeat():
+    def step(c, x, key):
+        y = interleave(lookup(PRESENT, x.deal(4)))[[4 * i % 15 for i in range(15)] + [15]]
+        return y ^ concat([key[:8], c.constant(bits_of(37 * len(c.nodes), 8))])
+
+    trails = trails_of(Target(block_cipher(step, 16, 6), 6), "differential", False)
+    assert len({trails.key(start, start + 2) for start in range(5)}) == 1
+
+
 def keystream_design(output):
     def keystream(c):
         x, states = c.key(4) + c.drawn("offset", 4), []
