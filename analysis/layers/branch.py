@@ -12,7 +12,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from analysis.structure.independence import ranks
+from analysis.structure.linear_algebra import ranks
 from analysis.structure.traced_boxes import connected
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import invert

@@ -8,18 +8,23 @@ For χ and other chains of products of neighbouring bits, both have closed forms
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from analysis.finding import Finding, Request, Status, Unsupported, not_applicable
 from analysis.structure.bit_network import Step, chains
+from analysis.structure.independence import from_algebraic_form
 from analysis.structure.invertibility import MOST_TABLE
 from analysis.structure.sboxes import MOST_WIDTH, Box, sboxes
 from analysis.structure.stages import distinct, layers
+from analysis.structure.target import Target
 from analysis.structure.traced_boxes import Function, power_permutation, to_digits
 from ciphers.design import Design
-from ciphers.model.domain import Values
+from ciphers.model.domain import Domain, Values
 
 MOST_INPUTS = 2**12  # of an S-box that is no power map
 _BATCH = 2**20
@@ -84,9 +89,36 @@ def _of_chains(check: str, function: Function, steps: list[Step]) -> int:
     return 1 << function.width - weight
 
 
-def _measured(check: str, box: Box) -> float | None:
-    field = box.domain
-    if max(box.size, masks := field.size ** len(box.outputs)) <= MOST_INPUTS:
+class _Sbox(NamedTuple):
+    """An S-box of a marked layer, or one that was found without marks."""
+
+    layer: str | None
+    field: Domain
+    width: int
+    outputs: int
+    table: Callable[[], Values]
+    function: Callable[[], Function]
+
+    @property
+    def size(self) -> int:
+        return int(self.field.size**self.width)
+
+
+def _sboxes(design: Design) -> Iterator[_Sbox]:
+    for box in (marked := different_sboxes(design)):
+        yield _Sbox(box.layer.name, box.domain, len(box.inputs), len(box.outputs), box.table, box.function)
+    if marked or layers(design.core, "sbox") or not design.rounds:
+        return
+    with contextlib.suppress(Unsupported):
+        target = Target(design, design.rounds)
+        found = from_algebraic_form(target.layered.graph) if target.graph.field.size == 2 else target.layered
+        for f in dict.fromkeys(box.function for box in found.boxes if not box.function.is_affine):
+            yield _Sbox(None, f.field, f.width, len(f.outputs), f.table, partial(replace, f))
+
+
+def _measured(check: str, box: _Sbox) -> float | None:
+    field = box.field
+    if max(box.size, masks := field.size**box.outputs) <= MOST_INPUTS:
         return _counted(check, box.table(), field.p, None, masks)
     with contextlib.suppress(Unsupported):
         if field.size == 2 and (steps := chains(function := box.function())):
@@ -98,7 +130,7 @@ def _measured(check: str, box: Box) -> float | None:
 
 
 def _worst(check: str, request: Request) -> list[Finding]:
-    found = different_sboxes(request.design)
+    found = list(_sboxes(request.design))
     values = {box: value for box in found if (value := _measured(check, box)) is not None}
     if not found:
         return [not_applicable(check, f"no S-box layer over a field has {MOST_WIDTH} elements or fewer")]
@@ -106,13 +138,14 @@ def _worst(check: str, request: Request) -> list[Finding]:
         reason = f"its S-boxes have more than {MOST_INPUTS} inputs; try a smaller member of the family"
         return [not_applicable(check, reason)]
     worst = max(values, key=lambda box: values[box] / box.size)
-    listed = [{"layer": box.layer.name, "inputs": box.size, "value": value} for box, value in values.items()]
+    listed = [{"layer": box.layer, "inputs": box.size, "value": value} for box, value in values.items()]
     note = f"out of {worst.size} inputs"
     if worst.size > MOST_TABLE:
-        note = (
-            f"2^{math.log2(values[worst]):g} out of 2^{len(worst.inputs)} inputs, by the closed form for χ and its kin"
-        )
-    note += f", for the S-box of the layer {worst.layer.name!r}"
+        note = f"2^{math.log2(values[worst]):g} out of 2^{worst.width} inputs, by the closed form for χ and its kin"
+    if worst.layer is None:
+        note += ", for the non-linear part of an S-box that was found without marks"
+    else:
+        note += f", for the S-box of the layer {worst.layer!r}"
     note += f"; {len(found) - len(values)} larger S-boxes were left out" if len(values) < len(found) else ""
     status: Status = "exact" if len(values) == len(found) else "bound"
     return [Finding(check, None, None, values[worst], status, note, details={"sboxes": listed})]

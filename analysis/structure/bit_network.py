@@ -9,7 +9,7 @@ from typing import Literal
 
 from analysis.finding import Unsupported
 from analysis.structure.gates import Gate, Graph
-from analysis.structure.independence import Span
+from analysis.structure.linear_algebra import Span
 from analysis.structure.traced_boxes import Box, Function, Layered
 
 SMALL_TABLE = 6  # inputs; such an S-box is always a table

@@ -7,62 +7,19 @@ also determine their outputs. Marks only suggest S-boxes. `are_independent` test
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import groupby
 from operator import xor
 
 import numpy as np
-from numpy.typing import NDArray
 
 from analysis.structure.gates import Gate, Graph
+from analysis.structure.linear_algebra import Span, ones, ranks
 from analysis.structure.traced_boxes import Box, Function, Layered, connected, in_order
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import has_full_rank
-
-
-class Span:
-    """A growing basis of vectors over GF(2), which are the bits of integers."""
-
-    def __init__(self) -> None:
-        self.basis: list[int] = []
-        self._rows: dict[int, tuple[int, int]] = {}  # by its highest bit: a vector, and the basis vectors that it sums
-
-    def add(self, vector: int) -> list[int] | None:
-        """The places of the basis vectors that sum to this one; or None if it is independent, and now joins them."""
-        rest, terms = vector, 0
-        while row := self._rows.get(rest.bit_length()):
-            rest, terms = rest ^ row[0], terms ^ row[1]
-        if not rest:
-            return list(_ones(terms))
-        self._rows[rest.bit_length()] = rest, terms | 1 << len(self.basis)
-        self.basis.append(vector)
-        return None
-
-    def places(self, vector: int) -> list[int]:
-        """The same as `add`, but a vector that joins the basis is the sum of itself."""
-        terms = self.add(vector)
-        return [len(self.basis) - 1] if terms is None else terms
-
-
-def ranks(field: Domain, matrices: Values) -> NDArray[np.int64]:
-    """The rank of each matrix of a stack, by elimination without division."""
-    rank, each = np.zeros(len(matrices), dtype=np.int64), np.arange(len(matrices))
-    while matrices.shape[1]:
-        first, rest = matrices[:, 0], matrices[:, 1:]
-        column = (first != 0).argmax(axis=1)
-        pivot = first[each, column]
-        rank += pivot != 0
-        scaled = field.multiply(rest, np.maximum(pivot, 1)[:, None, None])
-        matrices = field.subtract(scaled, field.multiply(rest[each, :, column][:, :, None], first[:, None, :]))
-    return rank
-
-
-def _ones(number: int) -> Iterator[int]:
-    while number:
-        yield (number & -number).bit_length() - 1
-        number &= number - 1
 
 
 def _leaving(graph: Graph, needed: list[int]) -> set[int]:
@@ -172,7 +129,7 @@ class _Round:
         return [self.forms[operand] for operand in self.graph.gates[product].operands]
 
     def _products_in(self, form: int) -> list[int]:
-        return [self.variables[place] for place in _ones(form & self.nonlinear)]
+        return [self.variables[place] for place in ones(form & self.nonlinear)]
 
     def _linear_part(self, form: int) -> int:
         return form & ~self.nonlinear & ~1
@@ -222,7 +179,7 @@ class _Round:
     def _wire(self, form: int) -> int:
         """A wire that differs from this linear form by a constant at most, which changes no weight."""
         if form not in self.linear_wires:
-            self.graph.gates.append(_sum([self.variables[place] for place in _ones(form)])._replace(round=self.number))
+            self.graph.gates.append(_sum([self.variables[place] for place in ones(form)])._replace(round=self.number))
             self.linear_wires[form] = len(self.graph.gates) - 1
         return self.linear_wires[form]
 

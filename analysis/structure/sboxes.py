@@ -1,12 +1,12 @@
 """The S-boxes of a layer: the smallest groups of elements that it mixes."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from analysis.structure.gates import joined, scalarise
+from analysis.structure.linear_algebra import ones
 from analysis.structure.propagation import BitRules, Measure, Rules, propagate
 from analysis.structure.stages import Part
 from analysis.structure.traced_boxes import Function, connected, to_digits
@@ -94,17 +94,13 @@ class Box:
         return Function(self.domain, first, tuple(graph.gates[first:]), tuple(graph.outputs[i] for i in self.outputs))
 
 
-def _ones(number: int) -> tuple[int, ...]:
-    return tuple(match.start() for match in re.finditer("1", f"{number:b}"[::-1]))
-
-
 @lru_cache(maxsize=256)
 def boxes(layer: Part) -> list[Box]:
     """All groups, by their first input. An element that the layer passes on is a group of its own."""
     supports = through(layer, np.array([1 << i for i in range(layer.width)], object), _Support(0))
     last = {support: place for place, support in enumerate(supports)}  # equal supports are spelt out only once
-    links = ((i, [~last[s], *(_ones(s) if last[s] == i else ())]) for i, s in enumerate(supports) if s)
-    found = [Box(layer, _ones(np.bitwise_or.reduce(supports[group])), tuple(group)) for group in connected(links)]
+    links = ((i, [~last[s], *(ones(s) if last[s] == i else ())]) for i, s in enumerate(supports) if s)
+    found = [Box(layer, (*ones(np.bitwise_or.reduce(supports[group])),), tuple(group)) for group in connected(links)]
     return sorted(found, key=lambda box: box.inputs)
 
 

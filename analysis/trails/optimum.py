@@ -9,7 +9,7 @@ cheapest trail is weighed and ruled out in turn, until the cost alone reaches th
 
 import contextlib
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -158,8 +158,11 @@ def _with(bounds: Bounds, encoding: Encoding, solution: Solution) -> Bounds:
 def _chained(floors: Mapping[Window, float], rounds: int) -> list[float]:
     """The best lower bounds on the first 0, 1, 2, ... rounds, from floors that do not overlap."""
     best: list[float] = [0] * (rounds + 1)
+    ending = defaultdict[int, list[int]](list)
+    for start, stop in floors:
+        ending[stop].append(start)
     for stop in range(1, rounds + 1):
-        best[stop] = max(best[start] + floors.get((start, stop), 0) for start in range(stop))
+        best[stop] = max([best[stop - 1], *(best[start] + floors[start, stop] for start in ending[stop])])
     return best
 
 

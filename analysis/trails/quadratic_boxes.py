@@ -17,7 +17,7 @@ from itertools import combinations
 
 import numpy as np
 
-from analysis.structure.independence import ranks
+from analysis.structure.linear_algebra import ranks
 from analysis.structure.traced_boxes import Function
 from analysis.trails.encoding import Kind
 from ciphers.model.domain import Domain, Values

@@ -84,11 +84,13 @@ class _Search:
         trails, climbing = self.trails(target), self.deadline.share(_SHARE_FOR_FEWER_ROUNDS)
         for length in range(1, rounds):
             yield [self.finding(target, trails, next(self.ladder.solve(trails, self.deadline)))]
-            if not self.ladder.climb(trails, length, climbing):
+            closed = self.ladder.climb(trails, length, climbing)
+            self.exclude()
+            if not closed:
                 break
         for finding in self.settle(target, trails):
             yield [finding]
-        self.exclude(0)
+        self.exclude()
         yield [finding]
 
     def climb(self) -> Iterator[list[Finding]]:
@@ -126,8 +128,8 @@ class _Search:
                 return (trails, proved_unit(trails)) if trails.independent else None
         return None
 
-    def exclude(self, length: int) -> None:
-        """Adds up the bounds of windows over the whole design, after solving those of this length."""
+    def exclude(self, length: int = 0) -> None:
+        """Adds up the bounds of windows over the whole design, after solving those of a `length` above 0."""
         if self.whole and self.whole[1] > 0:
             trails, unit = self.whole
             if length:
@@ -137,8 +139,7 @@ class _Search:
 
     def settle(self, target: Target, trails: Trails) -> Iterator[Finding]:
         """The finding so far, whenever it changes."""
-        descend = self.request.rounds is not None or target.design.kind != "block"
-        for bounds in self.ladder.solve(trails, self.deadline, descend):
+        for bounds in self.ladder.solve(trails, self.deadline, descend=True):
             yield (finding := self.finding(target, trails, bounds))
         details, cost = dict(finding.details), self.ladder.cost(trails, self.deadline)
         limit = cost.of(bounds.solution) if bounds.solution else int(min(bounds.lower, 10**4))

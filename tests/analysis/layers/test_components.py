@@ -146,6 +146,12 @@ def test_closed_forms_agree_with_counting(check, n, function, monkeypatch):
     assert (closed.value, closed.status) == (counted.value, "exact")
 
 
+def test_sboxes_are_measured_without_marks():
+    present = [12, 5, 6, 11, 9, 0, 10, 13, 3, 14, 15, 8, 4, 7, 1, 2]
+    design = one_layer(GF2, 16, lambda x: interleave(lookup(present, x.deal(4))), "linear")
+    assert [finding(design, check).value for check in ("differential-uniformity", "linearity")] == [4, 8]
+
+
 def test_chi_has_its_closed_forms_at_full_size():
     assert [finding("fasta", check).value for check in ("differential-uniformity", "linearity")] == [2**327, 2**328]
 
