@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from ciphers.design import Design
 from ciphers.model.trace import Word
 from ciphers.registry import load_design
+from explorer.fit_list import gate_rows, ring_rows
 from explorer.settings import MOST_SECURITY, read_settings, requirements
 from explorer.study import store as study_store
 from explorer.study.file import study_settings
@@ -24,12 +24,13 @@ from explorer.study.tasks import Progress, Workers
 from fhe_common.errors import InputError, NoFitError
 from fhe_common.machine import available_memory
 from fhe_eval.backends import registry
-from fhe_eval.schedule.packing import default_packings
+from fhe_eval.gates.interface import GateRequest
+from fhe_eval.gates.plan import fit_gates, runs_on_gates
+from fhe_eval.plan import Plan
 from fhe_eval.timing.application import then
 from fhe_eval.timing.evaluation import RunOptions, measure
 from fhe_eval.timing.messages import to_bytes, to_elements
-from search.parameters.fit import WORTH_TELLING, cost, every_packing, fits_and_misses, no_fit
-from search.parameters.workload import Offer
+from search.parameters.fit import fits_and_misses, no_fit
 
 if TYPE_CHECKING:
     from analysis.summary import Report
@@ -100,12 +101,14 @@ def _fitting(command: str, design: Design, options: dict[str, object]) -> Simple
     """The settings, with the defaults that depend on the design and on this machine."""
     asked = read_settings(command, options)
     if not asked.backend and any(requirements(asked).ring_kinds):
-        asked.backend = next(name for name in registry.NAMES if registry.model(name).subrings)
+        asked.backend = next(name for name in registry.MODELS if registry.model(name).subrings)
     asked.backend = asked.backend or registry.default_backend()
     asked.security = asked.security or max(128, design.security)
     if asked.security > MOST_SECURITY and not (getattr(asked, "insecure", False) and asked.m):
         raise InputError(f"security must be from 0 to {MOST_SECURITY}, not {asked.security}")
     asked.free_memory, asked.max_memory = not asked.max_memory, asked.max_memory or available_memory()
+    if getattr(asked, "parameter_set", None) and asked.backend in registry.MODELS:
+        raise InputError(f"{asked.backend} has no named parameter sets; they are for bootstrapped gates")
     return asked
 
 
@@ -116,36 +119,20 @@ def fit(design: Design | str, **options: object) -> list[dict[str, Any]]:
     """
     design = as_design(design)
     asked = _fitting("fit", design, options)
-    wanted = requirements(asked)
-    among = partial(fits_and_misses, design, wanted, asked.backend, asked.objective, m=asked.m)
-    free = asked.packing or asked.max_keys or asked.message_size
-    tried = shown = among(packing=asked.packing or (every_packing(design) if free else None))
-    if not shown or shown[0].unmet:
-        raise no_fit(design, wanted, shown)
-    if not free and (many_keys := [each for each in every_packing(design) if each not in default_packings(design)]):
-        with contextlib.suppress(InputError):
-            tried = shown + among(packing=many_keys)
-    rows = []
-    for subring in wanted.ring_kinds:
-        alike = [each for each in tried if (each.plan.params.subring > 0) == subring]
-        if fits := [each for each in shown if (each.plan.params.subring > 0) == subring and not each.unmet]:
-            hidden = [each for each in alike if not each.unmet or (each.unmet == "memory" and asked.free_memory)]
-            note = _hidden_faster(fits[0], hidden, partial(cost, wanted=wanted, objective=asked.objective))
-            rows += [each.as_dict() | {"note": note} for each in fits[: asked.limit]]
-    return rows
+    return gate_rows(design, asked) if runs_on_gates(design, asked.backend) else ring_rows(design, asked)
 
 
-def _hidden_faster(best: Offer, hidden: list[Offer], time: Callable[[Offer], float]) -> str | None:
-    other = min(hidden, key=lambda each: (time(each) >= time(best) / WORTH_TELLING, bool(each.unmet), time(each)))
-    if (gain := time(best) / time(other)) <= WORTH_TELLING:
-        return None
-    keys = other.batches.keys
-    flags = [f"--max-keys {keys}"] * (keys > 1) + ["a larger --max-memory"] * bool(other.unmet)
-    return (
-        f"{other.plan.packing.name} at m = {other.plan.params.m} is predicted to be {gain:.1f} times as fast, with "
-        f"{keys:,} key{'s' * (keys > 1)} and {other.prediction.memory_bytes / 2**30:.1f} GB of memory; "
-        f"to list it, give {' and '.join(flags)}"
-    )
+def _ring_plan(design: Design, asked: SimpleNamespace) -> Plan:
+    wanted = requirements(asked, security=0 if asked.insecure and asked.m else asked.security)
+    given = {name: getattr(asked, name) for name in ("objective", "packing", "m", "bits", "c")}
+    tried = fits_and_misses(design, wanted, asked.backend, tuned=asked.schedule == "tuned", **given)
+    # With the ring and the modulus given, `measure` has the last word: it tries a plan that is predicted to be tight.
+    if not tried or (tried[0].unmet and not (asked.m and (asked.bits or tried[0].unmet == "memory"))):
+        raise no_fit(design, wanted, tried)
+    best = tried[0]
+    if best.unmet == "key_size" or (best.unmet == "capacity" and (asked.spare_bits or asked.spare_depth)):
+        raise NoFitError(f"{best.reason}; {'raise --bits' if best.unmet == 'capacity' else 'raise --max-key-size'}")
+    return best.plan
 
 
 def evaluate(
@@ -166,23 +153,17 @@ def evaluate(
     _check_types(Callable, "a function", compute=compute, on_result=on_result, on_progress=on_progress)
     design = as_design(design)
     asked = _fitting("evaluate", design, options)
-    elements = None if message is None else to_elements(message, design.plaintext.domain)
+    elements = None if message is None else to_elements(message, design.plaintext.domain, design.tolerance)
     design = then(design, compute) if compute else design
     registry.prepare(asked.backend)
-    wanted = requirements(asked, security=0 if asked.insecure and asked.m else asked.security)
-    given = {name: getattr(asked, name) for name in ("objective", "packing", "m", "bits", "c")}
-    tried = fits_and_misses(design, wanted, asked.backend, tuned=asked.schedule == "tuned", **given)
-    # With the ring and the modulus given, `measure` has the last word: it tries a plan that is predicted to be tight.
-    if not tried or (tried[0].unmet and not (asked.m and (asked.bits or tried[0].unmet == "memory"))):
-        raise no_fit(design, wanted, tried)
-    best = tried[0]
-    if best.unmet == "key_size" or (best.unmet == "capacity" and (asked.spare_bits or asked.spare_depth)):
-        raise NoFitError(f"{best.reason}; {'raise --bits' if best.unmet == 'capacity' else 'raise --max-key-size'}")
+    on_gates = runs_on_gates(design, asked.backend)
+    plan = fit_gates(design, asked.backend, GateRequest.of(vars(asked)))[0] if on_gates else _ring_plan(design, asked)
     timing = asked.threads, asked.isa, asked.repeat, asked.seed, asked.time_limit or math.inf, asked.max_memory
     run = RunOptions(asked.security, asked.estimate, asked.insecure, *timing)
     size = len(message) if isinstance(message, bytes) else 0
-    evaluation = measure(best.plan, run, elements, on_progress, 8 * size)
+    evaluation = measure(plan, run, elements, on_progress, 8 * size)
     if on_result and evaluation.result is not None:
         as_bytes = size and design.decryptable and not compute
-        on_result(to_bytes(evaluation.result, design.plaintext.domain, size) if as_bytes else evaluation.result)
+        result, domain = evaluation.result, design.plaintext.domain
+        on_result(to_bytes(result, domain, size, design.tolerance) if as_bytes else result)
     return evaluation.record

@@ -16,10 +16,14 @@ _COLUMNS = (
 @flags_of("fit")
 @format_option
 def command(design: str, output_format: str, **request: Any) -> None:
-    """List the best ring, modulus chain and packing for DESIGN. Every figure is a prediction, for one thread."""
+    """List the best ring, modulus chain and packing for DESIGN.
+
+    Without --trial every figure is a prediction, for one thread.
+    """
     from explorer.api import fit
 
-    print_offers(fit(design, **request), output_format, _COLUMNS, bool(request["message_size"]))
+    columns = _COLUMNS + ("trial_seconds", "trial_capacity_left") * bool(request["trial"])
+    print_offers(fit(design, **request), output_format, columns, bool(request["message_size"]))
 
 
 def print_offers(rows: list[dict[str, Any]], output_format: str, columns: tuple[str, ...], message: bool) -> None:
@@ -29,7 +33,7 @@ def print_offers(rows: list[dict[str, Any]], output_format: str, columns: tuple[
     columns = ("subring", "dimension") * subrings + columns + ("batches", "predicted_message_seconds") * message
     if output_format == "table":
         sizes = {"upload_mb": "upload_bytes", "memory_mb": "predicted_memory_bytes"}
-        rows = [row | {name: row[key] and row[key] / 2**20 for name, key in sizes.items()} for row in rows]
+        rows = [row | {name: row.get(key) and row[key] / 2**20 for name, key in sizes.items()} for row in rows]
         columns += (*sizes, "predicted_setup_seconds")
     print_rows(rows, output_format, columns=columns)
     if subrings and output_format == "table":

@@ -13,7 +13,7 @@ from explorer.output import print_rows
 from explorer.values import SIZE, size_text
 from fhe_common.errors import InputError
 
-_FITTED = ("backend", "m", "bits", "c", "packing")
+_FITTED = ("backend", "m", "bits", "c", "parameter_set", "packing")
 
 
 @click.command("report")
@@ -74,7 +74,7 @@ def write_report(
     if folder:
         from explorer.reports import write_design_report
 
-        fitted = {name: evaluation[name] for name in _FITTED} if evaluation else {}
+        fitted = {name: evaluation[name] for name in _FITTED if evaluation[name] is not None} if evaluation else {}
         write_design_report(folder, analysis, evaluation, "all", _command_line(fitted))
         click.echo(f"wrote {folder / 'report.html'}", err=True)
 

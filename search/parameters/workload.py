@@ -1,9 +1,9 @@
 """How a fit serves the user's own message: its batches, its keys and what the client sends."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from fhe_eval.timing.messages import sent_bytes
 from search.parameters.chains import Fit
 from search.parameters.requirements import Requirements
 
@@ -45,6 +45,7 @@ class Offer(Fit):
     def as_dict(self) -> dict[str, Any]:
         plan, used = self.plan, self.batches
         return super().as_dict() | {
+            "scheme": plan.model.scheme,
             "blocks": used.blocks,
             "keys": used.keys,
             "message_bits": plan.message_bits // plan.lanes * used.blocks,
@@ -60,15 +61,13 @@ class Offer(Fit):
 
 
 def offer(fit: Fit, wanted: Requirements) -> Offer:
-    plan, design = fit.plan, fit.plan.design
-    block_bits, sent = plan.message_bits // plan.lanes, design.core.nodes[design.core.output]
-    used = batches(plan.lanes, block_bits, plan.packing.shared_nonce, wanted)
-    sent_bits = -(-used.bits // block_bits) * sent.length * (sent.domain.size - 1).bit_length()
-    return with_upload(fit, used, sent_bits + (design.nonce_bits if design.drawn else 0), wanted)
+    plan = fit.plan
+    used = batches(plan.lanes, plan.message_bits // plan.lanes, plan.packing.shared_nonce, wanted)
+    return with_upload(fit, used, sent_bytes(plan.design, used.bits), wanted)
 
 
-def with_upload(fit: Fit, used: Batches, sent_bits: int, wanted: Requirements) -> Offer:
-    upload, limit = math.ceil(sent_bits / 8) + fit.prediction.encrypted_key_bytes, wanted.max_upload
+def with_upload(fit: Fit, used: Batches, sent: int, wanted: Requirements) -> Offer:
+    upload, limit = sent + fit.prediction.encrypted_key_bytes, wanted.max_upload
     miss = fit.unmet, fit.reason, fit.shortfall
     if limit and upload > limit and 1 - limit / upload > fit.shortfall:
         miss = "upload", f"upload would be {upload / 2**20:.5g} MB, above {limit / 2**20:.5g} MB", 1 - limit / upload

@@ -1,0 +1,77 @@
+"""The rows of `fit`."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from ciphers.design import Design
+from explorer.settings import requirements
+from fhe_common.errors import InputError, NoFitError
+from fhe_eval.gates.interface import GateRequest
+from fhe_eval.gates.plan import fit_gates
+from fhe_eval.schedule.packing import default_packings
+from fhe_eval.timing.messages import sent_bytes
+from search.parameters.fit import WORTH_TELLING, cost, every_packing, fits_and_misses, no_fit
+from search.parameters.fit import fit as fit_parameters
+from search.parameters.trial import by_trial
+from search.parameters.workload import Offer, batches
+
+
+def ring_rows(design: Design, asked: SimpleNamespace) -> list[dict[str, Any]]:
+    """Packings with a key in each slot compete once a workload is given. Until then a note tells of them."""
+    wanted, request = requirements(asked), {"backend": asked.backend, "objective": asked.objective, "m": asked.m}
+    packing = asked.packing or (every_packing(design) if asked.max_keys or asked.message_size else None)
+    shown = tried = fits_and_misses(design, wanted, packing=packing, **request)
+    if not shown or shown[0].unmet:
+        raise no_fit(design, wanted, shown)
+    if not packing and (many_keys := [each for each in every_packing(design) if each not in default_packings(design)]):
+        with contextlib.suppress(InputError):
+            tried = shown + fits_and_misses(design, wanted, packing=many_keys, **request)
+    time, rows = partial(cost, wanted=wanted, objective=asked.objective), []
+    for subring in wanted.ring_kinds:
+        alike = [each for each in tried if (each.plan.params.subring > 0) == subring]
+        if fits := [each for each in shown if (each.plan.params.subring > 0) == subring and not each.unmet]:
+            listed = [each.as_dict() for each in fits[: asked.limit]]
+            if asked.trial:
+                refit = partial(fit_parameters, design, packing=packing, **request)
+                trials = by_trial(fits[0], refit, time, replace(wanted, rings="subring" if subring else "cyclotomic"))
+                listed = [each.fit.as_dict() | each.fields() for each in trials[: asked.limit]]
+            allowed = [each for each in alike if not each.unmet or (each.unmet == "memory" and asked.free_memory)]
+            rows += [row | {"note": _hidden_faster(fits[0], allowed, time)} for row in listed]
+    return rows
+
+
+def _hidden_faster(best: Offer, allowed: list[Offer], time: Callable[[Offer], float]) -> str | None:
+    faster = [each for each in allowed if time(best) > WORTH_TELLING * time(each)]
+    if not faster:
+        return None
+    other = min(faster, key=lambda each: (bool(each.unmet), time(each)))
+    keys = other.batches.keys
+    flags = [f"--max-keys {keys}"] * (keys > 1) + ["a larger --max-memory"] * bool(other.unmet)
+    return (
+        f"{other.plan.packing.name} at m = {other.plan.params.m} is predicted to be {time(best) / time(other):.1f} "
+        f"times as fast, with {keys:,} key{'s' * (keys > 1)} and {other.prediction.memory_bytes / 2**30:.1f} GB of "
+        f"memory; to list it, give {' and '.join(flags)}"
+    )
+
+
+def gate_rows(design: Design, asked: SimpleNamespace) -> list[dict[str, Any]]:
+    """On bootstrapped gates a run is one block, under one key."""
+    if asked.trial:
+        raise InputError(f"--trial settles a modulus chain, and {asked.backend} has none; time it with `evaluate`")
+    rows = []
+    for plan in fit_gates(design, asked.backend, GateRequest.of(vars(asked))):
+        row = plan.as_fit()
+        used = batches(1, row["message_bits"], False, requirements(asked))
+        upload = sent_bytes(design, used.bits) + plan.encrypted_key_bytes
+        seconds = used.runs * row["predicted_seconds"]
+        times = {"predicted_message_seconds": seconds, "predicted_ms_per_bit": 1000 * seconds / used.bits}
+        rows.append(row | times | {"batches": used.runs, "upload_bytes": upload})
+    within = [row for row in rows if row["upload_bytes"] <= (asked.max_upload or row["upload_bytes"])]
+    if not within:
+        least = min(row["upload_bytes"] for row in rows) / 2**20
+        raise NoFitError(f"the upload for {design.name} would be {least:.5g} MB or more; raise --max-upload")
+    return within[: asked.limit]
