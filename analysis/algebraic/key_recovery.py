@@ -24,7 +24,6 @@ from analysis.structure.recognition import with_rounds
 from ciphers.design import Block, Design
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import Values
-from fhe_common.errors import InputError
 
 NAME = "key-recovery"
 MOST_UNKNOWNS = {True: 16_000, False: 2_000}  # over GF(2), and over GF(p)
@@ -150,16 +149,25 @@ def _excess(equations: Equations, limits: dict[bool, int]) -> float:
     )
 
 
+def _member(design: Design, last_layer: bool, **changes: int) -> Equations | None:
+    """None if the family does not work with these values. They are ours, so no error in it is the user's."""
+    with suppress(Exception):
+        found = Equations(member := design.variant(**changes), last_layer)
+        if _excess(found, MEMBER_UNKNOWNS) <= 0:
+            evaluate(member.core, np.zeros(member.key.length, np.uint8), None, member.draw([Block(0, 0)]))
+        return found if member.domain == design.domain else None
+    return None
+
+
 def _lowered(member: Equations, name: str) -> Equations | None:
     """A smaller attack, with this parameter at about three quarters or else at half. It keeps to χ where it can."""
-    design, value, plain = member.design, int(member.design.parameters[name]), None
+    value, plain = int(member.design.parameters[name]), None
     for lower in filter(None, (*range(value * 3 // 4, value // 2, -1)[:6], value // 2)):
-        with suppress(InputError):
-            found = Equations(design.variant(**{name: lower}), member.last_layer)
-            if found.field == member.field and _excess(found, MEMBER_UNKNOWNS) < _excess(member, MEMBER_UNKNOWNS):
-                if found.chi:
-                    return found
-                plain = plain or found
+        found = _member(member.design, member.last_layer, **{name: lower})
+        if found and _excess(found, MEMBER_UNKNOWNS) < _excess(member, MEMBER_UNKNOWNS):
+            if found.chi:
+                return found
+            plain = plain or found
     return None if member.chi else plain
 
 
@@ -182,9 +190,9 @@ def _target(design: Design, keep_rounds: bool, last_layer: bool) -> Equations | 
     if _excess(whole := Equations(design, last_layer), MOST_UNKNOWNS) <= 0:
         return whole
     for rounds in dict.fromkeys(min(design.rounds, r) for r in (design.rounds if keep_rounds else 2, 2, 1)):
-        with suppress(InputError):
-            if member := _shrunk(Equations(with_rounds(design, rounds), last_layer)):
-                return member
+        start = whole if rounds == design.rounds else _member(design, last_layer, rounds=rounds)
+        if start and (member := _shrunk(start)):
+            return member
     return None
 
 

@@ -7,6 +7,7 @@ one input element has a zero finite difference of order d + 1, which is a weight
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -37,6 +38,7 @@ from analysis.structure.target import circuit_of, iv_node
 from ciphers.design import Block, Design, Direction
 from ciphers.model.circuit import Op
 from ciphers.model.clear import evaluate
+from fhe_common.errors import InputError
 
 _MOST_ELEMENTS_TRIED = 16
 _HEADROOM = 64  # word degrees are listed until they are this far above q - 1
@@ -94,10 +96,8 @@ def _all_bits(design: Design, direction: Direction) -> Track:
     bits = width * circuit.data.domain.degree
     degrees = at_rounds(design, direction, np.ones(width, np.int64), BitRules(bits))
     if width <= MOST_WIDTH:
-        method, layers = (
-            "propagation and S-box layers",
-            [stage for stage in chain(circuit).stages if stage.is_nonlinear],
-        )
+        method += " and S-box layers"
+        layers = [stage for stage in chain(circuit).stages if stage.is_nonlinear]
         maps = {layer: degree_map(layer, is_bijection(layer, design)) for layer in dict.fromkeys(layers)}
         for rounds, state in round_states(design, direction).items():
             bound = 1
@@ -118,10 +118,12 @@ def _unrolled(design: Design) -> Design | None:
     """A version whose output bit t is the first keystream bit after t rounds, if the family has one."""
     if not design.length_parameter or "rounds" not in design.parameters:
         return None
-    unrolled = design.variant(rounds=0, **{design.length_parameter: design.rounds + 1})
     keys = design.key.domain.random(np.random.default_rng(0), (_PROBED_KEYS, design.key.length))
-    long, short = (evaluate(one.core, keys, None, design.draw([Block(1, 0)])) for one in (unrolled, design))
-    return unrolled if np.array_equal(long[:, -1], short[:, 0]) else None
+    with suppress(InputError):
+        unrolled = design.variant(rounds=0, **{design.length_parameter: design.rounds + 1})
+        long, short = (evaluate(one.core, keys, None, design.draw([Block(1, 0)])) for one in (unrolled, design))
+        return unrolled if np.array_equal(long[:, -1], short[:, 0]) else None
+    return None
 
 
 def iv_track(design: Design) -> Track | None:
@@ -199,11 +201,9 @@ def check(request: Request) -> list[Finding]:
         return [not_applicable("degree", f"{request.design.domain} is not a field")]
     if request.design.kind == "block":
         found = [f for d in polynomial_directions(request.design, request.directions) for f in _of_block(request, d)]
-        undecryptable = request.direction == "decrypt" and not request.design.decryptable
-        reason = (
-            "the design has no decryption" if undecryptable else "the data does not reach the output over one field"
-        )
-        return found or [not_applicable("degree", reason)]
+        if request.direction == "decrypt" and not request.design.decryptable:
+            return [not_applicable("degree", "the design has no decryption")]
+        return found or [not_applicable("degree", "the data does not reach the output over one field")]
     design = with_rounds(request.design, request.rounds)
     circuit, key = design.core, design.core.input(Op.KEY)
     if key is None:
@@ -223,11 +223,10 @@ def _runnable(track: Track, direction: Direction, most_rounds: int, limit: float
         return None
     degrees = track.degrees[rounds]
     least, texts = int(degrees.min()), track.texts(rounds)
-    whole_field = not track.boolean and math.log2(track.full + 1) <= limit  # then the sum needs no weights
-    balanced = tuple(map(int, np.flatnonzero(degrees < track.full if whole_field else degrees == least)))
-    return ZeroSum(
-        direction, rounds, track.active, balanced, least, math.log2(track.full + 1) if whole_field else texts
-    )
+    balanced = degrees == least
+    if not track.boolean and math.log2(track.full + 1) <= limit:  # the whole field, whose sum needs no weights
+        balanced, texts = degrees < track.full, math.log2(track.full + 1)
+    return ZeroSum(direction, rounds, track.active, tuple(np.flatnonzero(balanced).tolist()), least, texts)
 
 
 def zero_sum(request: Request) -> list[Finding]:

@@ -258,6 +258,7 @@ def check(request: Request) -> list[Finding]:
         if not verdict.invertible:
             if request.design.kind == "block":  # it is no permutation, so no round counts as margin
                 finding = replace(finding, reach=circuit.rounds, model="known-plaintext")
+            finding = replace(finding, status="estimate" if verdict.sampled else "exact")
             details = {"witness": verdict.witness, "layers": listed}
             return [replace(finding, value=False, note=f"{where} is not invertible: {verdict.how}", details=details)]
     note = "; ".join(dict.fromkeys(f"{part.name}: {verdict.how}" for part, verdict in found.items()))

@@ -11,6 +11,7 @@ from analysis.finding import Request
 from analysis.structure.invertibility import kernel
 from ciphers.components.nonlinear import chi
 from ciphers.design import Design
+from ciphers.family import family
 from ciphers.model.domain import GF2, prime_field
 from ciphers.model.trace import interleave
 from ciphers.registry import load_design
@@ -137,6 +138,15 @@ def test_a_singular_last_layer_leaves_the_plain_equations():
 
     found = attack(stream(GF2, 15, keystream))
     assert (found.value, found.details["equations"]) == (True, "output")
+
+
+def test_values_that_break_a_family_are_passed_over():
+    @family
+    def pairs(n=200):
+        assert n % 2 == 0
+        return stream(GF2, n, lambda c, key: (c.drawn_matrix("a", n, n) @ key) * key + key)
+
+    assert attack(pairs()).details["member"] == "pairs:n=84"
 
 
 @pytest.mark.parametrize("name", ["present-80", "filip-1280", "lwr-sym"])

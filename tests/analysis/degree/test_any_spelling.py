@@ -52,6 +52,28 @@ def test_a_last_round_outside_the_loop(asked, marked, degree):
     assert (found.rounds, found.value, found.status) == (marked, degree, "bound")
 
 
+def test_a_table_of_round_constants_is_not_overrun(cli, tmp_path):
+    (path := tmp_path / "table.py").write_text(
+        """from explorer import Design, concat, family, prime_field
+
+@family
+def short(rounds=4):
+    def encrypt(c):
+        x, key = c.data(3), c.key(3)
+        for i in c.rounds(rounds):
+            with c.sbox():
+                x = concat([x[1:], x[0] + x[1] * x[2]])
+            with c.linear():
+                x = x.rot(1) * 2
+            x = x + key + [3, 1, 4, 1][i]
+        return x
+    return Design(prime_field(65537), security=64, encrypt=encrypt)
+"""
+    )
+    outcome = cli("analyze", f"{path}:short", "--check", "invertibility", "--format", "json")
+    assert [found["value"] for found in outcome.json["findings"]] == [True]
+
+
 def test_a_decryption_without_round_marks_has_a_bound():
     def encrypt(c):
         x, key = c.data(1), c.key(1)
