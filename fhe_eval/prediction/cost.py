@@ -17,6 +17,8 @@ from fhe_eval.rings.security import is_power_of_two
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
 _CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform
 _KEY_PRODUCT = 0.15  # one more digit in a product with a key, likewise
+_KEY_PRODUCT_IN_PERIODS = 0.07  # there a spectrum has no padding
+_MOST_MERGED = 6
 _HELIB_ROUND_TRIP = 3  # a polynomial's way through big integers, and its norm, in transforms
 _ENCODING_OVERHEAD = 150_000  # of a call, in matrix entries
 _INTERPRETER_BYTES = 120 << 20
@@ -38,8 +40,11 @@ def _encoding_size(params: BgvParameters) -> float:
     return params.m + (slots**2 + _ENCODING_OVERHEAD) / (16 if params.t == 2 else 1)
 
 
-def sizes(params: BgvParameters, layout: CiphertextLayout, primes: Reals) -> Reals:
-    """(len(primes), Work): the size of one piece of each work on ciphertexts with that many primes."""
+def sizes(params: BgvParameters, layout: CiphertextLayout, primes: Reals, summed_share: float = 0) -> Reals:
+    """(len(primes), Work): the size of one piece of each work on ciphertexts with that many primes.
+
+    `summed_share` is the share of the rotations that need no way down of their own, if the layout can sum spectra.
+    """
     transform, held = layout.points * math.log2(layout.points), layout.held(primes)
     size = np.zeros((len(primes), len(Work)))
     if layout.keeps_special:
@@ -50,10 +55,10 @@ def sizes(params: BgvParameters, layout: CiphertextLayout, primes: Reals) -> Rea
         size[:, Work.ROTATION] = digits * held * layout.length
         size[:, Work.TENSOR] = conversion
     else:
-        up, down = _cheapest_key_switch(layout, primes)
+        up, keys, down = _cheapest_key_switch(layout, primes)
         size[:, Work.DECOMPOSITION] = up * transform
-        size[:, Work.ROTATION] = down * transform
-        size[:, Work.RELINEARIZATION] = (up + down) * transform
+        size[:, Work.ROTATION] = (keys + down * (1 - summed_share * layout.in_periods)) * transform
+        size[:, Work.RELINEARIZATION] = (up + keys + down) * transform
         size[:, Work.TENSOR] = (held + 1) * transform
     size[:, Work.PLAIN_END] = primes * transform
     size[:, Work.PLAIN_TERM] = held * transform
@@ -62,23 +67,28 @@ def sizes(params: BgvParameters, layout: CiphertextLayout, primes: Reals) -> Rea
     return size
 
 
-def _cheapest_key_switch(layout: CiphertextLayout, primes: Reals) -> tuple[Reals, Reals]:
-    up, down = _key_switch(layout, primes, 1)
-    for merged in range(2, 5 if layout.merges_digits and layout.primes > 2 * layout.digit_primes else 2):
-        wider_up, wider_down = _key_switch(layout, primes, merged)
-        better = (wider_up + wider_down < up + down) & (primes + (merged - 1) * layout.digit_primes <= layout.primes)
-        up, down = np.where(better, wider_up, up), np.where(better, wider_down, down)
-    return up, down
+def _cheapest_key_switch(layout: CiphertextLayout, primes: Reals) -> Reals:
+    best = _key_switch(layout, primes, 1)
+    most = min(_MOST_MERGED, math.ceil(layout.primes / layout.digit_primes / 2)) if layout.merges_digits else 1
+    for merged in range(2, most + 1):
+        wider = _key_switch(layout, primes, merged)
+        fits = primes + (merged - 1) * layout.digit_primes <= layout.primes
+        best = np.where(fits & (wider.sum(axis=0) < best.sum(axis=0)), wider, best)
+    return best
 
 
-def _key_switch(layout: CiphertextLayout, primes: Reals, merged: int) -> tuple[Reals, Reals]:
-    """Transforms up and down. Merging digits takes room, which is made by raising the ciphertext to more primes."""
+def _key_switch(layout: CiphertextLayout, primes: Reals, merged: int) -> Reals:
+    """In transforms: the way up, the products with the key, and the way down.
+
+    Merging digits takes room, which is made by raising the ciphertext to more primes.
+    """
     digits = np.ceil(primes / (merged * layout.digit_primes))
     width = np.minimum(primes, merged * layout.digit_primes)
     special = layout.special_primes + (merged - 1) * layout.digit_primes
     used = np.minimum(special, width + 1) if layout.merges_digits else np.full_like(primes, special)
-    up = digits * (primes + used) * (1 + _CONVERSION * width)
-    return up, 2 * (primes + used) * (1 + _KEY_PRODUCT * digits + _CONVERSION * used)
+    key_product = _KEY_PRODUCT_IN_PERIODS if layout.in_periods else _KEY_PRODUCT
+    each_prime = digits * (1 + _CONVERSION * width), 2 * key_product * digits, 2 * (1 + _CONVERSION * used)
+    return np.array(each_prime) * (primes + used)
 
 
 def seconds(profile: Profile, size: Reals, rates: Reals, extra_switches: float) -> float:

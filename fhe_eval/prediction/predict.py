@@ -7,14 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from fhe_eval.backends.model import Reals
+from fhe_eval.backends.model import CiphertextLayout, Reals
 from fhe_eval.plan import Plan
 from fhe_eval.prediction import cost
-from fhe_eval.prediction.profile import NoiseGrowth, Profile, Work, profile_of
+from fhe_eval.prediction.profile import Factors, NoiseGrowth, Profile, Work, nominal_costs, profile_of
 from fhe_eval.prediction.rates import rates
 from fhe_eval.schedule.rotation_keys import MAX_KEYS, Demand, KeyPlan, tuned_keys, usual_keys
 
 _SAFETY_BITS = 2.0  # real capacities vary with the keys and the constants
+_MOST_GAPS = 4
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,12 @@ class ProfiledPlan(Plan):
 def plan_profile(plan: Plan) -> Profile:
     if isinstance(plan, ProfiledPlan):
         return plan.profile
-    factors = plan.model.correction_factors and plan.params.p > 2
-    return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors)
+    factors = Factors.NONE if plan.layout.unit_primes else Factors.KEPT
+    if plan.model.correction_factors and plan.params.p > 2:
+        factors = Factors.RESET
+    costs = plan.model.noise_costs(plan.params, plan.tuned)
+    nominal = nominal_costs(math.log2(plan.params.t), costs.product, costs.constant)
+    return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors, nominal)
 
 
 def capacities(plan: Plan, profile: Profile, growths: Sequence[NoiseGrowth]) -> Reals:
@@ -54,7 +59,21 @@ def capacities(plan: Plan, profile: Profile, growths: Sequence[NoiseGrowth]) -> 
         + products * (costs.product - profile.nominal[0])
         + constants * (costs.constant - profile.nominal[1])
     )
-    return plan.model.capacities(plan.layout.log2_q - noise - _SAFETY_BITS, products)
+    headroom = plan.layout.log2_q - noise - _SAFETY_BITS
+    return plan.model.capacities(
+        headroom - _gap_losses(plan.layout, costs.product, headroom) * (products > 0), products
+    )
+
+
+def _gap_losses(layout: CiphertextLayout, product: float, headroom: Reals) -> Reals:
+    """No modulus lies between k of the largest primes and k + 1 of the smallest. A product that wants one there leaves
+    that modulus less twice its cost, and loses up to half of the gap."""
+    losses = np.zeros_like(headroom)
+    for primes in range(1, _MOST_GAPS + 1):
+        above = (primes + 1) * layout.least_prime_bits
+        if (gap := above - primes * layout.prime_bits) > 0:
+            losses += np.clip(above - 2 * product + _SAFETY_BITS - headroom, 0, gap / 2)
+    return losses
 
 
 def predicted_capacity(plan: Plan) -> float:
@@ -78,7 +97,8 @@ def predict(plan: Plan) -> Prediction:
     profile, layout = plan_profile(plan), plan.layout
     keys = key_plan(plan, profile.demand)
     left = capacities(plan, profile, [*profile.stages, profile.output])
-    size = cost.sizes(plan.params, layout, layout.primes_at(left[:-1]))
+    summed_share = profile.summed_share * (1 - min(1, max(0, keys.extra_switches)))  # only with a key of their own
+    size = cost.sizes(plan.params, layout, layout.primes_at(left[:-1]), summed_share)
     rate = rates(plan.backend, cost.ring_kind(plan.params))
     seconds = cost.seconds(profile, size, rate, keys.extra_switches)
     key_bytes = (len(keys.keys) + 1) * layout.key_bytes

@@ -27,6 +27,7 @@ from fhe_eval.schedule.rotation_keys import Demand, demand
 from fhe_eval.schedule.steps import TABLES_AT_ONCE, Schedule, Step, table_bits
 
 _NOMINAL_PRODUCT, _NOMINAL_CONSTANT = 18.0, 8.0  # bits, besides log2 of the plaintext modulus
+_NEARLY_NOMINAL = 2.5
 _SWITCHED_NOISE = 1.55  # before a product, the noisier operand keeps this multiple of the rounding noise
 _UNLUCKY_FACTORS = 1.0  # bits by which two multipliers exceed the square root that they would ideally be
 _STAGE_BITS = 10
@@ -47,13 +48,21 @@ class Work(IntEnum):
     KEY = 9  # a ciphertext of the client's key
 
 
+class Factors(IntEnum):
+    """Whether a sum pays for bringing its terms to one correction factor, and what a constant does to a factor."""
+
+    NONE = 0
+    RESET = 1  # as in HElib for an odd p
+    KEPT = 2  # as in the built-in engine where its primes are not 1 modulo t
+
+
 class NoiseGrowth(NamedTuple):
     bits: float  # in all, at nominal costs
     products: int = 0
     constants: int = 0
     before_switch: float = math.inf  # the bits that preceded a rotation of a ciphertext not yet multiplied
     divisions: int = 0
-    factor: int = 0  # equal for ciphertexts whose plaintexts HElib holds under the same correction factor
+    factor: int = 0  # equal for ciphertexts whose plaintexts are held under the same correction factor
 
     def plus(self, bits: float, products: int = 0, constants: int = 0) -> "NoiseGrowth":
         return NoiseGrowth(self.bits + bits, self.products + products, self.constants + constants, *self[3:])
@@ -70,15 +79,31 @@ class Profile:
     most_constants: int  # encoded at one time
     clear_bytes: int  # of one block's drawn values, which both parties hold
     demand: Demand
+    summed_share: float = 0.0  # of the rotations: those that are added to an earlier one of the same ciphertext
 
     def total(self, work: Work) -> float:
         return float(self.work[:, work].sum())
 
 
 @lru_cache(maxsize=256)
-def profile_of(design: Design, packing: Packing, lane_length: int, tuned: bool, factors: bool) -> Profile:
-    """With `factors`, a sum pays for bringing its terms to one correction factor, as in HElib for an odd p."""
-    return _Walk(compile_schedule(design, packing, lane_length, tuned), factors).profile()
+def profile_of(
+    design: Design,
+    packing: Packing,
+    lane_length: int,
+    tuned: bool,
+    factors: int,
+    nominal: tuple[float, float] | None = None,
+) -> Profile:
+    """`factors` is one of `Factors`. `nominal` has the costs of a product and a constant, if not the usual ones."""
+    return _Walk(compile_schedule(design, packing, lane_length, tuned), factors, nominal).profile()
+
+
+def nominal_costs(t_bits: float, product: float, constant: float) -> tuple[float, float] | None:
+    """For `profile_of`, from the true costs. They are rounded, so that rings of a like size share a profile."""
+    usual = _NOMINAL_PRODUCT + t_bits, _NOMINAL_CONSTANT + t_bits
+    if math.dist(usual, (product, constant)) < _NEARLY_NOMINAL:
+        return None
+    return round(product), round(constant)
 
 
 def _sum(wears: Sequence[NoiseGrowth], weights: Sequence[int] | None = None) -> NoiseGrowth:
@@ -93,16 +118,16 @@ def _sum(wears: Sequence[NoiseGrowth], weights: Sequence[int] | None = None) -> 
 
 
 class _Walk:
-    def __init__(self, schedule: Schedule, factors: bool) -> None:
+    def __init__(self, schedule: Schedule, factors: int, nominal: tuple[float, float] | None) -> None:
         self.schedule, self.factors = schedule, factors
         self.t_bits = t_bits = schedule.slot_domain.r * math.log2(schedule.slot_domain.p)
-        self.product, self.constant = _NOMINAL_PRODUCT + t_bits, _NOMINAL_CONSTANT + t_bits
+        self.product, self.constant = nominal or (_NOMINAL_PRODUCT + t_bits, _NOMINAL_CONSTANT + t_bits)
         self.wear: dict[int, NoiseGrowth] = {}
         self.stages: dict[int, NoiseGrowth] = {}
         self.work: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(Work))
         self.encoded: set[object] = set()
-        self.most_constants = 0
-        # Two products share a factor only if HElib happens to pick one modulus for both, so assume that none do.
+        self.most_constants = self.summed = 0
+        # Two products share a factor only if the back end happens to pick one modulus for both, so assume that none do.
         self.new_factors = itertools.count(1)
 
     def profile(self) -> Profile:
@@ -123,6 +148,8 @@ class _Walk:
                     if isinstance(step.op, ops.Sum) or len(inputs) == 2 == len(step.outputs) + 1
                     else NoiseGrowth(0.0)
                 )
+                if self.factors == Factors.KEPT:  # a part of the key must have room for a multiplier
+                    met = met.plus(-min(met.bits, self.t_bits))
                 key_wear[register] = min(met, key_wear.get(register, met))
             for register in step.outputs:
                 live[self._stage(wear[register])] += 1
@@ -149,6 +176,7 @@ class _Walk:
             self.most_constants,
             _clear_bytes(schedule),
             demand(schedule),
+            self.summed / max(1, sum(work[Work.ROTATION] for work in self.work.values())),
         )
 
     def _stage(self, wear: NoiseGrowth) -> int:
@@ -182,7 +210,8 @@ class _Walk:
                 self._count(worst, Work.TENSOR, len(inputs) / 2)
                 self._count(result, Work.RELINEARIZATION)
                 return [result]
-            case ops.Moves(moves):
+            case ops.Moves(moves, summed):
+                self.summed += summed * max(0, len(set(moves) - {ops.Move()}) - 1)
                 self._count(worst, Work.DECOMPOSITION)
                 self._count(worst, Work.ROTATION, len(moves))
                 if not worst.products:
@@ -195,8 +224,7 @@ class _Walk:
                 self._count(worst, Work.PLAIN_TERM, len(plains))
                 for plain in plains:
                     self._encode(worst, plain)
-                sums = (_sum([inputs[index] for index, _ in row]) for row in rows)
-                return [each.plus(self.constant - each.divisions, constants=1)._replace(factor=0) for each in sums]
+                return [self._times_constants([inputs[index] for index, _ in row]) for row in rows]
             case ops.Divide():
                 self._count(worst, Work.SUM_TERM, 2)
                 return [worst.plus(-1)._replace(divisions=worst.divisions + 1)]
@@ -209,12 +237,19 @@ class _Walk:
                 return [_sum(inputs).plus(math.log2(min(1.0, 0.5 + 1.5 / math.sqrt(len(inputs)))))] * count
         return [worst] * count
 
+    def _times_constants(self, terms: list[NoiseGrowth]) -> NoiseGrowth:
+        total = _sum(terms)
+        factor = terms[0].factor if self.factors == Factors.KEPT else 0
+        return total.plus(self.constant - total.divisions, constants=1)._replace(factor=factor)
+
     def _product(self, a: NoiseGrowth, b: NoiseGrowth) -> NoiseGrowth:
         """A quieter second operand makes a product up to 1.35 bits cheaper than a squaring."""
         quiet, noisy = sorted((a, b))
         saving = math.log2((_SWITCHED_NOISE + 1) / (_SWITCHED_NOISE * 2 ** (quiet.bits - noisy.bits) + 1))
         factor = next(self.new_factors) if self.factors else 0
-        return noisy.plus(self.product - noisy.divisions - saving, products=1)._replace(factor=factor)
+        switch = _sum([quiet, noisy]).before_switch
+        worn = noisy.plus(self.product - noisy.divisions - saving, products=1)
+        return worn._replace(factor=factor, before_switch=switch)
 
     def _reconciled(self, total: NoiseGrowth, terms: list[NoiseGrowth]) -> NoiseGrowth:
         """Two factors meet by multipliers whose product is about t. A quiet term takes the larger one for free."""
@@ -225,6 +260,8 @@ class _Walk:
         top = bits
         for other in others:
             bits += max(0.0, (self.t_bits - (bits - other)) / 2 + _UNLUCKY_FACTORS)
+        if self.factors == Factors.KEPT:  # the engine finds one factor for all terms, and no multiplier exceeds t/2
+            bits = min(max([bits] + [other + self.t_bits - 1 for other in others[1:]]), top + self.t_bits - 1)
         return total.plus(bits - top)._replace(factor=next(self.new_factors)) if bits > top else total
 
 

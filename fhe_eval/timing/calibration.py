@@ -2,7 +2,6 @@
 
 import itertools
 import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ciphers.model.domain import Domain
 from fhe_common.child import report_progress
+from fhe_eval.backends import usage
 from fhe_eval.backends.interface import Backend, Polynomial
 from fhe_eval.backends.model import BackendModel, Rates
 from fhe_eval.prediction import cost
@@ -59,9 +59,9 @@ def _worn(library: Backend[Any], message: Polynomial, capacity: float) -> Any:
 def _seconds(operation: Callable[..., object], *arguments: object) -> float:
     times = []
     for _ in range(_REPEATS):
-        started = time.process_time()
+        started = usage.cpu_seconds()
         operation(*arguments)
-        times.append(time.process_time() - started)
+        times.append(usage.cpu_seconds() - started)
     return statistics.median(times)  # not the least: the runs to be predicted are disturbed as often as these
 
 

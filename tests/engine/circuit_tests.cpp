@@ -45,15 +45,15 @@ struct Clear {
 
 std::vector<Coefficients> run_circuit(const Parameters& parameters) {
   Engine engine(parameters);
-  const size_t m = parameters.m;
-  Clear clear{m, engine.ring().shape().length, parameters.t};
+  const size_t m = parameters.ring.m;
+  Clear clear{m, engine.ring().plaintext_length(), parameters.t};
   std::mt19937_64 random(m);
   Coefficients x(clear.length), y(clear.length);
   for (size_t i = 0; i < clear.length; ++i) x[i] = random() % clear.t, y[i] = random() % clear.t;
   std::vector<Coefficients> residues;
   const auto check = [&](const Ciphertext& a, const Coefficients& expected) {
     EXPECT(clear.same(engine.decrypt(a), expected));
-    EXPECT(a.capacity <= engine.measured_capacity(a));
+    EXPECT(engine.capacity(a) <= engine.measured_capacity(a));
     residues.push_back(Probe(engine).ciphertext_row(a, 1, a.level() - 1));
     return expected;
   };
@@ -62,14 +62,14 @@ std::vector<Coefficients> run_circuit(const Parameters& parameters) {
   const Ciphertext a = engine.encrypt(x.data()), b = engine.encrypt(y.data());
   std::vector<Ciphertext> apart(7);  // first, so that the tasks meet while the engine's tables are being made
   engine.side_by_side(apart.size(), [&](size_t i) {
-    apart[i] = engine.automorphism_sum(engine.relinearize(engine.multiply({&a}, {i % 2 ? &a : &b})), {11});
+    apart[i] = engine.automorphism_sum(engine.product({&a}, {i % 2 ? &a : &b}), {11});
   });
   check(apart[0], clear.sum(Coefficients(clear.length), clear.product(x, y), 1, 11));
   check(apart[1], clear.sum(Coefficients(clear.length), clear.product(x, x), 1, 11));
   const Ciphertext product = engine.multiply({&a, &a}, {&b, &a});
   const Coefficients z = check(product, clear.product(x, clear.sum(x, y)));
   const Ciphertext c = engine.relinearize(product);
-  const Ciphertext square = engine.relinearize(engine.multiply({&c}, {&c}));
+  const Ciphertext square = engine.product({&c}, {&c});
   const Coefficients w = check(square, clear.product(z, z));
   check(engine.combine({&square, &a, &product}, {1, -3, 1}), clear.sum(clear.sum(w, z), x, -3));
   check(engine.add_plain(square, x.data()), clear.sum(w, x));
@@ -94,9 +94,11 @@ std::vector<Coefficients> run_circuit(const Parameters& parameters) {
 void test_circuits() {
   const ChainSizes wide{{50, 50, 50, 50, 41}, {3, 2}, {50, 50, 50}, true};
   const ChainSizes narrow{{50, 50, 50, 50, 50, 50, 50, 50, 30}, std::vector<size_t>(9, 1), {50}, false};
-  for (Parameters parameters : {Parameters{127, 2, 2, wide, 1, {1}, ""}, Parameters{585, 2, 256, wide, 1, {2}, ""},
-                                Parameters{256, 65537, 65537, wide, 1, {3}, ""},
-                                Parameters{180, 2147483647, 2147483647, narrow, 1, {4}, ""}}) {
+  const RingPlan periods{217, 0, {{94, 6}}, {{127, 30}}};
+  for (Parameters parameters : {Parameters{{127}, 2, 2, wide, 1, {1}, ""}, Parameters{{585}, 2, 256, wide, 1, {2}, ""},
+                                Parameters{{256}, 65537, 65537, wide, 1, {3}, ""},
+                                Parameters{{180}, 2147483647, 2147483647, narrow, 1, {4}, ""},
+                                Parameters{periods, 2, 4, narrow, 1, {5}, ""}}) {
     parameters.instruction_set = "portable";
     const std::vector<Coefficients> expected = run_circuit(parameters);
     for (const std::string& isa : instruction_sets()) {

@@ -9,7 +9,7 @@
 #include "kernels/dispatch.h"
 #include "ring/field.h"
 #include "kernels/modular.h"
-#include "ring/ring.h"
+#include "ring/polynomial_ring.h"
 #include "testing.h"
 
 using namespace bgv;
@@ -20,7 +20,7 @@ enum class Fill { kRandom, kLargest, kMinusOne, kLargestWithSigns };
 constexpr Fill kFills[] = {Fill::kRandom, Fill::kLargest, Fill::kMinusOne, Fill::kLargestWithSigns};
 
 Word prime_below(unsigned bits, Word step) {
-  Word q = (Word{1} << bits) - step + 1;
+  Word q = ((Word{1} << bits) - 2) / step * step + 1;
   while (!is_prime(q)) q -= step;
   return q;
 }
@@ -47,14 +47,9 @@ Coefficients schoolbook(const Shape& shape, const Coefficients& a, const Coeffic
   return product;
 }
 
-void check_product(const Kernels& kernels, size_t m, unsigned bits, Fill fill) {
-  std::mt19937_64 random(m);
-  const Shape shape = Ring(m).shape();
-  const Field field(prime_below(bits, shape.order), shape, kernels);
-  const Coefficients a = filled(shape, field.q(), fill, random);
-  Coefficients b = filled(shape, field.q(), fill, random), found(shape.stride);
-  for (size_t i = 1; m > 130 && i + 1 < shape.length; ++i) b[i] *= i == shape.length / 3;
-  BufferPool rows(shape.stride), spectra(shape.order + kPackedGroup);
+Coefficients transformed_product(const Field& field, const Shape& shape, const Coefficients& a, const Coefficients& b) {
+  Coefficients found(shape.stride);
+  BufferPool rows(shape.stride), spectra(shape.room + kPackedGroup);
   const Buffer row = rows.take(), x = spectra.take(), y = spectra.take();
   field.from_signed(row.get(), a.data());
   field.forward(row.get(), x.get());
@@ -63,7 +58,55 @@ void check_product(const Kernels& kernels, size_t m, unsigned bits, Fill fill) {
   field.product(x.get(), x.get(), y.get());
   field.inverse(x.get(), row.get());
   field.to_signed(found.data(), row.get());
-  EXPECT(found == schoolbook(shape, a, b, field.q()));
+  return found;
+}
+
+void check_product(const Kernels& kernels, size_t m, unsigned bits, Fill fill) {
+  std::mt19937_64 random(m);
+  const PolynomialRing ring(m);
+  const Shape& shape = ring.shape();
+  const Field field(prime_below(bits, shape.order), ring, kernels);
+  const Coefficients a = filled(shape, field.q(), fill, random);
+  Coefficients b = filled(shape, field.q(), fill, random);
+  for (size_t i = 1; m > 130 && i + 1 < shape.length; ++i) b[i] *= i == shape.length / 3;
+  EXPECT(transformed_product(field, shape, a, b) == schoolbook(shape, a, b, field.q()));
+}
+
+// Against the product of the polynomials that the periods stand for.
+void check_period_product(const Kernels& kernels, const RingPlan& plan, Fill fill) {
+  std::mt19937_64 random(plan.m);
+  const std::unique_ptr<const Ring> ring = Ring::make(plan);
+  const PolynomialRing powers(plan.m);
+  const Field field(prime_below(50, ring->shape().order), *ring, kernels);
+  const auto in_powers = [&](const Coefficients& row) {
+    Coefficients polynomial(powers.shape().stride);
+    for (size_t u = 1, i = 0; u < plan.m; ++u) {
+      if (std::gcd(u, plan.m) != 1) continue;
+      polynomial[u] = ring->automorphism(u) == u ? row[ring->basis()[i++]] : polynomial[ring->automorphism(u)];
+    }
+    return polynomial;
+  };
+  Coefficients rows[2];
+  for (Coefficients& row : rows) {
+    const Coefficients values = filled(ring->shape(), field.q(), fill, random);
+    row.resize(values.size());
+    for (const size_t position : ring->basis()) row[position] = values[position];
+  }
+  Coefficients expected = schoolbook(powers.shape(), in_powers(rows[0]), in_powers(rows[1]), field.q());
+  Coefficients found = in_powers(transformed_product(field, ring->shape(), rows[0], rows[1]));
+  powers.make_canonical(expected.data(), field.q()), powers.make_canonical(found.data(), field.q());
+  EXPECT(found == expected);
+
+  const Coefficients polynomial = in_powers(rows[0]);
+  const double norm = powers.embedding_norm({polynomial.begin(), polynomial.end()});
+  EXPECT(std::abs(ring->embedding_norm({rows[0].begin(), rows[0].end()}) - norm) < 1e-6 * norm);
+}
+
+// The axes of the units modulo a prime, from a primitive root.
+std::vector<Axis> axes(size_t m, size_t root, const std::vector<size_t>& orders) {
+  std::vector<Axis> found;
+  for (const size_t order : orders) found.push_back({pow_mod(root, (m - 1) / order, m), order});
+  return found;
 }
 
 }  // namespace
@@ -93,19 +136,41 @@ void test_transforms(const std::string& isa) {
   for (const size_t m : {30269, 43691, 65536}) check_product(kernels, m, 50, Fill::kLargestWithSigns);
 }
 
+// Every radix on both sides, every length of a direct convolution, padding, and a side with no axis.
+void test_convolutions(const std::string& isa) {
+  const auto whole = [](size_t m, size_t root, std::vector<size_t> outer, std::vector<size_t> inner,
+                        std::vector<size_t> padding = {}) {
+    return RingPlan{m, 0, axes(m, root, outer), axes(m, root, inner), padding};
+  };
+  for (const RingPlan& plan :
+       {whole(211, 2, {7, 5}, {2, 3}), whole(211, 2, {3, 2}, {7, 5}), whole(211, 2, {}, {3, 5, 2, 7}),
+        whole(197, 2, {49}, {4}), whole(101, 2, {4}, {25}), whole(163, 2, {81}, {2}), whole(97, 5, {32, 3}, {}),
+        whole(67, 2, {2, 3}, {11}, {3, 7}), whole(67, 2, {2}, {33}, {16, 5}), whole(127, 3, {2, 9}, {7}, {16}),
+        RingPlan{127, 2, axes(127, 3, {2}), axes(127, 3, {9})}, RingPlan{35, 0, {{22, 4}}, {{31, 6}}},
+        RingPlan{5, 2}}) {
+    for (const Fill fill : kFills) check_period_product(kernels_named(isa), plan, fill);
+  }
+  for (const RingPlan& plan : {whole(211, 2, {7, 5}, {2}), whole(211, 4, {7, 5}, {2, 3}), whole(67, 2, {2, 3}, {11}),
+                               whole(67, 2, {2, 3}, {11}, {20}), RingPlan{63, 2}}) {
+    EXPECT(throws<std::invalid_argument>([&] { Ring::make(plan); }));
+  }
+}
+
 void test_sums_of_products(const std::string& isa) {
   const Kernels& kernels = kernels_named(isa);
-  const Shape shape = Ring(128).shape();
-  const Field source(prime_below(50, shape.order), shape, kernels);
+  const PolynomialRing ring(128);
+  const Shape& shape = ring.shape();
+  const Field source(prime_below(50, shape.order), ring, kernels);
   std::mt19937_64 random(1);
   for (const unsigned bits : {50, 49, 17}) {
-    const Field field(prime_below(bits, shape.order), shape, kernels);
+    const Field field(prime_below(bits, shape.order), ring, kernels);
     const Word q = field.q();
     for (const Fill fill : kFills) {
       std::vector<std::vector<Word>> storage;
       const auto new_row = [&] { return storage.emplace_back(2 * kPackedGroup).data(); };
       std::vector<const Word*> foreign, left, right, packed;
-      std::vector<Word> factors, dot(shape.length), products(shape.length);
+      std::vector<Word> factors, dot(shape.length), products(shape.length), by_parts(shape.length);
+      Coefficients previous(shape.length);
       for (size_t count = 1; count <= 2 * kSumTerms + 1; ++count) {
         const Coefficients a = filled(shape, q, fill, random), b = filled(shape, q, fill, random);
         const Coefficients c = filled(shape, source.q(), fill, random);
@@ -129,8 +194,10 @@ void test_sums_of_products(const std::string& isa) {
           products[i] = (products[i] + mul_mod(residue(a[i], q), residue(b[i], q), q)) % q;
           EXPECT(residue(found[0][i], q) == dot[i]);
           EXPECT(mul_mod(residue(found[1][i], q), radix, q) == products[i]);
+          by_parts[i] = (by_parts[i] + mul_mod(residue(a[i], q), residue(b[i] - previous[i], q), q)) % q;
+          EXPECT(mul_mod(residue(found[2][i], q), radix, q) == by_parts[i]);
         }
-        EXPECT(found[1] == found[2]);
+        previous = b;
       }
     }
   }
@@ -139,7 +206,7 @@ void test_sums_of_products(const std::string& isa) {
 void test_embedding_norm() {
   std::mt19937_64 random(2);
   for (const size_t m : {2, 3, 4, 15, 16, 31, 90, 127, 171, 256}) {
-    const Ring ring(m);
+    const PolynomialRing ring(m);
     std::vector<double> a(ring.shape().length);
     for (double& x : a) x = static_cast<double>(random() % 100);
     double largest = 0;

@@ -1,5 +1,7 @@
 """The model of the built-in engine."""
 
+import math
+
 from fhe_common.errors import InputError
 from fhe_eval.backends.builtin import tensor
 from fhe_eval.backends.builtin.chain import PRIME_BITS, EngineChain, engine_chain
@@ -11,6 +13,7 @@ from fhe_eval.backends.model import BackendModel, CiphertextLayout, NoiseCosts
 from fhe_eval.rings.ring import Ring
 
 _RESTING_BITS = 5  # the engine drops a prime once rounding is this far below the noise
+_SPARSE_BITS = 5  # above their step, primes are dense enough to give a product nearly any modulus
 _PRODUCT_BITS = 2.15  # above an operand's rounding noise: 2 at the ideal modulus, and what missing that costs
 
 
@@ -41,11 +44,15 @@ class BuiltinModel(BackendModel):
         shape, primes, special = chain.shape, len(chain.prime_bits), len(chain.special_bits)
         # The auxiliary primes have tables too. A conductor's orbits take a table of their own.
         tables = (3 * primes + 2 * special + 60) * 16 * (shape.periods.table_points if shape.periods else shape.points)
+        step = math.lcm(shape.order, params.t if chain.unit_primes else 1)
         return CiphertextLayout(
             *(chain.log2_q, primes, PRIME_BITS, max(chain.digits), special),
             *(noise_rules(shape, params.t).rounding + _RESTING_BITS, shape.equivalent_points, shape.length),
             *(chain.key_bytes, tables + 8 * shape.m),
             merges_digits=True,
+            in_periods=shape.periods is not None,
+            unit_primes=chain.unit_primes or params.t == 2,
+            least_prime_bits=step.bit_length() + _SPARSE_BITS,
         )
 
     def noise_costs(self, params: BgvParameters, tuned: bool) -> NoiseCosts:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from fhe_common.errors import InputError
 from fhe_eval.backends.builtin import tensor
 from fhe_eval.backends.interface import polynomial_length
@@ -55,8 +57,7 @@ def _subgroup(m: int, fixed: int) -> unit_group.Integers:
 def _period_spread(m: int, fixed: int) -> int:
     """Σ |η|² over the periods, which is the sum of the traces of ζ^(x - 1) over the subgroup."""
     members = _subgroup(m, fixed)
-    traces = math.prod((members % prime == 1) * prime - 1 for prime, _ in unit_group.factor(m))
-    return int(traces.sum())  # type: ignore[attr-defined]
+    return int(np.prod([(members % prime == 1) * prime - 1 for prime, _ in unit_group.factor(m)], axis=0).sum())
 
 
 def _totient(m: int) -> int:

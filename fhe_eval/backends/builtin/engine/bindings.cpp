@@ -166,6 +166,7 @@ PYBIND11_MODULE(_engine, module) {
       .def("plain_products", &plain_products)
       .def("decrypt", method(&Engine::decrypt))
       .def("measured_capacity", method(&Engine::measured_capacity))
+      .def("noise_budget", method(&Engine::noise_budget))
       .def("relinearize", method(&Engine::relinearize))
       .def("automorphisms", method(&Engine::automorphisms))
       .def("automorphism_sum", method(&Engine::automorphism_sum))

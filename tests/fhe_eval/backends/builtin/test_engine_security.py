@@ -170,6 +170,13 @@ def test_a_fresh_ciphertext_has_the_noise_of_public_key_encryption(m, p):
     assert_gaussian(embeddings(noise, m), variance)
 
 
+def test_the_noise_budget_is_that_of_the_largest_coefficient():
+    backend = engine(512, 17)
+    probe, a = backend.engine, backend.encrypt(np.arange(256) % 17)
+    noise = error_of(*(probe.ciphertext_row(a, part, 0) for part in (0, 1)), probe.secret(), 512, probe.primes()[0], 1)
+    assert probe.noise_budget(a) == pytest.approx(backend.facts().log2_q - math.log2(2 * max(map(abs, noise))))
+
+
 @pytest.mark.parametrize("m", [31, 81, 105, 180, 1155])
 def test_keys_and_fresh_ciphertexts_are_reduced_modulo_the_cyclotomic_polynomial(m):
     """All of them lie on the same φ(m) monomials, which are a basis, so they hold nothing but their class."""

@@ -71,7 +71,7 @@ Chain::Chain(const Ring& ring, const Kernels& kernels, Word t, const ChainSizes&
   for (Word q = step + 1; auxiliary_.size() < kSmallestAuxiliaries && q >> kPrimeBits == 0; q += step) {
     if (usable(q)) auxiliary_.push_back(add_prime(q));
   }
-  for (unsigned bits = 1; bits < kPrimeBits; ++bits) {
+  for (unsigned bits = 1; bits <= kPrimeBits; ++bits) {
     if (const Field* field = add_largest(bits, step)) auxiliary_.push_back(field);
   }
 
@@ -166,19 +166,21 @@ size_t Chain::resting_level(double capacity, Word t, size_t parts, size_t highes
 }
 
 std::vector<Basis> Chain::bases_near(double target) const {
-  size_t level = 1;
-  while (level < levels() && bits(level) < target) ++level;
+  size_t above = 1;
+  while (above < levels() && bits(above) < target) ++above;
   std::vector<Basis> bases;
-  Basis basis = prefix(level);
-  for (size_t i = level; i-- > 0 && bits_of(basis) > target + 0.5;) {
-    const double wanted = basis[i]->bits() - (bits_of(basis) - target);
-    const Field* const before = basis[i];
-    for (const Field* field : auxiliary_) {
-      if (std::abs(field->bits() - wanted) < std::abs(basis[i]->bits() - wanted) && !contains(basis, field)) {
-        basis[i] = field;
+  for (size_t level = above - 1; level <= above; ++level) {
+    Basis basis = prefix(level);
+    for (size_t i = level; i-- > 0 && std::abs(bits_of(basis) - target) > 0.5;) {
+      const double wanted = basis[i]->bits() - (bits_of(basis) - target);
+      const Field* const before = basis[i];
+      for (const Field* field : auxiliary_) {
+        if (std::abs(field->bits() - wanted) < std::abs(basis[i]->bits() - wanted) && !contains(basis, field)) {
+          basis[i] = field;
+        }
       }
+      if (basis[i] != before) bases.push_back(basis);
     }
-    if (basis[i] != before) bases.push_back(basis);
   }
   return bases;
 }

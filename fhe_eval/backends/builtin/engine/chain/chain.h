@@ -61,7 +61,7 @@ class Chain {
   double capacity_at(size_t level, double capacity, Word t, size_t parts) const;
   // The lowest level, up to `highest`, at which rounding and key switching are lost in the noise.
   size_t resting_level(double capacity, Word t, size_t parts, size_t highest) const;
-  // Bases of about 2^bits: a prefix with its last primes exchanged for smaller, auxiliary ones.
+  // Bases of about 2^bits: a prefix with its last primes exchanged for auxiliary ones.
   std::vector<Basis> bases_near(double bits) const;
 
  private:

@@ -88,6 +88,14 @@ Engine::Opened Engine::open(const Ciphertext& a) {
   return opened;
 }
 
+double Engine::budget_of(const Opened& opened, size_t level) const {
+  double largest = 0;
+  for (const double x : opened.noise) largest = std::max(largest, std::abs(x));
+  return chain_.bits(level) - 1 - std::log2(largest) - opened.scale;
+}
+
+double Engine::noise_budget(const Ciphertext& a) { return budget_of(open(a), a.level()); }
+
 Coefficients Engine::decrypt(const Ciphertext& a) {
   const double needed = std::log2(ring_.basis_constant() / kDecryptable);
   if (!(capacity(a) >= needed)) {
@@ -97,9 +105,7 @@ Coefficients Engine::decrypt(const Ciphertext& a) {
     throw Exhausted(message);
   }
   Opened opened = open(a);
-  double largest = 0;
-  for (const double x : opened.noise) largest = std::max(largest, std::abs(x));
-  if (std::log2(largest / kDecryptable) + opened.scale > chain_.bits(a.level())) {
+  if (budget_of(opened, a.level()) < std::log2(0.5 / kDecryptable)) {
     throw Exhausted("capacity ran out (the noise is above its tracked bound): raise bits");
   }
   return std::move(opened.plaintext);

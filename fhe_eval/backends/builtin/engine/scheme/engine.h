@@ -65,6 +65,7 @@ class Engine {
   double capacity(const Ciphertext& a) const { return a.capacity - chain_.reserve(); }
   Coefficients decrypt(const Ciphertext& a);
   double measured_capacity(const Ciphertext& a);
+  double noise_budget(const Ciphertext& a);  // as SEAL has it: half the modulus over the largest coefficient, in bits
 
   // sums.cpp
   Ciphertext combine(const Ciphertexts& terms, const std::vector<Signed>& weights);
@@ -133,6 +134,7 @@ class Engine {
   size_t key_row(size_t prime, size_t part, size_t digit) const;
 
   Opened open(const Ciphertext& a);
+  double budget_of(const Opened& opened, size_t level) const;
 
   std::vector<Part> canonical_parts(const Ciphertext& a);
   std::optional<Products> plan_products(const Ciphertexts& left, const Ciphertexts& right) const;
