@@ -9,8 +9,8 @@ import explorer
 from explorer.output import print_table
 from fhe_eval.backends import registry
 
-# The calibration rings are 26317, 21845 and 32768. Rounds are cut so that HElib finishes in minutes, and the modulus
-# is fitted for 60 spare bits, so these are timing cases and make no security claim.
+# None of these is a calibration ring. Rounds are cut and the modulus is fitted for 60 spare bits, so these are timing
+# cases and make no security claim.
 CASES = [
     ("fasta:s=63,b=5,rounds=3", 8191, "packed"),
     ("fasta:s=75,b=3,rounds=2", 32767, "packed"),
@@ -25,13 +25,20 @@ CASES = [
     ("masta:t=32,rounds=3", 65536, "packed"),
     ("pasta-4", 16384, "packed"),
 ]
+SUBRING_CASES = [("fasta:s=73,b=3,rounds=2", 524287, "packed"), ("yu2x-8:rounds=2", 172961, "sliced")]
+
+
+def cases(backend: str) -> list[tuple[str, int, str]]:
+    """The engine has them all. Another back end has every second one, since it is many times slower."""
+    return CASES + SUBRING_CASES if registry.model(backend).subrings else CASES[::2]
 
 
 def main() -> None:
     rows = []
     for backend in (name for name in ("builtin", "helib") if not registry.unavailable(name)):
-        for design, m, packing in CASES:
-            run = explorer.evaluate(design, backend=backend, m=m, packing=packing, c=3, spare_bits=60, insecure=True)
+        for design, m, packing in cases(backend):
+            ring = {"m": m, "packing": packing, "subring": (design, m, packing) in SUBRING_CASES}
+            run = explorer.evaluate(design, backend=backend, c=3, spare_bits=60, insecure=True, **ring)
             rows.append(
                 {
                     "backend": backend,
@@ -43,6 +50,7 @@ def main() -> None:
                     "capacity error": run["predicted_capacity_left"] - run["capacity_left"],
                 }
             )
+    print("\nPredictions")
     print_table(rows)
     frame = pd.DataFrame(rows)
     for name, part in [*frame.groupby("backend"), ("all", frame)]:
@@ -51,10 +59,6 @@ def main() -> None:
             f"rank correlation {part['seconds'].rank().corr(part['predicted'].rank()):.3f}, predicted less measured "
             f"capacity {part['capacity error'].min():.1f} to {part['capacity error'].max():.1f} bits"
         )
-    ranks = frame.pivot(index="design", columns="backend", values="ms_per_bit").rank()
+    ranks = frame.pivot(index="design", columns="backend", values="ms_per_bit").dropna().rank()
     for a, b in itertools.combinations(ranks, 2):
         print(f"rank correlation of measured time per bit, {a} against {b}: {ranks[a].corr(ranks[b]):.3f}")
-
-
-if __name__ == "__main__":
-    main()
