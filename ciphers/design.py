@@ -47,16 +47,6 @@ def each_block(sample: Callable[[Block], Mapping[str, ArrayLike]]) -> Sampler:
     return sampler
 
 
-def counter_sampler(name: str, bits: int) -> Sampler:
-    """One word over GF(2), of whole bytes: the nonce plus the block number, the most significant bit first."""
-
-    def sampler(blocks: Sequence[Block]) -> Draws:
-        counters = b"".join(((block.nonce + block.number) % 2**bits).to_bytes(bits // 8) for block in blocks)
-        return {name: np.unpackbits(np.frombuffer(counters, dtype=np.uint8)).reshape(-1, bits)}
-
-    return sampler
-
-
 @dataclass(frozen=True)
 class About:
     """What `show` and the reports say of a design. None of it enters a computation."""

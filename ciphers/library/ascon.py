@@ -5,10 +5,12 @@ whole authenticated mode is here for its known answers.
 """
 
 from ciphers.components.nonlinear import bits_of
-from ciphers.design import About, Design, counter_sampler
+from ciphers.design import About, Design
 from ciphers.family import Family, check_range
 from ciphers.model.domain import GF2
 from ciphers.model.trace import Tracer, Word, concat
+from ciphers.sampling.draws import Counter
+from ciphers.sampling.sampler import XofSampler
 
 FIRST_WORD = 0x80400C0600000000  # the sizes of the key and the rate, and the two numbers of rounds
 ROTATIONS = ((19, 28), (61, 39), (1, 6), (10, 17), (7, 41))
@@ -64,7 +66,7 @@ def build(rounds: int = 12) -> Design:
         GF2,
         128,
         keystream=keystream,
-        sampler=counter_sampler("iv", 128),
+        sampler=XofSampler(counters=(Counter("iv", 128),)),
         nonce_bits=128,
         data_limit=64,
         authenticated=authenticated,

@@ -5,10 +5,12 @@ A block is the first `bits` keystream bits of one IV, so that the depth stays fi
 
 from collections.abc import Callable
 
-from ciphers.design import About, Design, counter_sampler
+from ciphers.design import About, Design
 from ciphers.family import Family, check_range
 from ciphers.model.domain import GF2
 from ciphers.model.trace import MAX_ROUNDS, Tracer, Word, concat
+from ciphers.sampling.draws import Counter
+from ciphers.sampling.sampler import XofSampler
 
 # From the key, the IV, a zero and a one: s1..s288, and the bits that are fed in again at each clock.
 Loading = Callable[[list[Word], list[Word], Word, Word], tuple[list[Word], list[Word], list[Word]]]
@@ -37,7 +39,7 @@ def generator(size: int, load: Loading, rounds: int, bits: int, about: About) ->
             clock(t)
         return concat(t1 + t2 + t3 for t1, t2, t3 in map(clock, range(rounds, rounds + bits)))
 
-    sampler = counter_sampler("iv", size)
+    sampler = XofSampler(counters=(Counter("iv", size),))
     return Design(GF2, size, keystream, sampler=sampler, nonce_bits=size, length_parameter="bits", about=about)
 
 

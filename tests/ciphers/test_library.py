@@ -12,7 +12,7 @@ from Cryptodome.Cipher import AES
 
 from ciphers.components.nonlinear import Affine, bits_of
 from ciphers.design import Block
-from ciphers.library import chaghri, fasta, lowmc, pasta2, rasta, vision, yux
+from ciphers.library import chaghri, fasta, lowmc, pasta, pasta2, rasta, vision, yux
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import GF2, binary_field, least_irreducible, prime_field
 from ciphers.model.trace import trace
@@ -20,6 +20,7 @@ from ciphers.registry import library_names, load_design
 from ciphers.sampling.draws import Uniform
 from ciphers.sampling.sampler import XofSampler
 from fhe_common.errors import InputError
+from fhe_eval.backends import registry
 
 ROOT = Path(__file__).parents[2]
 TOYS = json.loads((ROOT / "tests/data/toy_designs.json").read_text())
@@ -257,6 +258,21 @@ def test_rubatos_noise():
     assert not design.differs(recovered, plaintext).any()
     off = design.domain.array([[-10, -9, 0, 9, 10]])
     assert design.differs(off, np.zeros_like(off)).tolist() == [[True, False, False, False, True]]
+
+
+@pytest.mark.parametrize(("p", "backend"), [(pasta.PRIMES[1], "builtin"), (pasta.PRIMES[2], "seal")])
+def test_pasta_verifies_at_its_large_primes(cli, p, backend):
+    if why := registry.unavailable(backend):
+        pytest.skip(why)
+    flags = ("--backend", backend, "--m", 64, "--insecure", "--repeat", 1, "--format", "json")
+    assert cli("evaluate", f"pasta:t=4,rounds=2,p={p}", *flags).json["verified"]
+
+
+@pytest.mark.parametrize("name", [f"hera:p={pasta.PRIMES[2]}", "lwr-sym:k=32,log_q=128,log_p=4"])
+def test_a_modulus_beyond_the_back_end_is_refused(cli, name):
+    assert cli("show", name).status == 0
+    outcome = cli("fit", name, "--backend", "builtin")
+    assert outcome.status == 2 and "plaintext modulus" in outcome.err
 
 
 def test_pasta2_constants():
