@@ -5,13 +5,19 @@ from typing import Any
 import click
 
 from explorer.commands.report import report_option, write_report
-from explorer.options import flags_of, format_option
-from explorer.output import print_record
+from explorer.options import choice, flags_of, format_option
+from explorer.output import print_record, print_rows
 from explorer.progress import progress_bar
-from fhe_common.errors import InputError
+from fhe_common.errors import ExplorerError, InputError
 from fhe_common.files import read_bytes, write_file
+from fhe_eval.backends import registry
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_FIRST_ONLY = ("m", "bits", "c", "packing", "parameter_set", "subring", "isa")
+_COMPARED = (
+    *("backend", "scheme", "security", "security_lwe", "insecure", "log2_failure", "capacity_left"),
+    *("keys", "message_bits", "eval_seconds", "kb_per_second"),
+)
 
 
 @click.command("evaluate")
@@ -19,12 +25,19 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @flags_of("evaluate")
 @click.option("--input", "source", type=_FILE, help="Transcipher this file instead of a random message.")
 @click.option("--output", "target", type=_FILE, help="With --input: write the bytes that come back to this new file.")
+@click.option(
+    "--against",
+    multiple=True,
+    type=choice(*registry.NAMES),
+    help="Time it on this back end too, with parameters fitted to the same request. Repeatable.",
+)
 @report_option
 @format_option
 def command(
     design: str,
     source: Path | None,
     target: Path | None,
+    against: tuple[str, ...],
     report_folder: Path | None,
     output_format: str,
     **request: Any,
@@ -42,8 +55,23 @@ def command(
         raise InputError("--output needs --input, and a file that does not exist yet in a folder that does")
     if target and not load_design(design).decryptable:
         raise InputError(f"{design} runs forward only, so no bytes come back; leave --output out")
+    for backend in against:
+        registry.prepare(backend)
+    others, failures = [], []
     with progress_bar() as progress:
-        write = partial(write_file, target) if target else None
-        record = evaluate(design, message=message, on_result=write, on_progress=progress, **request)
-    print_record(record, output_format, hidden=("layers", "capacity_by_round", "repeat_seconds"))
+        run = partial(evaluate, design, message=message, on_progress=progress)
+        record = run(on_result=partial(write_file, target) if target else None, **request)
+        for backend in dict.fromkeys(against):
+            request |= dict.fromkeys(_FIRST_ONLY) | {"backend": backend}
+            try:
+                others.append(run(**request))
+            except ExplorerError as error:
+                failures.append(f"on {backend}: {error}")
+    if against:
+        rows, record = [record, *others], record | {"against": others}
+        print_rows(rows, output_format, document=record, columns=_COMPARED)
+    else:
+        print_record(record, output_format, hidden=("layers", "capacity_by_round", "repeat_seconds"))
     write_report(report_folder, evaluation=record)
+    if failures:
+        raise ExplorerError("no figure " + "; ".join(failures))

@@ -44,6 +44,7 @@ class GateParameters:
     security: float
     seconds: float
     key_bytes: int
+    ciphertext_bytes: int
     memory_bytes: int
     parameter_set: str | None = None
     log2_failure: float | None = None  # of one bootstrapped gate

@@ -25,15 +25,14 @@ _SLACK = 1.3
 
 
 class BitChain(NamedTuple):
-    """A library's moduli for one request. Noise is in bits, on the scale of capacity."""
+    """A library's moduli for one request."""
 
     primes: int
     c: int  # key-switching digits
     log2_q: float
     log2_pq: float
     key_bytes: int
-    fresh: float
-    product: float  # what an AND adds to the sum of its operands' noise
+    spent: Callable[[int, float], float]  # the capacity that is gone after a `Census.depth` and its `sum_bits`
 
 
 class LevelledModel(GateModel):
@@ -63,8 +62,9 @@ class LevelledModel(GateModel):
                 bits = request.bits or 1
                 while True:
                     chain = self.chain(m, bits, c)
-                    left = chain.log2_q - chain.fresh - census.sum_bits - census.depth * chain.product
-                    wanted = max(request.spare_bits, _LEAST_SPARE + request.spare_depth * (chain.product + 1))
+                    spent = chain.spent(census.depth, census.sum_bits)
+                    further = chain.spent(census.depth + math.ceil(request.spare_depth), census.sum_bits) - spent
+                    left, wanted = chain.log2_q - spent, max(request.spare_bits, _LEAST_SPARE + further)
                     if request.bits or left >= wanted or bits == MAX_BITS:
                         break
                     bits = min(MAX_BITS, max(bits + 1, math.ceil(chain.log2_q + wanted - left)))
@@ -75,13 +75,13 @@ class LevelledModel(GateModel):
     ) -> GateParameters:
         n, seconds = m // 2, 0.0
         for (kind, depth), count in census.gates.items():
-            spent = depth * (chain.product + census.sum_bits / max(1, census.depth))
+            spent = (chain.log2_q - left) * depth / (census.depth + 1)
             primes = max(1, math.ceil(chain.primes * (1 - spent / chain.log2_q)))
             product = self.product_rate * self.transforms(chain, primes) * math.log2(n)
             seconds += count * n * (product if kind is Kind.AND else self.sum_rate * primes)
         held = 16 * n * chain.primes * (census.inputs + 2 * census.most_alive)
         return GateParameters(
-            *(security_helib(m, n, chain.log2_pq), seconds, chain.key_bytes),
+            *(security_helib(m, n, chain.log2_pq), seconds, chain.key_bytes, math.ceil(m * chain.log2_q / 8)),
             memory_bytes=int(_SLACK * (held + chain.key_bytes)) + PROCESS_BYTES,
             m=m,
             bits=bits,

@@ -28,6 +28,10 @@ class GatePlan:
     def message_bits(self) -> int:
         return self.design.plaintext.length * self.design.element_bits
 
+    @property
+    def encrypted_key_bytes(self) -> int:
+        return design_census(self.design).inputs * self.params.ciphertext_bytes
+
     def as_dict(self) -> dict[str, Any]:
         """The fields with which every fit and every timing begins."""
         params = self.params

@@ -13,20 +13,27 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LAYERS = {"linear": "Linear layers", "sbox": "S-boxes", "public": "Public values", "other": "Other"}
+_SUBRING = "; in a subring, outside the HE standard"
 _IDENTITY = ("design", "m", "bits", "c", "insecure", "keys", "backend", "packing", "schedule", "threads", "isa")
 
 
 def setting(record: Row) -> str:
     """All but the packing that two timings must share to be compared."""
-    return (
-        f"{record['backend']} back end, {record['schedule']} schedule, {counted(record['threads'], 'thread')}, "
-        f"instruction set {record['isa']}, on {record['machine']['processor']}"
-    )
+    parts = [
+        f"{record['backend']} back end",
+        record["schedule"] and f"{record['schedule']} schedule",
+        counted(record["threads"], "thread"),
+        record["isa"] and f"instruction set {record['isa']}",
+        f"on {record['machine']['processor']}",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def conditions(records: Sequence[Row]) -> Text:
     """Under what the records were measured: what most of them share, then the exceptions."""
-    described = [f"{setting(each)}; packing: {each['packing']}" for each in records]
+    described = [
+        f"{setting(each)}; packing: {each['packing']}{_SUBRING * bool(each.get('subring'))}" for each in records
+    ]
     usual = Counter(described).most_common(1)[0][0]
     shared = setting(records[described.index(usual)])
     exceptions = [
@@ -44,7 +51,8 @@ def identity(record: Row) -> dict[str, object]:
 
 def flat(record: Row) -> dict[str, object]:
     scalars = {key: value for key, value in record.items() if not isinstance(value, dict | list)}
-    return identity(record) | scalars | {"repeat": len(record["repeat_seconds"])}
+    derived = {"repeat": len(record["repeat_seconds"]), "kb_per_second": 1 / (8 * record["ms_per_bit"])}
+    return identity(record) | derived | scalars  # a stored record may have no throughput
 
 
 def measurements_table(records: Sequence[Row]) -> Table:
@@ -52,6 +60,7 @@ def measurements_table(records: Sequence[Row]) -> Table:
         *(wording.DESIGN, wording.INSECURE),
         Column("ms_per_bit", "Time per bit (ms)", significant),
         Column("eval_seconds", "Latency (s)", significant),
+        Column("kb_per_second", "Throughput (kB/s)", significant),
         Column("repeat", "Median of", whole),
         Column("message_bits", "Message (bits)", whole),
         Column("capacity_left", "Capacity left (bits)", at_least),

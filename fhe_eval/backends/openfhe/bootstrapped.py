@@ -1,7 +1,7 @@
 """OpenFHE's Boolean schemes, which bootstrap after every gate. Its bindings have no free XOR; only NOT is free."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from fhe_common.errors import InputError, unknown
@@ -17,8 +17,13 @@ class ParameterSet(NamedTuple):
     security: int  # OpenFHE's own claim
     log2_failure: int  # of one gate, rounded up from what the measured noise of gates gives
     dimension: int
+    log2_q: int
     key_megabytes: int
     gate_seconds: float
+
+
+_GINX_SETS = {"TOY": ParameterSet(0, -200, 64, 9, 26, 0.003), "STD128": ParameterSet(128, -64, 554, 11, 900, 0.045)}
+_AP_SETS = {"TOY": ParameterSet(0, -200, 64, 9, 66, 0.004), "STD128_AP": ParameterSet(128, -64, 554, 11, 3400, 0.073)}
 
 
 class BootstrappedGates(Gates[Remote]):
@@ -60,7 +65,7 @@ class BootstrappedGates(Gates[Remote]):
 class BootstrappedModel(GateModel):
     library = BgvModel()
     method: str  # of blind rotation
-    sets: dict[str, ParameterSet]
+    sets: Mapping[str, ParameterSet]
 
     def candidates(self, census: Census, request: GateRequest) -> Iterator[GateParameters]:
         if given := [f"--{name}" for name in ("m", "bits", "c") if getattr(request, name) is not None]:
@@ -74,7 +79,8 @@ class BootstrappedModel(GateModel):
             if name == wanted or not wanted:
                 keys, held = each.key_megabytes << 20, 8 * each.dimension * (census.inputs + census.most_alive)
                 memory = keys + held + PROCESS_BYTES + WORKER_BYTES
-                yield GateParameters(each.security, gates * each.gate_seconds, keys, memory, name, each.log2_failure)
+                sizes = keys, math.ceil((each.dimension + 1) * each.log2_q / 8), memory
+                yield GateParameters(each.security, gates * each.gate_seconds, *sizes, name, each.log2_failure)
 
     def open(self, parameters: GateParameters, seed: int | None) -> Gates[Remote]:
         assert parameters.parameter_set
@@ -84,10 +90,10 @@ class BootstrappedModel(GateModel):
 class TfheModel(BootstrappedModel):
     name, scheme, method = "openfhe-tfhe", "TFHE", "GINX"
     adds = "bootstrapped gates, as in TFHE"
-    sets = {"TOY": ParameterSet(0, -200, 64, 26, 0.003), "STD128": ParameterSet(128, -64, 554, 900, 0.045)}  # noqa: RUF012
+    sets = _GINX_SETS
 
 
 class FhewModel(BootstrappedModel):
     name, scheme, method = "openfhe-fhew", "FHEW", "AP"
     adds = "bootstrapped gates, as in FHEW"
-    sets = {"TOY": ParameterSet(0, -200, 64, 66, 0.004), "STD128_AP": ParameterSet(128, -64, 554, 3400, 0.073)}  # noqa: RUF012
+    sets = _AP_SETS

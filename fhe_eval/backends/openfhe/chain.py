@@ -1,17 +1,18 @@
 """The moduli that OpenFHE's BGVrns is asked for, and the noise by which primes are dropped. Sizes are log2.
 
-The ciphertext primes have one width and are 1 modulo m·t, so dropping one leaves the plaintext as it is. They are cut
-into digits of equal length for hybrid key switching, and 60-bit special primes cover one digit. Noise is the largest
-value under the canonical embedding.
+The ciphertext primes have one width and are 1 modulo m and t, so dropping one leaves the plaintext as it is. They are
+cut into digits of equal length for hybrid key switching, and 60-bit special primes cover one digit. Noise is the
+largest value under the canonical embedding.
 """
 
 import math
 from typing import NamedTuple
 
 from fhe_common.errors import InputError
+from fhe_eval.backends.helib.noise import add
 
 WIDEST = 60
-CANDIDATE_BITS = 11  # a prime is at least this much wider than m·t, so that enough of them lie near the top
+_CANDIDATE_BITS = 10  # a prime is at least this much wider than lcm(m, t), so that enough of them lie near the top
 _SHORTFALL = 0.25  # what a prime may then lack of its width, on average
 
 
@@ -58,10 +59,20 @@ class Chain(NamedTuple):
         """An operand of a product drops a prime above this noise. So a product takes no more capacity than this."""
         return self.rounding + self.width / 2
 
+    def spent(self, depth: int, sum_bits: float) -> float:
+        """The modulus that so many products in a row take, with sums spread evenly around them, and the noise left."""
+        dropped, noise = 0, self.fresh
+        for _ in range(depth):
+            noise += sum_bits / (depth + 1)
+            while noise > self.worth_a_prime:
+                dropped, noise = dropped + self.width, add(noise - self.width, self.rounding)
+            noise = add(2 * noise, self.switch)
+        return dropped + noise + sum_bits / (depth + 1)
+
 
 def chain_for(m: int, t: int, log2_q: float, c: int) -> Chain:
     """As many primes as can be, since narrow ones follow the noise more closely, and at most c digits."""
-    narrowest = (m * t).bit_length() + CANDIDATE_BITS
+    narrowest = (math.lcm(m, t) - 1).bit_length() + _CANDIDATE_BITS
     if narrowest > WIDEST:
         raise InputError(f"OpenFHE's primes have too few bits for m = {m} and t = {t}; use --backend builtin")
     primes = max(2, math.ceil(log2_q / (WIDEST - _SHORTFALL)), math.floor(log2_q / (narrowest - _SHORTFALL)))

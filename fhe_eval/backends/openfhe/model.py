@@ -12,7 +12,7 @@ from fhe_eval.backends.helib.chain import BgvParameters
 from fhe_eval.backends.model import BackendModel, CiphertextLayout, NoiseCosts, Rates
 from fhe_eval.backends.openfhe import install
 from fhe_eval.backends.openfhe.backend import BgvBackend
-from fhe_eval.backends.openfhe.chain import Chain, chain_for
+from fhe_eval.backends.openfhe.chain import WIDEST, Chain, chain_for
 from fhe_eval.backends.power_of_two import MAX_M, MIN_M, are_powers_of_two
 from fhe_eval.gates.interface import GateParameters, Gates
 from fhe_eval.gates.levelled import BitChain, LevelledGates, LevelledModel
@@ -69,11 +69,11 @@ class BgvBitsModel(LevelledModel):
 
     def chain(self, m: int, bits: int, c: int) -> BitChain:
         chain = chain_for(m, 2, bits, c)
-        return BitChain(chain.primes, c, bits, chain.log2_pq, chain.key_bytes, chain.fresh, chain.worth_a_prime)
+        return BitChain(chain.primes, c, bits, chain.log2_pq, chain.key_bytes, chain.spent)
 
     def transforms(self, chain: BitChain, primes: int) -> float:
         """Dropping a prime from each operand, then the digits up to the special primes and both parts down."""
-        special = (chain.log2_pq - chain.log2_q) / 60
+        special = (chain.log2_pq - chain.log2_q) / WIDEST
         return 4 * primes + (chain.c * primes / chain.primes + 2) * (primes + special)
 
     def open(self, parameters: GateParameters, seed: int | None) -> Gates[Any]:

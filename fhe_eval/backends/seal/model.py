@@ -59,8 +59,11 @@ class SealBitsModel(LevelledModel):
         n, primes = m // 2, math.ceil(bits / PRIME_BITS)
         log2_pq = max(math.ceil(bits / primes) * (primes + 1), primes * PRIME_BITS + 1)
         *widths, _ = prime_widths(bits, log2_pq)
-        key_bytes, rounding = 16 * n * primes * (primes + 1), math.log2(2 * n)
-        return BitChain(primes, primes, sum(widths), log2_pq, key_bytes, rounding + 1, rounding + math.log2(0.8))
+
+        def spent(depth: int, sum_bits: float) -> float:
+            return math.log2(4 * n) + depth * math.log2(1.6 * n) + sum_bits
+
+        return BitChain(primes, primes, sum(widths), log2_pq, 16 * n * primes * (primes + 1), spent)
 
     def transforms(self, chain: BitChain, primes: int) -> float:
         """Seven parts in a basis twice as long, with their conversions, then a digit for each prime."""
