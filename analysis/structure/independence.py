@@ -3,7 +3,8 @@
 A trail fixes a difference or a mask wherever a round ends or a key is added. Between two such places the weights of the
 S-boxes add up if their inputs are linearly independent functions of what enters; for differences, what leaves must
 also determine their outputs. Marks only suggest S-boxes. `are_independent` tests a suggestion, and over GF(2)
-`from_algebraic_form` finds the smallest S-boxes that pass, however the circuit is written.
+`from_algebraic_form` finds the smallest S-boxes that pass, however the circuit is written. What comes before the
+first round counts as part of it.
 """
 
 from collections import defaultdict
@@ -24,12 +25,12 @@ from ciphers.model.linalg import has_full_rank
 
 def _leaving(graph: Graph, needed: list[int]) -> set[int]:
     """The wires that are outputs, or are read in a later round."""
-    gates = graph.gates
-    return {*graph.outputs, *(w for wire in needed for w in gates[wire].operands if gates[w].round < gates[wire].round)}
+    reads = ((operand, wire) for wire in needed for operand in graph.gates[wire].operands)
+    return {*graph.outputs, *(a for a, b in reads if _round_of(graph, a) < _round_of(graph, b))}
 
 
 def _round_of(graph: Graph, part: Box | int) -> int:
-    return part.round if isinstance(part, Box) else graph.gates[part].round
+    return max(1, part.round if isinstance(part, Box) else graph.gates[part].round)
 
 
 def are_independent(layers: Layered, for_differences: bool) -> bool:
@@ -87,7 +88,8 @@ def from_algebraic_form(graph: Graph) -> Layered:
     An S-box here is a set of products. Its inputs are a basis of the linear parts of their factors, and its outputs are
     the sums of products that can be seen from outside. All that is linear stays outside.
     """
-    graph, needed = replace(graph, gates=list(graph.gates)), graph.needed()
+    graph = replace(graph, gates=[gate._replace(round=max(1, gate.round)) for gate in graph.gates])
+    needed = graph.needed()
     leaving, boxes = _leaving(graph, needed), []
     for number, wires in groupby(needed, lambda wire: graph.gates[wire].round):
         boxes += _Round(graph, number, [wire for wire in wires if graph.gates[wire].kind != "input"], leaving).boxes()

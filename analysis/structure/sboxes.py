@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.structure.gates import joined, scalarise
 from analysis.structure.linear_algebra import ones
-from analysis.structure.propagation import BitRules, Measure, Rules, propagate
+from analysis.structure.propagation import BitRules, Measure, Rules, Support, propagate
 from analysis.structure.stages import Part
 from analysis.structure.traced_boxes import Function, connected, to_digits
 from ciphers.components.nonlinear import chi
@@ -18,21 +18,6 @@ from ciphers.model.trace import trace
 MOST_WIDTH = 2**14  # finding the groups takes memory that grows with its square
 _PROBES = 64
 _MOST_COMPARED = 2**10
-
-
-class _Support(Rules):
-    """The inputs that an element depends on, as the bits of an integer."""
-
-    join = np.bitwise_or
-
-    def product(self, a: Measure, b: Measure) -> Measure:
-        return a | b
-
-    def power(self, a: Measure, exponent: int) -> Measure:
-        return a
-
-    def anything(self, a: Measure) -> Measure:
-        return a
 
 
 def _by_word(part: Part, values: Measure) -> dict[int, Measure]:
@@ -97,7 +82,7 @@ class Box:
 @lru_cache(maxsize=256)
 def boxes(layer: Part) -> list[Box]:
     """All groups, by their first input. An element that the layer passes on is a group of its own."""
-    supports = through(layer, np.array([1 << i for i in range(layer.width)], object), _Support(0))
+    supports = through(layer, np.array([1 << i for i in range(layer.width)], object), Support(0))
     last = {support: place for place, support in enumerate(supports)}  # equal supports are spelt out only once
     links = ((i, [~last[s], *(ones(s) if last[s] == i else ())]) for i, s in enumerate(supports) if s)
     found = [Box(layer, (*ones(np.bitwise_or.reduce(supports[group])),), tuple(group)) for group in connected(links)]

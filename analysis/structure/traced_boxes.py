@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from graphlib import TopologicalSorter
+from itertools import groupby
 
 import numpy as np
 
@@ -162,7 +163,7 @@ def connected(links: Iterable[tuple[int, Iterable[object]]]) -> list[list[int]]:
 
 
 def _groups(gates: list[Gate], needed: list[int], readers: dict[int, list[int]], adders: set[int]) -> list[list[int]]:
-    """The gates of each S-box. All lie in one zone: the same round and layer, behind equally many barriers.
+    """The gates of each S-box. All lie in one zone: a run of one round and layer, behind equally many barriers.
 
     The barriers are the key additions and the gates of `adders`.
     """
@@ -171,10 +172,12 @@ def _groups(gates: list[Gate], needed: list[int], readers: dict[int, list[int]],
         behind[wire] = (wire in barriers) + max((behind[operand] for operand in gates[wire].operands), default=0)
     broken_layers = {gates[wire].sbox for wire in barriers} | {None}
     whole = {wire for wire in needed if gates[wire].sbox not in broken_layers and gates[wire].operands}
+    runs = groupby(needed, lambda wire: (gates[wire].round, gates[wire].layer))
     zones = {
-        wire: (gate.round, gate.layer, 0 if wire in whole else behind[wire])
-        for wire in needed
-        if (gate := gates[wire]).operands and wire not in barriers
+        wire: (number, 0 if wire in whole else behind[wire])
+        for number, (_, run) in enumerate(runs)
+        for wire in run
+        if gates[wire].operands and wire not in barriers
     }
     chosen = set(whole)
     for wire in reversed(zones):

@@ -19,7 +19,7 @@ def segment_tables(design):
     circuit, field = design.core, design.domain
     blocks, nodes = all_blocks(field, design.plaintext.length), circuit.nodes
     state = [i for i in circuit.needed_for([circuit.output]) if nodes[i].source & Source.DATA]
-    round_ends, tables, values = {nodes[i].round: i for i in state}.values(), [], {}
+    round_ends, tables, values = {max(1, nodes[i].round): i for i in state}.values(), [], {}
     for i, node in enumerate(nodes):
         if node.op in (Op.KEY, Op.DATA):
             values[i] = blocks if node.op is Op.DATA else np.zeros((1, node.length), field.dtype)
@@ -96,7 +96,7 @@ def without_confirmations(monkeypatch):
 
 
 def test_weights_agree_with_brute_force():
-    seen = run(range(24))
+    seen = run([*range(24), 50, 301])
     assert seen["exact"] >= 40 and seen["bound"] >= 10
 
 
