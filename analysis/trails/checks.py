@@ -8,7 +8,7 @@ from analysis.solvers.runner import SolverCheck, needs_block_cipher
 from analysis.trails import impossible
 from analysis.trails import search as trails
 
-# A block cipher meets the first six, and a stream cipher three at most. Their default limits add up to about a minute.
+# A block cipher meets the first six, and a stream cipher three at most. Their default limits add up to 70 seconds.
 CHECKS: Checks = {
     check.name: check
     for check in (
@@ -17,7 +17,7 @@ CHECKS: Checks = {
             "differential",
             partial(trails.search, kind="differential"),
             partial(trails.objection, kind="differential"),
-            12,
+            20,
         ),
         SolverCheck("linear", partial(trails.search, kind="linear"), partial(trails.objection, kind="linear"), 10),
         SolverCheck("impossible-differential", partial(impossible.search, kind="differential"), needs_block_cipher, 7),

@@ -82,7 +82,7 @@ class Trails:
                 tuple(wires[w] for w in s.outputs),
                 n,
                 s.detail,
-                s.box and -boxes[s.box],
+                s.box and -boxes[s.box],  # negative, so that it is no wire's name
             )
             for n, s in steps
         ]

@@ -103,6 +103,4 @@ def test_weights_agree_with_brute_force():
 @pytest.mark.long
 @pytest.mark.parametrize("first", range(0, 2000, 100))
 def test_weights_agree_with_brute_force_on_2000_ciphers(first):
-    seen = run(range(first, first + 100))
-    print(dict(seen))
-    assert seen["exact"] >= 100
+    assert run(range(first, first + 100))["exact"] >= 100
