@@ -10,8 +10,8 @@ from ciphers.model.draws import declared
 from ciphers.text.templates import render
 
 
-def listing(design: Design) -> str:
-    """Markdown."""
+def listing(design: Design, emitted: bool = False) -> str:
+    """Markdown. `emitted` says that the reference programs lie beside it."""
     circuits = {"Keystream" if design.keystream else "Encryption": design.core}
     if design.decrypt:
         circuits["Decryption"] = design.decryption
@@ -21,6 +21,7 @@ def listing(design: Design) -> str:
     return render(
         "listing.md.j2",
         design=design,
+        emitted=emitted,
         domains={name: domain for domain, name in domains.items()},
         programs=programs,
         values=declared(design.core),

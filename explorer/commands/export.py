@@ -10,20 +10,21 @@ from explorer.output import print_record
 
 
 @click.command()
-@click.argument("design")
+@click.argument("design", required=False)
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write.")
 @flags_of("export")
 @format_option
-def command(design: str, output_format: str, **request: Any) -> int:
-    """Write DESIGN's specification, known-answer vectors and HElib parameters.
+def command(design: str | None, output_format: str, **request: Any) -> int:
+    """Write DESIGN's specification, known answers, reference code, HElib program and the skeleton of a paper.
 
     Whatever of m, bits and c is left out is fitted at the design's own security. If nothing fits, the rest is still
-    written, and the exit status is 1.
+    written, and the exit status is 1. With --study, the parameters, attacks and timings are that study's, and DESIGN
+    is by default the one that it recommends.
     """
     from explorer.exporting import export
 
     record = export(design, **request)
-    if record["warning"]:
-        click.echo(f"warning: {record['warning']}", err=True)
-    print_record(record, output_format, hidden=("warning",))
+    for warning in filter(None, [record["warning"], *record["omitted"]]):
+        click.echo(f"warning: {warning}", err=True)
+    print_record(record, output_format, hidden=("warning", "omitted"))
     return 0 if record["m"] else 1

@@ -1,8 +1,6 @@
 """What a design costs its client: the XOF's output, and the time of the generated C on this machine."""
 
 import os
-import shlex
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -21,7 +19,7 @@ _SECONDS = 120  # for compiling, and for running
 def client_cost(design: Design) -> dict[str, float | str | None]:
     """The XOF's bytes for a block, and the cost of drawing and encrypting for each byte of the message.
 
-    A figure is None where the design is not emittable, or there is no C compiler or no cycle counter.
+    A figure is None where the design is not emittable, or there is no working C compiler or no cycle counter.
     """
     nanoseconds, cycles = _measured(design) or (None, None)
     message_bytes = design.plaintext.length * design.element_bits / 8
@@ -45,20 +43,18 @@ def xof_bytes(design: Design) -> float | None:
 
 def _measured(design: Design) -> tuple[float, float] | None:
     """Nanoseconds and cycles for a block; 0 cycles where there is no counter."""
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    if not compiler or not shutil.which(compiler[0]):
-        return None
+    compiler = (os.environ.get("CC") or "cc").split()
     with tempfile.TemporaryDirectory() as folder:
         program, source = Path(folder, "benchmark"), Path(folder, "benchmark.c")
         try:
             Path(folder, "reference.c").write_text(references(design)["reference.c"])
             source.write_text(render("benchmark.c.j2", "fhe_eval.emit"))
-            for command in ([*compiler, "-std=c99", "-O3", str(source), "-o", str(program)], [str(program)]):
-                run = subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS, check=True)
-        except (NotEmittable, subprocess.TimeoutExpired):
+            command = [*compiler, "-std=c99", "-O3", str(source), "-o", str(program)]
+            subprocess.run(command, capture_output=True, timeout=_SECONDS, check=True)
+            run = subprocess.run([program], capture_output=True, text=True, timeout=_SECONDS, check=False)
+        except (NotEmittable, OSError, subprocess.SubprocessError):
             return None
-        except subprocess.CalledProcessError as error:
-            said = " ".join((error.stderr or error.stdout).split())[:300]
-            raise RunError(f"the generated C of {design.name} failed: {said}; check CC, or report this") from None
+    if run.returncode:
+        raise RunError(f"the generated C of {design.name} fails its known answers; please report this")
     nanoseconds, cycles = map(float, run.stdout.split()[-2:])
     return nanoseconds, cycles
