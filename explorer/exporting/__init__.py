@@ -113,7 +113,7 @@ def export(design: Design | str | None, out: str | os.PathLike[str], **options: 
 def _follow(study: Study, design: Design | str | None, asked: SimpleNamespace) -> Design:
     """The study's design. `asked` takes its parameters if they are HElib's, and else the capacity that it left."""
     chosen = None if design is None else as_design(design)
-    candidate = candidate_of(study, chosen and chosen.name)
+    candidate = candidate_of(study, chosen.name if chosen else None)
     if not (asked.m or asked.bits or asked.c or asked.packing or asked.spare_bits or asked.spare_depth):
         asked.subring = asked.subring or candidate.get("subring", False)
         if candidate["backend"] == _backend(asked) and asked.subring == candidate.get("subring", False):

@@ -32,7 +32,8 @@ class Pseudocode:
     def lines(self, routine: Routine) -> list[str]:
         """A long routine shows its start, and says how much is left out."""
         reads = Counter(value for statement in routine.statements for value in statement.read)
-        self._nested, lines, last_round = {}, [], 0
+        lines: list[str] = []
+        self._nested, last_round = {}, 0
         for at, statement in enumerate(routine.statements):
             if (
                 len(lines) >= _MOST_LINES

@@ -20,13 +20,13 @@ TOYS = json.loads((Path(__file__).parents[2] / "data/toy_designs.json").read_tex
 pytestmark = pytest.mark.skipif(bool(registry.unavailable("helib")) or not shutil.which("cmake"), reason="needs HElib")
 
 
-def toy_plan(design, packing):
-    """On the least ring with two lanes, with no more capacity than a fit leaves by default."""
+def toy_plan(design, packing, spare_bits=0):
+    """On the least ring with two lanes."""
     packing = find_packing(design, packing)
     for record in usable_rings(design, 9000, "helib"):
         length = lane_length(record.ring(), plaintext_space(design), packing.width) if record.m > 30 else None
         if length and record.slots >= 2 * length:
-            return fit_ring(design, packing, record.ring(), Requirements(0), "helib").plan
+            return fit_ring(design, packing, record.ring(), Requirements(0, spare_bits=spare_bits), "helib").plan
     raise AssertionError("no toy ring")
 
 
@@ -49,8 +49,8 @@ def verify(plan, folder):
     assert float(re.search(r"(\S+) bits of capacity", outcome.stdout)[1]) > predicted_capacity(plan) - 5
 
 
-def test_fasta(tmp_path):
-    verify(toy_plan(load_design(TOYS["fasta"]), "packed"), tmp_path)
+def test_fasta_on_a_chain_with_several_special_primes(tmp_path):
+    verify(toy_plan(load_design(TOYS["fasta"]), "packed", spare_bits=300), tmp_path)
 
 
 @pytest.mark.long
