@@ -53,14 +53,28 @@ def _diagonals(
 ) -> list[tuple[int, Indices, Indices, Indices]]:
     """Each diagonal that is not zero: its shift, its entries' rows and columns, and their output positions."""
     if node.is_drawn:
-        i, j = np.divmod(np.arange(len(target.elements) * len(source.elements)), len(source.elements))
-    else:
-        i, j = np.nonzero(node.array[np.ix_(target.elements, source.elements)])
+        return _all_diagonals(source, target, lane_length)
+    i, j = np.nonzero(node.array[np.ix_(target.elements, source.elements)])
     shifts = (source.positions[j] - target.positions[i]) % lane_length
     return [
         (int(shifts[g[0]]), target.elements[i[g]], source.elements[j[g]], target.positions[i[g]])
         for g in (groups(shifts) if len(shifts) else [])
     ]
+
+
+def _all_diagonals(source: Place, target: Place, lane_length: int) -> list[tuple[int, Indices, Indices, Indices]]:
+    """The same for a full matrix, without sorting its entries. Diagonals with no gap share the target's arrays."""
+    element_at = np.full(2 * lane_length, -1)
+    element_at[source.positions] = element_at[source.positions + lane_length] = source.elements
+    occurs = np.zeros(lane_length, dtype=bool)
+    for position in target.positions.tolist():
+        occurs[source.positions - position] = True
+    diagonals = []
+    for shift in np.flatnonzero(occurs).tolist():
+        columns = element_at[shift:].take(target.positions)
+        kept = slice(None) if columns.min() >= 0 else columns >= 0
+        diagonals.append((shift, target.elements[kept], columns[kept], target.positions[kept]))
+    return diagonals
 
 
 def _stride(diagonals: set[tuple[int, int, int]], lane_length: int) -> int:
