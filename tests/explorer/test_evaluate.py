@@ -1,3 +1,4 @@
+import errno
 import subprocess
 import sys
 from dataclasses import replace
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 
 import explorer
+from ciphers.registry import load_design
 from fhe_common.errors import RunError
+from fhe_eval.backends import registry
 
 TOY = ("fasta:s=9,b=3,rounds=2", "--m", 127, "--insecure", "--backend", "builtin")
 FIELDS = """design backend m bits c packing threads log2_pq security verified message_bits eval_seconds ms_per_bit
@@ -85,3 +88,59 @@ def test_computing_on_transciphered_data(example, tmp_path):
     script = Path(__file__).parents[2] / "examples" / example
     result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("design", "m", "expected"),
+    [
+        ("hera:rounds=2", 1024, 851 * 17 + 64),  # 16 message bits in 17, and the nonce; 8192 elements would fit
+        ("yu2x-8:rounds=2", 4369, 107 * 128),  # whole blocks, and no nonce
+        ("lwe-sym:k=4,n=64,log_p=4,log_q=13,sigma=1", 127, 54 * (256 + 8) + 64),  # a byte for each attempt number
+    ],
+)
+def test_sent_bytes_are_those_of_the_message_and_not_of_the_lanes(design, m, expected):
+    design = load_design(design)
+    nonce = (design.nonce_bits - 64) * bool(design.drawn)
+    record = explorer.evaluate(design, backend="builtin", m=m, insecure=True, message=bytes(1701))
+    assert record["sent_bytes"] == -(-(expected + nonce) // 8)
+
+
+def test_a_noisy_cipher_returns_a_file_exactly():
+    results, text = [], bytes(range(256))
+    request = {"backend": "builtin", "m": 64, "insecure": True, "message": text, "on_result": results.append}
+    assert explorer.evaluate("rubato:n=16,rounds=2,p=65537,sigma=2", **request)["tolerance"] > 0
+    assert results == [text]
+
+
+def test_a_full_disk_leaves_no_output(cli, tmp_path, monkeypatch):
+    def full(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "in").write_bytes(b"text")
+    files = ("--input", tmp_path / "in", "--output", tmp_path / "out")
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "write_bytes", full)
+        assert "No space left" in cli("evaluate", *TOY, *files).err
+    assert [each.name for each in tmp_path.iterdir()] == ["in"]
+    assert cli("evaluate", *TOY, *files).status == 0
+
+
+@pytest.mark.skipif(bool(why := registry.unavailable("openfhe-tfhe")), reason=str(why))
+def test_schemes_are_compared_in_the_report(cli, tmp_path):
+    toy = ("rasta:n=5,rounds=2", "--backend", "openfhe-tfhe", "--parameter-set", "toy", "--insecure")
+    record = cli("evaluate", *toy, "--against", "builtin", "--report", tmp_path, "--format", "json").json
+    (other,) = record["against"]
+    assert (record["scheme"], record["insecure"], other["scheme"], other["insecure"]) == ("TFHE", True, "BGV", False)
+    report = (tmp_path / "report.md").read_text()
+    table = report.partition("## Schemes compared")[2].partition("##")[0]
+    for line in ("| Scheme | TFHE | BGV |", "Latency", "Throughput", "Failure probability", "Lattice security"):
+        assert line in table
+    assert "None" not in report and "--parameter-set TOY" in report
+
+
+def test_a_comparison_that_fails_keeps_the_first_figure(cli):
+    toy = ("pasta:t=4,rounds=2,p=17", "--m", 16, "--m-max", 16, "--insecure", "--backend", "builtin")
+    result = cli("evaluate", *toy, "--against", "builtin", "--format", "json")
+    assert (result.status, result.json["verified"], result.json["against"]) == (1, True, [])
+    assert "no figure on builtin" in result.err

@@ -53,7 +53,7 @@ class Library:
             env=os.environ | {"OMP_NUM_THREADS": "1"},
         )
         usage.WORKERS.add(self._process.pid)
-        weakref.finalize(self, _stop, self._process, self._errors)
+        self._stop = weakref.finalize(self, _stop, self._process, self._errors)
         release = self.constant("__version__").value()
         if not f"{release}.".startswith(f"{install.RELEASE}."):
             raise InputError(f"this is OpenFHE {release}, and {install.RELEASE} is needed: {install.HOW_TO_GET}")
@@ -94,7 +94,7 @@ class Library:
             self._process.wait(5)
         self._errors.seek(0)
         last_words = "".join(self._errors.read().decode(errors="replace").strip().splitlines()[-1:])[:300]
-        _stop(self._process, self._errors)
+        self._stop()
         if last_words.startswith(("ImportError", "ModuleNotFoundError")):
             return f"does not load ({last_words}): {install.HOW_TO_GET}, and unset {install.VARIABLE} if it is set"
         if self._process.returncode == -signal.SIGKILL or last_words.startswith("MemoryError"):
