@@ -17,6 +17,7 @@ from fhe_eval.backends import checks
 from fhe_eval.backends.helib.noise import add
 from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup
 from fhe_eval.backends.openfhe.chain import WIDEST, chain_for
+from fhe_eval.backends.openfhe.plaintexts import Plaintexts
 from fhe_eval.backends.openfhe.remote import Library, Remote
 from fhe_eval.backends.power_of_two import MAX_M, MIN_M, balanced, capacity_of
 from fhe_eval.rings.security import is_power_of_two
@@ -60,7 +61,7 @@ class BgvBackend(Backend[BgvCiphertext]):
         pair = context.KeyGen()
         self._secret_key, self._public_key = (library.constant(name, pair) for name in ("secretKey", "publicKey"))
         context.EvalMultKeyGen(self._secret_key)
-        self._transformed = library.constant("EVALUATION")
+        self._plaintexts = Plaintexts(setup, context, self._public_key, self._secret_key)
         self._elements: set[int] = set()
         self._scalars: dict[tuple[int, int], Remote] = {}
         self._log2_q = math.log2(int(context.GetElementParams().GetModulus().value()))
@@ -83,8 +84,8 @@ class BgvBackend(Backend[BgvCiphertext]):
         return BgvCiphertext(raw, top, self._chain.fresh)
 
     def decrypt(self, a: BgvCiphertext) -> Polynomial:
-        plaintext = self._decrypted(a.raw)
-        if not np.array_equal(self._decrypted(self._doubled(a.raw, a.level, 1)), 2 * plaintext % self._t):
+        plaintext = self._plaintexts.decrypted(a.raw)
+        if not np.array_equal(self._plaintexts.decrypted(self._doubled(a.raw, a.level, 1)), 2 * plaintext % self._t):
             raise checks.capacity_exhausted(capacity_of(0, self._chain.degree))
         return plaintext
 
@@ -93,12 +94,12 @@ class BgvBackend(Backend[BgvCiphertext]):
 
     def measured_capacity(self, a: BgvCiphertext) -> float:
         """OpenFHE shows no noise. The budget is the number of times that a ciphertext can be doubled and decrypt."""
-        plaintext, raw = self._decrypted(a.raw).astype(object), a.raw
+        plaintext, raw = self._plaintexts.decrypted(a.raw).astype(object), a.raw
         good, bad = 0, a.level * self._chain.width
         while bad - good > 1:
             middle = (good + bad) // 2
             doubled = self._doubled(raw, a.level, middle - good)
-            if np.array_equal(self._decrypted(doubled), plaintext * pow(2, middle, self._t) % self._t):
+            if np.array_equal(self._plaintexts.decrypted(doubled), plaintext * pow(2, middle, self._t) % self._t):
                 good, raw = middle, doubled
             else:
                 bad = middle
@@ -125,7 +126,7 @@ class BgvBackend(Backend[BgvCiphertext]):
         return self._done(self._settled(total, level, add(*noises), max(a.parts for a in terms)))
 
     def add_plain(self, a: BgvCiphertext, constant: Polynomial) -> BgvCiphertext:
-        raw = self._context.EvalAdd(a.raw, self._operand(constant, a.level))
+        raw = self._context.EvalAdd(a.raw, self._plaintext(constant, a.level))
         return self._done(BgvCiphertext(raw, a.level, a.noise, a.parts))
 
     def multiply(self, left: Sequence[BgvCiphertext], right: Sequence[BgvCiphertext]) -> BgvCiphertext:
@@ -134,7 +135,8 @@ class BgvBackend(Backend[BgvCiphertext]):
         level = min(a.level for a in quiet.values())
         ready = {name: self._at_level(a, level) for name, a in quiet.items()}
         pairs = [(ready[id(a)], ready[id(b)]) for a, b in zip(left, right, strict=True)]
-        total = self._sum([self._context.EvalMultNoRelin(a.raw, b.raw) for a, b in pairs])
+        products = (self._context.EvalMultNoRelin(a.raw, b.raw) for a, b in pairs)
+        total = functools.reduce(self._context.EvalAdd, products)
         return self._done(BgvCiphertext(total, level, add(*(a.noise + b.noise for a, b in pairs)), 3))
 
     def relinearize(self, a: BgvCiphertext) -> BgvCiphertext:
@@ -172,7 +174,7 @@ class BgvBackend(Backend[BgvCiphertext]):
             level, total, noises = min(inputs[index].level for index, _ in pairs), None, []
             for index, constant in pairs:
                 if (id(constant), level) not in encoded:
-                    encoded[id(constant), level] = self._operand(constant, level), self._norm(constant)
+                    encoded[id(constant), level] = self._plaintext(constant, level), self._norm(constant)
                 a, (plaintext, norm) = lowered(index, level), encoded[id(constant), level]
                 product = self._context.EvalMult(a.raw, plaintext)
                 total = self._context.EvalAdd(total, product) if total else product
@@ -196,9 +198,6 @@ class BgvBackend(Backend[BgvCiphertext]):
             self.library.wait()
         return result
 
-    def _sum(self, raws: list[Remote]) -> Remote:
-        return functools.reduce(self._context.EvalAdd, raws)
-
     def _doubled(self, raw: Remote, level: int, times: int) -> Remote:
         stride = (self._t // 2).bit_length() - 1  # the doublings that one scalar can make
         strides, rest = divmod(times, stride) if stride > 1 else (0, times)
@@ -208,27 +207,15 @@ class BgvBackend(Backend[BgvCiphertext]):
             raw = self._context.EvalAdd(raw, raw)
         return raw
 
-    def _decrypted(self, raw: Remote) -> Polynomial:
-        coefficients = self._context.Decrypt(self._secret_key, raw).GetCoefPackedValue().value()
-        return np.array(coefficients, dtype=np.int64) % self._t
-
     def _plaintext(self, polynomial: Polynomial, level: int) -> Remote:
-        coefficients = checks.checked_polynomial(polynomial, self._m)
-        centred = coefficients - self._t * (coefficients > self._t // 2)
-        return self._context.MakeCoefPackedPlaintext(centred, 1, self._chain.primes - level)
-
-    def _operand(self, constant: Polynomial, level: int) -> Remote:
-        """Transformed once, however many ciphertexts it meets."""
-        if not checks.checked_polynomial(constant, self._m)[1:].any():
-            return self._scalar(int(constant[0]), level)
-        plaintext = self._plaintext(constant, level)
-        plaintext.SetFormat(self._transformed)
-        return plaintext
+        if checks.checked_polynomial(polynomial, self._m)[1:].any():
+            return self._plaintexts.encoded(polynomial, self._chain.primes - level)
+        return self._scalar(int(polynomial[0]), level)
 
     def _scalar(self, value: int, level: int) -> Remote:
         if (plaintext := self._scalars.get((value, level))) is None:
-            plaintext = self._plaintext(np.eye(1, self._chain.degree, dtype=np.int64)[0] * value, level)
-            plaintext.SetFormat(self._transformed)
+            constant = value * np.eye(1, self._chain.degree, dtype=np.int64)[0]
+            plaintext = self._plaintexts.encoded(constant, self._chain.primes - level)
             if value < 16 or is_power_of_two(value):  # the few that recur
                 self._scalars[value, level] = plaintext
         return plaintext

@@ -73,8 +73,8 @@ class Chain(NamedTuple):
 def chain_for(m: int, t: int, log2_q: float, c: int) -> Chain:
     """As many primes as can be, since narrow ones follow the noise more closely, and at most c digits."""
     narrowest = (math.lcm(m, t) - 1).bit_length() + _CANDIDATE_BITS
-    if narrowest > WIDEST:
-        raise InputError(f"OpenFHE's primes have too few bits for m = {m} and t = {t}; use --backend builtin")
+    if narrowest > WIDEST or t >> 32:
+        raise InputError(f"the plaintext modulus {t} has too many bits for OpenFHE at m = {m}; use --backend builtin")
     primes = max(2, math.ceil(log2_q / (WIDEST - _SHORTFALL)), math.floor(log2_q / (narrowest - _SHORTFALL)))
     width = max(narrowest, math.ceil(log2_q / primes + _SHORTFALL))
     return Chain(m // 2, t, primes, width, math.ceil(primes / c))

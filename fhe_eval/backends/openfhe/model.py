@@ -65,7 +65,7 @@ class BgvModel(BackendModel):
 class BgvBitsModel(LevelledModel):
     name, scheme, library = "openfhe-bgv", "BGV", BgvModel()
     digits = (2, 3, 4, 6, 10)
-    sum_rate, product_rate = 4e-9, 2e-9
+    sum_rate, product_rate = 9e-9, 2.5e-9
 
     def chain(self, m: int, bits: int, c: int) -> BitChain:
         chain = chain_for(m, 2, bits, c)

@@ -52,7 +52,7 @@ class SealModel(BackendModel):
 class SealBitsModel(LevelledModel):
     name, scheme, library = "seal", "BFV", SealModel()
     digits = (1,)  # SEAL has one for each prime, whatever is asked
-    sum_rate, product_rate = 3e-9, 2.4e-9
+    sum_rate, product_rate = 8e-9, 1.8e-9
 
     def chain(self, m: int, bits: int, c: int) -> BitChain:
         """A product multiplies noise by t·(c0 + c1·s)/q, whose largest embedding is about 0.8·t·n."""

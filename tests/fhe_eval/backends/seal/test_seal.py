@@ -6,10 +6,15 @@ import struct
 import numpy as np
 import pytest
 
+from explorer import Design, prime_field
 from fhe_common.errors import InputError
 from fhe_eval.backends import registry
 from fhe_eval.backends.helib.chain import bgv_parameters
 from fhe_eval.backends.interface import Setup
+from fhe_eval.plan import make_plan
+from fhe_eval.prediction.predict import predicted_capacity
+from fhe_eval.schedule.packing import find_packing
+from fhe_eval.timing.protocol import transcipher
 
 pytestmark = pytest.mark.skipif(bool(registry.unavailable("seal")), reason="the seal extra is not installed")
 
@@ -88,3 +93,12 @@ def test_capacity_is_on_helibs_scale(tmp_path):
     for _ in range(12):
         a = backend.relinearize(backend.multiply([a], [a]))
         assert -1 < backend.capacity(a) - true_capacity(backend, a, tmp_path / "key") < 1 + math.log2(2 * n) / 2
+
+
+@pytest.mark.parametrize(("bits", "c"), [(68, 2), (141, 12), (227, 12), (296, 12), (307, 6)])
+def test_predicted_capacity_errs_low_where_the_special_prime_takes_more_than_helibs(bits, c):
+    design = Design(prime_field(257), 16, lambda tracer: tracer.key(4) + tracer.drawn("iv", 4))
+    plan = make_plan(design, find_packing(design, "sliced"), 64, bits, c, "seal")
+    outcome = transcipher(plan, 1, None, 1, 1, None)
+    assert plan.layout.log2_q < outcome.facts.log2_q + 0.1
+    assert 0 < outcome.passes[0].capacity - predicted_capacity(plan) < 25
