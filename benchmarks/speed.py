@@ -15,7 +15,7 @@ from fhe_eval.backends.builtin.backend import BuiltinBackend, instruction_sets
 from fhe_eval.backends.helib.chain import bgv_parameters
 
 RESHAPED = "fasta:s=75,b=9,rounds=6,key_words=4,extra_mixers=1"
-DEEP = ("yu2x-8", "aes-128")
+DEEP = {"yu2x-8": "sliced", "aes-128": "packed"}  # sliced, AES takes ten times as long a run
 SPARE_BITS = 200
 DESIGNERS = {
     "fasta": {"m": 30269, "bits": 500, "c": 2},
@@ -26,6 +26,7 @@ DESIGNERS = {
 def _fitted(design: str, backend: str, **options: object) -> partial:
     """For 128-bit security. The deep ciphers get no spare capacity, which would need far larger rings."""
     spare = 0 if design in DEEP else SPARE_BITS
+    options |= {"packing": DEEP[design]} if design in DEEP else {}
     return partial(evaluate, design, backend=backend, security=128, spare_bits=spare, **options)
 
 
@@ -52,8 +53,8 @@ def headline(turns: int, studies: list[str]) -> None:
 
 
 def ciphers(turns: int) -> None:
-    for design in DEEP:
-        compare(f"{design}, fitted for 128-bit security", _baseline(design), turns)
+    for design, packing in DEEP.items():
+        compare(f"{design}, {packing}, fitted for 128-bit security", _baseline(design), turns)
 
 
 def parameters(turns: int) -> None:
