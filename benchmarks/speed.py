@@ -64,10 +64,13 @@ def parameters(turns: int) -> None:
         record = theirs()
         security = math.floor(min(record["security"], record["security_lwe"]))
         spare = math.floor(record["capacity_left"])
-        fitted = partial(evaluate, design, backend="builtin", security=security, spare_bits=spare)
+        [best] = explorer.fit(design, backend="builtin", trial=True, limit=1, security=security, spare_bits=spare)
+        chosen = {name: best[name] for name in ("m", "bits", "c", "packing")}
         sides = [
             Side("the designers'", theirs),
-            Side(f"fit: security {security}, {spare} spare bits", fitted),
+            Side(
+                f"fit: security {security}, {spare} spare bits", partial(evaluate, design, backend="builtin", **chosen)
+            ),
             Side("two threads", partial(theirs, threads=2)),
         ]
         if design == "fasta":

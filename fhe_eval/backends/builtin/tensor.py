@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from fhe_eval.rings import unit_group
+from fhe_eval.rings.ring import MAX_SUBRING_M
 from fhe_eval.rings.unit_group import Axis
 
-MAX_CONDUCTOR = 2**22
 _MAX_ORDER = 2**37  # beyond this, too few primes below 2^50 have a root of unity of that order
 _RADICES = {4: 8.0, 2: 4.5, 3: 9.0, 5: 17.0, 7: 24.0}  # and the cost of a pass, for each element
 _LARGEST_RADIX = 7
@@ -46,7 +46,7 @@ def is_smooth(n: int) -> bool:
 
 def has_periods(m: int) -> bool:
     """Whether the primitive m-th roots of unity are a basis, and m is within the engine's limit."""
-    return 3 <= m <= MAX_CONDUCTOR and m % 2 == 1 and unit_group.is_squarefree(m)
+    return 3 <= m <= MAX_SUBRING_M and m % 2 == 1 and unit_group.is_squarefree(m)
 
 
 @lru_cache(maxsize=4096)
@@ -85,7 +85,7 @@ def _directness(length: int) -> int:
 def _smooth_numbers() -> list[int]:
     numbers = [1]
     for prime in (2, 3, 5, 7):
-        numbers = [n * prime**k for n in numbers for k in range(25) if n * prime**k <= 4 * MAX_CONDUCTOR]
+        numbers = [n * prime**k for n in numbers for k in range(25) if n * prime**k <= 4 * MAX_SUBRING_M]
     return sorted(numbers)
 
 
