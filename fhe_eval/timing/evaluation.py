@@ -27,6 +27,7 @@ from fhe_eval.timing.protocol import transcipher
 # Raise this when a change to schedules or back ends makes stored timings unlike new ones.
 METHOD_VERSION = 1
 DEFAULT_TIME_LIMIT = 7200.0
+_HOPELESS = 3  # gates that are predicted to take this many times the time limit are not started
 _PREDICTION_ERROR = 15  # a plan predicted to fall short by no more than this many bits is still tried
 
 
@@ -65,18 +66,20 @@ def measure(
     if options.isa and (isinstance(plan, GatePlan) or not plan.model.chooses_isa):
         raise InputError("--isa chooses among the built-in engine's code paths; add --backend builtin")
     memory = options.memory_limit or available_memory()
+    batches = _batches(plan, message)
     prediction: Prediction | GateParameters
     if isinstance(plan, GatePlan):
-        prediction, job = _admit_gates(plan, options), partial(transcipher_on_gates, plan)
+        blocks = options.repeat * (1 if batches is None else len(batches))
+        prediction, job = _admit_gates(plan, options, blocks), partial(transcipher_on_gates, plan)
     else:
         prediction, job = _admit(plan, options), partial(transcipher, plan, options.threads, options.isa)
     if prediction.memory_bytes > memory:
         raise ExplorerError(
             f"this run needs about {prediction.memory_bytes / 2**30:.1f} GB and may use {memory / 2**30:.1f} GB; "
-            "use another --packing, a smaller --m or --key-memory, or a larger machine"
+            "use another --packing, a smaller --m or --max-key-size, or a larger machine"
         )
     outcome = run_in_child(
-        *(job, options.repeat, options.seed, _batches(plan, message)),
+        *(job, options.repeat, options.seed, batches),
         what=f"{plan.design.name} on {plan.backend}",
         time_limit=options.time_limit,
         memory_limit=memory,
@@ -111,12 +114,17 @@ def _admit(plan: Plan, options: RunOptions) -> Prediction:
     return prediction
 
 
-def _admit_gates(plan: GatePlan, options: RunOptions) -> GateParameters:
+def _admit_gates(plan: GatePlan, options: RunOptions, blocks: int) -> GateParameters:
     plan.model.library.prepare()
     if options.threads != 1:
         raise InputError(f"{plan.backend} computes on one thread: use --threads 1, or another back end")
     if (level := plan.params.level(options.estimate)) < options.security and not options.insecure:
         raise NoFitError(f"these parameters give {level:.1f} bits of security, below {options.security:g}")
+    if (seconds := blocks * plan.params.seconds) > _HOPELESS * options.time_limit:
+        raise NoFitError(
+            f"this would take about {seconds:,.0f} s on {plan.backend}, and the limit is {options.time_limit:g} s; "
+            "raise --time-limit, or take the prediction of `fit`"
+        )
     return plan.params
 
 

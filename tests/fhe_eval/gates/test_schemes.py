@@ -4,7 +4,7 @@ import pytest
 
 import explorer
 from ciphers.registry import load_design
-from fhe_common.errors import RunError
+from fhe_common.errors import NoFitError, RunError
 from fhe_eval.backends import registry
 from fhe_eval.gates.interface import GateRequest
 from fhe_eval.gates.plan import fit_gates
@@ -71,6 +71,12 @@ def test_bytes_come_back_from_a_block_cipher_and_from_a_computation(backend):
     bits = [1, 1, 0, 1, 1, 1, 0, 0, 1]
     explorer.evaluate(RASTA, message=bits, compute=lambda x: x * x.rot(1), on_result=results.append, **request)
     assert results.pop().tolist() == [[1, 0, 0, 1, 1, 0, 0, 0, 1]]
+
+
+@pytest.mark.parametrize("backend", [needs("openfhe-tfhe")])
+def test_a_run_far_beyond_the_time_limit_is_not_started(backend):
+    with pytest.raises(NoFitError, match="--time-limit"):
+        explorer.evaluate("flip-530", backend=backend, message=bytes(1000))
 
 
 def test_fits_need_no_library_and_follow_the_gate_count(monkeypatch):
