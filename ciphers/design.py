@@ -1,5 +1,6 @@
 """A design: its circuits, how its public values come from the nonce, and what is claimed for it."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, wraps
@@ -251,7 +252,8 @@ class Design:
 
     def draw(self, blocks: Sequence[Block]) -> Draws:
         """The public values of these blocks. Without a sampler they are uniform."""
-        blocks = [Block(*map(int, block)) for block in blocks]
+        if set(map(type, itertools.chain.from_iterable(blocks))) != {int}:  # a timing includes this, so look first
+            blocks = [Block(*map(int, block)) for block in blocks]
         sampler = self.sampler or self.xof_sampler
         assert sampler is not None
         return sampler(blocks)

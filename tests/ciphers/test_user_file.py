@@ -196,6 +196,8 @@ DEFAULTS = {"body": "pass", "draws": '{"iv": [0] * 4}', "arguments": "GF2, 4, ke
         ({"draws": '{"iv": [2] * 4}'}, 6, "from 0 to 1"),
         ({"arguments": "2, 4, keystream"}, 8, "domain"),
         ({"arguments": "GF2, 4, keystream, attacks=['cubes']"}, 8, "list of functions"),
+        ({"arguments": "GF2, 4, keystream, noise_deviation=1, tolerance=6"}, 8, "keystream over prime_field"),
+        ({"arguments": "prime_field(17), 4, keystream, noise_deviation=1, tolerance=6"}, 8, "room in GF(17)"),
         ({"arguments": "GF2, keystream=keystream"}, 8, "security"),
         ({"arguments": "GF2, 4, encrypt=keystream, decrypt=keystream"}, 2, "c.data"),
         ({"arguments": "GF2, 4, None, *[lambda c: c.key(4) + c.data(4).rot(1)] * 2"}, 8, "does not undo"),
