@@ -5,12 +5,15 @@ BACKEND ?= builtin
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(shell find fhe_eval/backends/builtin/engine -type f)
 
-.PHONY: install explore test lint test-long sanitize bench clean
+.PHONY: install explore openfhe test lint test-long sanitize bench clean
 
 install: .venv/installed
 
 explore: .venv/installed
 	$(BIN)/fhe-explorer explore --security 128 --spare-bits 200 --backend $(BACKEND) --out out/explore
+
+openfhe: .venv/installed
+	$(BIN)/python -m fhe_eval.backends.openfhe.install $(if $(OPENFHE_PYTHON),--python "$(OPENFHE_PYTHON)")
 
 test: lint
 	$(MAKE) -C tests/engine check

@@ -9,6 +9,7 @@ from explorer.cli import run
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["FHE_EXPLORER_SHIPPED_RATES"] = "1"  # predictions must not depend on the developer's calibration
+os.environ["FHE_EXPLORER_SOLVER_CACHE"] = "off"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

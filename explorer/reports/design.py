@@ -1,5 +1,6 @@
 """The report of one design, from the JSON of `analyze`, of `evaluate`, or of both."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from explorer.reports import wording
@@ -20,7 +21,7 @@ from explorer.reports.document import (
 )
 from explorer.reports.formats.writer import Folder, Formats, write_document
 from explorer.reports.numbers import at_least, seconds, significant, size, whole
-from explorer.reports.sections import margins, timings
+from explorer.reports.sections import margins, schemes, timings
 from fhe_common.errors import InputError
 from fhe_common.machine import describe_machine
 
@@ -53,8 +54,9 @@ _RUN = (
     Column("log2_pq", "Total modulus, with special primes (bits)", lambda bits: f"{bits:.1f}"),
     wording.HELIB_SECURITY,
     wording.LWE_SECURITY,
+    *schemes.COLUMNS,
     Column("sent_bytes", "Sent by the client", size),
-    Column("bgv_bytes", "The result as BGV ciphertexts", size),
+    Column("bgv_bytes", "The result as fresh ciphertexts", size),
     Column("encrypted_key_bytes", "Encrypted symmetric key", size),
     Column("key_bytes", "Evaluation keys", size),
     Column("peak_rss_mb", "Peak memory", lambda megabytes: size(megabytes * 2**20)),
@@ -86,30 +88,34 @@ def design_document(analysis: Row | None, evaluation: Row | None, command: str |
         summary += margins.warnings([analysis])
         assumptions += [wording.ATTACK_MEANING, *[wording.RULE_MEANING] * bool(analysis["recommended_rounds"])]
     if evaluation:
-        summary += [Paragraph(_timing(evaluation)), *wording.insecure_warning([evaluation])]
-        rows, note = [timings.flat(evaluation)], timings.conditions([evaluation])
+        summary += [Paragraph(_timing(evaluation)), *wording.insecure_warning(schemes.runs(evaluation))]
+        rows, note = [schemes.row(evaluation)], timings.conditions([evaluation])
+        columns = [replace(column, optional=True) for column in _RUN]
         sections.append(
-            Section("Measurement", [Table("measurement", "The measured run.", _RUN, rows, note, turned=True)])
+            Section("Measurement", [Table("measurement", "The measured run.", columns, rows, note, turned=True)])
         )
-        sections += timings.timing_sections([evaluation])
-        assumptions += [wording.TIMING_MEANING, wording.LATTICE_MEANING, wording.ENGINE_MEANING]
+        sections += schemes.sections(evaluation) + timings.timing_sections([evaluation])
+        assumptions += schemes.assumptions(evaluation)
     sections = [
         Section("Summary", [*summary, _UNREVIEWED]),
         *sections,
         Section("Assumptions", [Bullets(assumptions)]),
         Section("Remaking this report", [*([Command(command)] if command else []), _provenance(evaluation)]),
     ]
-    subtitle = " and ".join(["security margins"] * bool(analysis) + ["transciphering under BGV"] * bool(evaluation))
+    timed = [f"transciphering under {evaluation.get('scheme', 'BGV')}"] if evaluation else []
+    subtitle = " and ".join(["security margins"] * bool(analysis) + timed)
     data = {"command": command, "analysis": analysis, "evaluation": evaluation}
     return Document(("Design report: ", code(names[0])), subtitle[0].upper() + subtitle[1:], sections, data)
 
 
 def _timing(record: Row) -> Text:
+    left = record["capacity_left"]
     return (
         wording.named(record),
         f" transciphers {whole(record['message_bits'])} bits in {seconds(record['eval_seconds'])}, or ",
         strong(f"{significant(record['ms_per_bit'])} ms per bit"),
-        f", and leaves {at_least(record['capacity_left'])} bits of capacity. The result was verified. ",
+        "" if left is None else f", and leaves {at_least(left)} bits of capacity",
+        ". The result was verified. ",
         timings.conditions([record]),
         (" ", wording.own_keys(record)) if record["keys"] > 1 else "",
     )
