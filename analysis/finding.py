@@ -20,13 +20,15 @@ MODELS: tuple[AttackModel, ...] = get_args(
     AttackModel
 )  # each allows all that those before it allow; a chosen nonce is the second
 MOST_ROUNDS = 64  # where the round rules stop counting
+LEAST_MARGIN = 1
+LEAST_LOG2_LAYERS = 62
 
 
 @dataclass(frozen=True)
 class Finding:
     """One result. `details` holds plain JSON values only.
 
-    The last four fields are for the margin summary. `reach` is the number of rounds that the finding attacks or
+    The fields from `reach` on are for the verdict. `reach` is the number of rounds that the finding attacks or
     distinguishes, if it does. It counts where the attack model allows `model`, the data limit allows `log2_data`, and
     `log2_time` is below the security level. A timeout keeps the reach that it had got to.
     """
@@ -44,6 +46,9 @@ class Finding:
     log2_data: float | None = None  # in blocks
     log2_time: float | None = None  # None: about as much as the data
     model: AttackModel | None = None  # the weakest attacker who can do it
+    flaw: str | None = None  # why the design fails a test that is not about rounds reached
+    gap: str | None = None  # what the check could not examine
+    rounds_needed: int | None = None  # the fewest rounds with which the design would pass the test
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -85,6 +90,8 @@ class Request:
     keys: int = 1  # independent keys that run side by side under the same public values
     export: Path | None = None  # a folder for the solver models
     seed: int = 0
+    least_margin: int = LEAST_MARGIN  # rounds that a design must keep beyond those attacked
+    least_log2_layers: float = LEAST_LOG2_LAYERS  # log2 of the linear layers that drawn rotations must offer
 
     def __post_init__(self) -> None:
         if self.model is not None and self.model not in MODELS:

@@ -1,0 +1,63 @@
+"""How much of the key enters the first round, and how much hides the last state."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from analysis.keystream.rounds import Rounds
+from analysis.keystream.samples import draws_of, neighbours, rank
+from analysis.keystream.wires import Ids, Window
+from ciphers.model.circuit import Op
+
+_MOST_HIDDEN_BITS = 1100  # above any security level
+
+
+def key_wires(rounds: Rounds) -> Ids:
+    index = rounds.design.core.input(Op.KEY)
+    assert index is not None
+    return rounds.wires.of[index]
+
+
+@lru_cache(maxsize=8)
+def loaded_rank(rounds: Rounds) -> int:
+    """The independent key elements that reach the first drawn operations."""
+    wires, first, key = rounds.wires, rounds.affine[0], key_wires(rounds)
+    varying = first.inside & wires.varies & (wires.stage == 0)
+    read = [wires.read_by(index, varying[wires.spans[index]]) for index in wires.nodes_of(varying)]
+    loaded = wires.flags(np.concatenate([first.targets, *read])) & ~wires.varies & (wires.stage == 0)
+    if np.array_equal(loaded[key], first.inside[key]):
+        return int(np.count_nonzero(loaded[key]))
+    loading = Window(wires, key, np.flatnonzero(loaded))
+    return rank(rounds.field, loading.linear(np.eye(len(key), dtype=rounds.field.dtype), rounds.blank))
+
+
+@lru_cache(maxsize=8)
+def hidden_bits(rounds: Rounds) -> float:
+    """What must be guessed to get the last state from a block: its part that is cut off, and the key that is added."""
+    last, field, key = rounds.affine[-1], rounds.field, key_wires(rounds)
+    elements = max(0, rounds.state - len(last.targets))
+    if last.inside[key].any():
+        count = min(len(key) + 40, math.ceil(_MOST_HIDDEN_BITS / math.log2(field.size)))
+        keys = field.random(np.random.default_rng(0), (count, len(key)))
+        wires, design = rounds.wires, rounds.design
+        added = last.inside & (wires.stage == 0)
+        if (added & wires.drawn).any() or _meets_gates(rounds):
+            draws = draws_of(design, neighbours(design)[0])
+        else:
+            draws = rounds.blank
+        state = rounds.around_gates(len(rounds)).given if draws is rounds.blank else last.given
+        window = Window(wires, np.concatenate([key, state]), last.targets)
+        elements += rank(field, window.linear(np.pad(keys, ((0, 0), (0, len(state)))), draws))
+    return elements * math.log2(field.size)
+
+
+def _meets_gates(rounds: Rounds) -> bool:
+    """Whether the key is added before a drawn operation of the last layer."""
+    wires, last = rounds.wires, rounds.affine[-1]
+    read = [ids for gate in rounds.gates(len(rounds)) for ids in wires.operands(gate)]
+    return bool(read) and bool(wires.ancestors(np.concatenate(read), wires.flags(last.given))[key_wires(rounds)].any())
+
+
+def has_round_keys(rounds: Rounds) -> bool:
+    return any(layer.inside[key_wires(rounds)].any() for layer in rounds.affine[1:-1])
