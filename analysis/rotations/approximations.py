@@ -1,0 +1,165 @@
+"""Linear approximations of a quadratic layer over GF(2), for light masks of one period.
+
+An output mask selects a quadratic function, which is a sum of small functions on separate variables. Each has its own
+Walsh spectrum, and the correlations multiply. They are computed on the whole state, so the layer need not commute with
+rotations; only input masks that have the period too are kept.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from analysis.keystream.nonlinear import Monomial, Nonlinear
+from analysis.keystream.wires import Ids
+from analysis.structure.traced_boxes import connected
+
+Mask = frozenset[int]  # of word·period + position
+Spectrum = list[tuple[Mask, float]]  # masks, with their correlations
+
+_MOST_VARIABLES = 10  # in one connected function
+_KEPT = 64  # of the lightest masks, in a spectrum that is written out
+_PATTERN_BITS = 3
+_MOST_OUTPUT_MASKS = 64
+
+
+def rotated(mask: Mask, shift: int, period: int) -> Mask:
+    return frozenset(bit - bit % period + (bit + shift) % period for bit in mask)
+
+
+class Approximations:
+    def __init__(self, layer: Nonlinear, inputs: Ids, outputs: Ids, period: int) -> None:
+        """`inputs` and `outputs` are the places of x and y, word by word."""
+        self.layer, self.period, self.copies = layer, period, inputs.shape[1] // period
+        self._lifted = outputs.reshape(len(outputs), -1, period).swapaxes(1, 2).reshape(-1, self.copies).tolist()
+        self._input_of, self._output_of = (self._folded(words) for words in (inputs, outputs))
+        self._first_input = inputs[:, :period].ravel().tolist()
+        self._readers: dict[int, list[int]] = defaultdict(list)
+        for i, output in enumerate(layer.outputs):
+            for variable in {v for monomial in output for v in monomial}:
+                self._readers[variable].append(i)
+        self._factors: dict[Mask, list[Spectrum]] = {}
+        self._patterns: dict[int, list[tuple[Mask, Mask]]] = {}
+        self._inputs: dict[Mask, Spectrum] = {}
+        self._outputs: dict[Mask, Spectrum] = {}
+
+    def _folded(self, words: Ids) -> list[int]:
+        folded = np.empty(words.size, np.intp)
+        folded[words] = np.arange(len(words))[:, None] * self.period + np.arange(words.shape[1]) % self.period
+        return list(folded.tolist())
+
+    def capacity(self, output: Mask) -> float:
+        """The sum of the squared correlations of all input masks."""
+        return math.prod(sum(c * c for _, c in factor) for factor in self.factors(output))
+
+    def inputs(self, output: Mask) -> Spectrum:
+        """The lightest input masks of an output mask."""
+        if output not in self._inputs:
+            found: Spectrum = [(frozenset(), 1.0)]
+            for factor in self.factors(output):
+                found = sorted([(a ^ b, c * d) for a, c in found for b, d in factor], key=lambda e: len(e[0]))[:_KEPT]
+            self._inputs[output] = found
+        return self._inputs[output]
+
+    def outputs(self, mask: Mask) -> Spectrum:
+        """The output masks of an input mask that are made of small patterns."""
+        if mask not in self._outputs:
+            tried = dict.fromkeys(itertools.islice(self._covers(mask), _MOST_OUTPUT_MASKS))
+            found = ((output, self._correlation(mask, output)) for output in tried)
+            self._outputs[mask] = [each for each in found if each[1]]
+        return self._outputs[mask]
+
+    def near(self, mask: Mask) -> list[int]:
+        """The rotations, up to their sign, that take a bit of an input mask to one that a pattern joins with it."""
+        bit, period = min(mask), self.period
+        others = {other for own, _ in self._patterns_at(bit) for other in own if other // period == bit // period}
+        return sorted({min((other - bit) % period, (bit - other) % period) for other in others} - {0})
+
+    def factors(self, output: Mask) -> list[Spectrum]:
+        """Spectra on separate variables, whose product is that of the output mask. One is empty if it is too heavy."""
+        if output not in self._factors:
+            self._factors[output] = self._factorise(output)
+        return self._factors[output]
+
+    def _factorise(self, output: Mask) -> list[Spectrum]:
+        terms: set[Monomial] = set()
+        for bit in output:
+            for place in self._lifted[bit]:
+                terms ^= self.layer.outputs[place].keys()
+        products = sorted(term for term in terms if len(term) == 2)
+        linear = {term[0] for term in terms if len(term) == 1}
+        copies: dict[Mask, list[dict[Mask, float]]] = defaultdict(list)
+        for group in connected(enumerate(products)):
+            variables = sorted({v for i in group for v in products[i]})
+            folded = [self._input_of[v] for v in variables]
+            if len(variables) > _MOST_VARIABLES or len(set(folded)) < len(folded):
+                return [[]]
+            own = [*(products[i] for i in group), *((v,) for v in variables if v in linear)]
+            spectrum = _walsh(len(variables), tuple(sum(1 << variables.index(v) for v in term) for term in own))
+            copies[frozenset(folded)].append({frozenset(folded[i] for i in bits): c for bits, c in spectrum})
+            linear.difference_update(variables)
+        rest = frozenset(self._input_of[v] for v in linear)
+        if len(rest) * self.copies != len(linear) or any(len(each) != self.copies for each in copies.values()):
+            return [[]]
+        return [[(rest, -1.0 if () in terms else 1.0)]] + [
+            [(mask, c) for mask in each[0] if (c := math.prod(copy.get(mask, 0.0) for copy in each))]
+            for each in copies.values()
+        ]
+
+    def _correlation(self, mask: Mask, output: Mask) -> float:
+        correlation = 1.0
+        for factor in self.factors(output):
+            own = mask & frozenset[int]().union(*(each for each, _ in factor))
+            correlation *= dict(factor).get(own, 0.0)
+            mask -= own
+        return 0.0 if mask else correlation
+
+    def _covers(self, mask: Mask) -> Iterator[Mask]:
+        """Sums of patterns whose input masks make up this one."""
+        if not mask:
+            yield mask
+            return
+        for own, output in self._patterns_at(min(mask)):
+            if own <= mask:
+                yield from (output ^ rest for rest in self._covers(mask - own))
+
+    def _patterns_at(self, bit: int) -> list[tuple[Mask, Mask]]:
+        """The input and output masks of the approximations of weight 0 or 1 that have this input bit.
+
+        They are listed at one position of each word, and rotated from there. `outputs` checks what is built of them.
+        """
+        if bit not in self._patterns:
+            period, listed = self.period, bit - bit % self.period + self.period // 4
+            if bit == listed:
+                sets = grown = {frozenset([i]) for i in self._readers[self._first_input[bit]]}
+                for _ in range(_PATTERN_BITS - 1):
+                    grown = {each | {i} for each in grown for i in self._neighbours(each)}
+                    sets = sets | grown
+                outputs = sorted({frozenset(self._output_of[i] for i in each) for each in sets}, key=sorted)
+                light = [output for output in outputs if math.prod(map(len, self.factors(output))) <= 4]
+                found = [(own, output) for output in light for own, _ in self.inputs(output) if bit in own]
+            else:
+                shift, there = bit - listed, self._patterns_at(listed)
+                found = [(rotated(own, shift, period), rotated(output, shift, period)) for own, output in there]
+            self._patterns[bit] = found
+        return self._patterns[bit]
+
+    def _neighbours(self, outputs: frozenset[int]) -> set[int]:
+        read = {v for i in outputs for monomial in self.layer.outputs[i] for v in monomial}
+        return {i for variable in read for i in self._readers[variable]} - outputs
+
+
+@lru_cache(maxsize=4096)
+def _walsh(variables: int, terms: tuple[int, ...]) -> list[tuple[list[int], float]]:
+    """The masks with which a sum of monomials is correlated."""
+    x = np.arange(2**variables)
+    spectrum = 1.0 - 2 * np.bitwise_xor.reduce([x & term == term for term in terms])
+    for bit in range(variables):
+        low, high = spectrum.reshape(-1, 2, 1 << bit).swapaxes(0, 1)
+        spectrum = np.stack([low + high, low - high], axis=1).ravel() / 2
+    return [
+        ([i for i in range(variables) if u >> i & 1], float(spectrum[u])) for u in np.flatnonzero(spectrum).tolist()
+    ]

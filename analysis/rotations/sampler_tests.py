@@ -1,0 +1,43 @@
+"""Whether a design's real draws are what the analysis of its networks assumes: fresh, uniform and independent."""
+
+import numpy as np
+
+from analysis.finding import Unsupported
+from analysis.keystream.rounds import Rounds
+from analysis.rotations.network import rotation_layers
+from ciphers.design import Block
+from ciphers.model.clear import Draws
+
+_BLOCKS = 96
+_LEAST_VARIETY = 0.5  # of the different values that uniform draws would show
+
+
+def real_draws(rounds: Rounds, count: int, seed: int = 0) -> Draws:
+    """Half are the blocks of one message, and half have nonces that follow one another."""
+    nonces = 2**rounds.design.nonce_bits
+    blocks = [Block((seed + i) % nonces, 0) if i % 2 else Block(seed % nonces, i // 2) for i in range(count)]
+    return rounds.design.draw(blocks)
+
+
+def check_draws(rounds: Rounds) -> None:
+    """Raises Unsupported if they are not."""
+    layers, design = rotation_layers(rounds), rounds.design
+    names = [name for layer in layers for name in layer.choices]
+    if len(set(names)) < len(names):
+        raise Unsupported("its layers share their drawn rotations")
+    draws = real_draws(rounds, _BLOCKS)
+    seen: set[bytes] = set()
+    for name, each in design.drawn.items():
+        if each.kind == "choice" and each.bound > 1:
+            values = np.asarray(draws[name], np.int64)
+            usual = each.bound * (1 - (1 - 1 / each.bound) ** (_BLOCKS // 2))
+            varied = min(len(set(values[half::2].tolist())) for half in (0, 1)) >= max(2, _LEAST_VARIETY * usual)
+            if not varied or (pattern := np.unique(values, return_inverse=True)[1].tobytes()) in seen:
+                raise Unsupported(f"its sampler does not draw {name!r} uniformly and on its own")
+            seen.add(pattern)
+    fixed = {name: np.asarray(values)[:1] for name, values in draws.items() if design.drawn[name].kind == "choice"}
+    for j, window in enumerate(rounds.affine):
+        offsets = window(np.zeros((_BLOCKS, len(window.given)), np.uint8), {**draws, **fixed})
+        folded = offsets ^ np.roll(offsets, 1, axis=1)
+        if any((each == each[0]).all(axis=0).any() for each in (offsets, folded)):
+            raise Unsupported(f"its affine layer {j} adds no drawn constant to some of the state")
