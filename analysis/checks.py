@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from analysis.algebraic import groebner, learning_problems, linearization, sage_checks
+from analysis import own_attacks
+from analysis.algebraic import groebner, interpolation, key_recovery, learning_problems, linearization, sage_checks
 from analysis.degree import bounds, division_degree
 from analysis.finding import Check, Finding, Interrupted, Request, not_applicable
+from analysis.keystream import dependence, leaks
 from analysis.layers import diffusion, sbox_tables
-from analysis.rules import rule_checks
+from analysis.rules import layer_checks, rule_checks
 from analysis.rules.margin import rule_margin
 from analysis.solvers import check_solver
 from analysis.structure import invertibility
 from analysis.structure.recognition import NoSuchRoundsError
 from analysis.summary import Report
 from analysis.trails import checks as distinguishers
+from analysis.verdict import needed_checks
 from ciphers.design import Design
 from fhe_common.errors import unknown
 
@@ -32,10 +35,22 @@ CHEAP_CHECKS: dict[str, Check] = {
     "lattice": learning_problems.lattice,
     "periodic-subspaces": rule_checks.periodic_subspaces,
     "paired-masks": rule_checks.paired_masks,
+    "interpolation": interpolation.check,
+    "own-attacks": own_attacks.check,
+}
+# Evidence from real draws and real keystream. They do a fixed amount of work, of seconds, and take no time limit.
+EVIDENCE_CHECKS: dict[str, Check] = {
+    "dependence": dependence.check,
+    "leaks": leaks.check,
+    "drawn-layers": layer_checks.drawn_layers,
+    "mask-weight": layer_checks.mask_weight,
+    "linear-hull": layer_checks.linear_hull,
+    "measured-bias": layer_checks.measured_bias,
 }
 # Solvers, Sage and experiments, which take seconds.
 SOLVER_CHECKS: dict[str, Check] = {
     "zero-sum": bounds.zero_sum,
+    "key-recovery": key_recovery.check,
     "diffusion": diffusion.check,
     "branch-number": diffusion.branch_check,
     "differential-uniformity": sbox_tables.uniformity_check,
@@ -44,7 +59,7 @@ SOLVER_CHECKS: dict[str, Check] = {
     "division-degree": division_degree.check,
     **sage_checks.CHECKS,
 }
-CHECKS = CHEAP_CHECKS | SOLVER_CHECKS
+CHECKS = CHEAP_CHECKS | EVIDENCE_CHECKS | SOLVER_CHECKS
 
 
 def analyze(
@@ -57,8 +72,8 @@ def analyze(
 ) -> Report:
     """Run the named checks, or all. `options` are the fields of a Request; `on_check` hears each name as it starts.
 
-    `time_budget`, in seconds, is shared among the solver checks. Ctrl-C ends the run and keeps what was found: the
-    caller sees `Report.interrupted`.
+    `time_budget`, in seconds, is shared among the solver checks that the verdict does not need. Ctrl-C ends the run
+    and keeps what was found: the caller sees `Report.interrupted`.
     """
     request, names = Request(design, **options), list(dict.fromkeys(CHECKS if checks is None else checks))
     for name in names:
@@ -67,13 +82,15 @@ def analyze(
     check_solver(request.solver)
     if "rounds" in design.parameters and (request.rounds or 0) > design.rounds:
         design.variant(rounds=request.rounds or 0)  # so that the family refuses too many at once
-    started, rule = time.monotonic(), rule_margin(request)
+    rule, spent = rule_margin(request), 0.0
+    shared = [name for name in names if name in SOLVER_CHECKS and name not in needed_checks(design)]
     findings: list[Finding] = []
     not_run = []
     for place, name in enumerate(names):
         asked = request
-        if time_budget is not None and name in SOLVER_CHECKS:
-            share = (started + time_budget - time.monotonic()) / sum(later in SOLVER_CHECKS for later in names[place:])
+        started = time.monotonic()
+        if time_budget is not None and name in shared:
+            share = (time_budget - spent) / len(shared[shared.index(name) :])
             if share <= 0:
                 not_run.append(name)
                 continue
@@ -81,11 +98,19 @@ def analyze(
         try:
             if on_check:
                 on_check(name)
-            findings += _run(name, asked)
+            findings += [_in_computed_rounds(finding, design, rule.rounds) for finding in _run(name, asked)]
+            spent += (time.monotonic() - started) * (name in shared)
         except KeyboardInterrupt as interrupt:
             findings += interrupt.findings if isinstance(interrupt, Interrupted) else []
             return Report(request, findings, rule, not_run + names[place:], interrupted=True)
     return Report(request, findings, rule, not_run)
+
+
+def _in_computed_rounds(finding: Finding, design: Design, rounds: int) -> Finding:
+    """An attack on all marked rounds is one on the whole design, even where that computes more rounds than it marks."""
+    marked = finding.check not in (*EVIDENCE_CHECKS, "linearization", "paired-masks", "own-attacks")
+    whole = marked and finding.reach is not None and 0 < design.rounds <= finding.reach
+    return replace(finding, reach=max(finding.reach or 0, rounds)) if whole else finding
 
 
 def _run(name: str, request: Request) -> list[Finding]:

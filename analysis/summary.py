@@ -1,12 +1,13 @@
-"""One margin summary for a design: the most rounds that any finding reaches under a stated attack model."""
+"""One summary for a design: the most rounds that any finding reaches under a stated attack model, and the verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from analysis.finding import Finding, Request
-from analysis.rules.margin import Margin
+from analysis.finding import MOST_ROUNDS, Finding, Request
+from analysis.rules.margin import Margin, short_key, short_margin
+from analysis.verdict import Answer, Verdict, answers
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Report:
     def counted(self) -> list[Finding]:
         """The findings that are attacks or distinguishers under the model and its limits."""
         request = self.request
+        if request.design.noise_deviation:  # the circuit is the keystream without its noise
+            return []
         return [f for f in self.findings if f.reach is not None and request.allows(f.model) and request.affords(f)]
 
     @cached_property
@@ -50,7 +53,46 @@ class Report:
     @property
     def recommended_rounds(self) -> int | None:
         by_rule = self.rule.recommended_rounds
-        return None if by_rule is None else max(by_rule, (self.rounds_attacked or 0) + 1)
+        needed = [finding.rounds_needed for finding in self.findings if finding.rounds_needed]
+        if by_rule is None or any(finding.flaw and not finding.rounds_needed for finding in self.findings):
+            return None
+        rounds = max(by_rule, (self.rounds_attacked or 0) + 1, *needed)
+        return rounds if rounds <= MOST_ROUNDS else None
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return answers(self.request, self.findings, self.rule)
+
+    @cached_property
+    def failures(self) -> list[str]:
+        """The attacks that count against it, and the tests that it fails."""
+        request, attacked, rounds = self.request, self.rounds_attacked, self.rule.rounds
+        found = [*(self.rule.reasons if self.rule.rule else ()), *(f.flaw for f in self.findings if f.flaw)]
+        if not request.design.keyless and (short := short_key(request)):
+            found.append(short)
+        if attacked is not None and rounds - attacked < max(1, request.least_margin):
+            how = [f"{f.check}: {f.note}" for f in self.counted if f.reach == attacked]
+            what = short_margin(attacked, rounds, request) if rounds else "the whole scheme is attacked"
+            found = [what + "".join(f" ({each})" for each in how[:1]), *(each for each in found if each != what)]
+        return list(dict.fromkeys(found))
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.failures:
+            return "fails"
+        return "unexamined" if any(each.answer == "unexamined" for each in self.answers) else "passes"
+
+    @property
+    def reasons(self) -> list[str]:
+        if self.verdict == "passes":
+            examined = ", ".join(each.attack for each in self.answers if each.answer == "examined")
+            margin = f"{self.rounds_attacked} of its {self.rule.rounds} rounds are attacked"
+            return [f"{margin}, and every class of attack that applies has examined it: {examined}"]
+        gaps: dict[str, list[str]] = {}
+        for each in self.answers:
+            if each.answer == "unexamined":
+                gaps.setdefault(each.basis, []).append(each.attack)
+        return self.failures or [f"not examined for {', '.join(attacks)}: {why}" for why, attacks in gaps.items()]
 
     @property
     def attacked_by(self) -> list[str]:
@@ -94,12 +136,17 @@ class Report:
             result = f"{self.rounds_attacked} of {rounds} rounds attacked ({by}), margin {at_most}{self.margin_rounds}"
         result += "" if self.complete else " (some searches did not finish)"
         advice = f"; {self.recommended_rounds} rounds recommended" if self.recommended_rounds else ""
-        return f"{request.design.name} ({terms}): {result}{advice}. This speaks only of the attacks that were tried."
+        verdict = f"Verdict: {self.verdict}. This speaks only of the attacks that were tried."
+        return f"{request.design.name} ({terms}): {result}{advice}. {verdict}"
 
     def as_dict(self) -> dict[str, Any]:
         request = self.request
         return {
             "design": request.design.name,
+            "verdict": self.verdict,
+            "reasons": self.reasons,
+            "attack_classes": [asdict(each) for each in self.answers],
+            "claim": request.design.about.claim or None,
             "findings": [finding.as_dict() for finding in self.findings],
             "rounds": self.rule.rounds,
             "rounds_attacked": self.rounds_attacked,

@@ -7,20 +7,30 @@ Every monomial is taken to be present, and the cost of writing the equations dow
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from analysis.finding import MOST_ROUNDS, Finding, Request, not_applicable
+from analysis.keystream.rounds import rounds_of
 from analysis.rules import chi as round_rule
 from analysis.rules.kinds import ChiCipher, Kind
 from analysis.structure.counting import log2_monomials
-from analysis.structure.recognition import key_degree, whole_and_longest, with_rounds
+from analysis.structure.recognition import key_degree, key_degrees, whole_and_longest, with_rounds
 from ciphers.design import Design
 
 _PUBLISHED_OMEGA = 2.8
 
 
 def _unsuited(check: str, design: Design) -> list[Finding]:
-    if design.kind == "randomised" or design.key.domain.r > 1:
+    if design.keyless:
+        return [not_applicable(check, "there is no key to recover")]
+    if design.kind == "randomised" or design.noise_deviation or design.key.domain.r > 1:
         return [not_applicable(check, "the output is noisy or rounded, and no polynomial in the key; see arora-ge")]
     return []
+
+
+def _layers(design: Design) -> int:
+    """The rounds that a design like Rasta computes, however they are marked."""
+    return len(rounds_of(design))
 
 
 def monomials(request: Request) -> list[Finding]:
@@ -37,7 +47,7 @@ def monomials(request: Request) -> list[Finding]:
     whole = count(n, degree)
     details: dict[str, object] = dict(whole)
     if cipher and cipher.feeds_forward:
-        peeled = 2 ** (design.rounds - 1) + 1
+        peeled = cipher.shape.equation_degree(_layers(design))
         details["without_last_layer"] = count(n, peeled)
         details["and_after_guessing"] = count(max(1, n - math.ceil(request.level)), peeled)
     note = f"of degree up to {degree} in {n} variables"
@@ -75,8 +85,16 @@ def _with_chi_tricks(cipher: ChiCipher, rounds: int, request: Request) -> Findin
 
 
 def _plain(design: Design, request: Request) -> Finding:
-    n, q, degree = design.key.length, design.key.domain.size, key_degree(design.core)
-    a_block, an_element = math.log2(design.core.nodes[design.core.output].length), math.log2(q)
+    """On the outputs of the least degree, or on all, whichever is cheaper."""
+    degrees = key_degrees(design.core).get(design.core.output, np.zeros(1, int))
+    tried = {int(degrees.max()), int(degrees[degrees > 0].min(initial=degrees.max()))}
+    found = (_on_outputs(design, request, degree, int((degrees <= degree).sum())) for degree in sorted(tried))
+    return min(found, key=lambda finding: (not request.affords(finding), finding.log2_time or 0))
+
+
+def _on_outputs(design: Design, request: Request, degree: int, outputs: int) -> Finding:
+    n, q = design.key.length, design.key.domain.size
+    a_block, an_element = math.log2(outputs), math.log2(q)
     most = min(n - 1, math.ceil(request.level / an_element) - 1)
     guessed = round_rule.fewest_guesses(n, degree, request.log2_blocks + a_block, most, q)
     unknowns = log2_monomials(n - (guessed or 0), degree, q)
@@ -104,19 +122,19 @@ def linearization(request: Request) -> list[Finding]:
         return unsuited
     cipher = Kind(design).chi_cipher
     if cipher and cipher.feeds_forward:
-        whole = min(request.rounds or design.rounds, MOST_ROUNDS)
+        whole = min(request.rounds or _layers(design), MOST_ROUNDS)
         most = 0 if request.rounds else round_rule.rounds_attacked(cipher.shape, cipher.setting(request))
         return [_with_chi_tricks(cipher, rounds, request) for rounds in (whole, *([most] if 0 < most < whole else []))]
     return whole_and_longest(request, lambda shorter: _plain(shorter, request))
 
 
 def polynomial_method(request: Request) -> list[Finding]:
-    if request.design.key.domain.size != 2 or request.design.kind == "randomised":
+    if request.design.key.domain.size != 2 or _unsuited("", request.design):
         return [not_applicable("polynomial-method", "it solves exact systems over GF(2)")]
     design = with_rounds(request.design, request.rounds)
     cipher, n, degree = Kind(design).chi_cipher, design.key.length, key_degree(design.core)
     if cipher and cipher.feeds_forward:
-        n, degree = cipher.shape.key_bits, min(degree, 2 ** (design.rounds - 1) + 1)
+        n, degree = cipher.shape.key_bits, min(degree, cipher.shape.equation_degree(_layers(design)))
     cost = round_rule.polynomial_method(n, degree)
     note = f"bit operations of Dinur's algorithm at degree {degree} in {n} variables; not counted in the margin"
     note += f", but below 2^{request.level:g}" if cost < request.level else ""

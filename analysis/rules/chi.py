@@ -11,6 +11,9 @@ With n key bits, a state of N bits in words of s bits, r rounds and a level of �
    M(2hN, W) <= 2^(hN - λ), except with probability 2^-λ. It asks for W >= 3λ/2.
 5. Monomial test. M(n - λ, 2^r) > 2^λ.
 
+Any other quadratic layer takes the place of χ with the degree of its inverse. If that is low, several layers are undone
+from the keystream, and the equations meet in the middle at a lower d.
+
 Steps 1, 2, 4 and 5 are reconstructed: they are formulas that match the published sizes and costs, not the authors'
 own. Step 4 is proved for uniformly random matrices only, and is a heuristic for any other layer.
 
@@ -28,18 +31,32 @@ from analysis.finding import MOST_ROUNDS
 from analysis.structure.counting import log2_monomials, monomials
 
 LEAST_ROUNDS = 4
+LINEAR_TEST = 1.5  # the least W, as a multiple of the level
+_SMALL_BOX_EQUATIONS = 5  # a bit: an S-box of 3 bits has 14 quadratic equations
 
 
 @dataclass(frozen=True)
 class ChiDimensions:
     key_bits: int
-    word: int  # the length of one χ
+    word: int  # the length of one χ, or of the words that the layers rotate
     words: int = 1
     log2_layers: float = math.inf  # F; infinite for random matrices
+    inverse_degree: int | None = None  # of the non-linear layer; None: that of χ on a word
+    least_inverse_degree: int | None = None  # among the components of the inverse; None: the same
 
     @property
     def state(self) -> int:
         return self.word * self.words
+
+    @property
+    def inverse(self) -> int:
+        return self.inverse_degree or (self.word + 1) // 2
+
+    def equation_degree(self, rounds: int) -> int:
+        """The least degree in the key of equations that meet at one layer, from the key and from the keystream."""
+        least = self.least_inverse_degree or self.inverse
+        sides = ((2 ** (rounds - 1 - undone), self.inverse**undone) for undone in range(rounds))
+        return max(2, min(min(x + y, max(2 * x, y), max(x, least * y)) for x, y in sides))
 
 
 @dataclass(frozen=True)
@@ -83,7 +100,7 @@ def _encryption_cost(shape: ChiDimensions, rounds: int, setting: Attacker) -> fl
 
 
 def _log2_equations_a_bit(shape: ChiDimensions, degree: int) -> float:
-    return math.log2(min(degree, (shape.word + 1) // 2))
+    return math.log2(min(degree, max(_SMALL_BOX_EQUATIONS, shape.inverse)))
 
 
 def fewest_guesses(variables: int, degree: int, log2_equations: float, most: int, q: int = 2) -> int | None:
@@ -94,7 +111,7 @@ def fewest_guesses(variables: int, degree: int, log2_equations: float, most: int
 
 
 def last_layer(shape: ChiDimensions, rounds: int, setting: Attacker) -> Attack | None:
-    degree = 2 ** (rounds - 1) + 1
+    degree = shape.equation_degree(rounds)
     yield_ = _log2_equations_a_bit(shape, degree)
     guessed = fewest_guesses(shape.key_bits, degree, yield_ + setting.data, math.ceil(setting.level) - 1)
     if guessed is None:
@@ -107,7 +124,7 @@ def last_layer(shape: ChiDimensions, rounds: int, setting: Attacker) -> Attack |
 def first_and_last_layer(shape: ChiDimensions, rounds: int, setting: Attacker) -> Attack | None:
     if math.isinf(shape.log2_layers) or rounds < 2:
         return None
-    degree = 2 ** (rounds - 2) + 1
+    degree = shape.equation_degree(rounds - 1)
     yield_ = _log2_equations_a_bit(shape, degree)
     if log2_monomials(shape.key_bits, degree) > yield_ + setting.data:
         return None
@@ -140,8 +157,21 @@ def linear_weight(state: int, rounds: int, level: float) -> int:
 
 
 def monomials_after_guessing(shape: ChiDimensions, rounds: int, setting: Attacker) -> float:
-    """log2 M(n - λ, 2^r)."""
-    return log2_monomials(max(0, shape.key_bits - math.ceil(setting.level)), 2**rounds)
+    """log2 M(n - λ, 2^r), or at twice the degree of step 1 if that is less."""
+    degree = min(2**rounds, 2 * shape.equation_degree(rounds))
+    return log2_monomials(max(0, shape.key_bits - math.ceil(setting.level)), degree)
+
+
+def light_masks(weight: int, rounds: int, level: float) -> str:
+    return (
+        f"linear test: a usual layer has masks of weight {weight} or less, so W is at most {rounds // 2 * weight}, "
+        f"not {LINEAR_TEST * level:.0f}"
+    )
+
+
+def rounds_for_mask_weight(weight: int, level: float) -> int:
+    """The fewest rounds with which layers that have masks of this weight can pass the linear test."""
+    return 2 * math.ceil(LINEAR_TEST * level / weight)
 
 
 @lru_cache(maxsize=65536)
@@ -152,7 +182,7 @@ def rounds_attacked(shape: ChiDimensions, setting: Attacker) -> int:
         found = attacks(shape, rounds, setting)
         if found and found[0].log2_time < setting.level:
             most = rounds
-        elif rounds > most + 2:  # step 2 has at r + 1 rounds the degree that step 1 has at r
+        elif rounds > most + 3:  # step 2 lags step 1 by a round, and the degree may rise only every other round
             break
     return most
 
@@ -162,8 +192,8 @@ def failed_tests(shape: ChiDimensions, rounds: int, setting: Attacker) -> list[s
     level, reasons = setting.level, []
     if rounds < LEAST_ROUNDS:
         reasons.append(f"Rasta's designers advise at least {LEAST_ROUNDS} rounds")
-    if (weight := linear_weight(shape.state, rounds, level)) < 1.5 * level:
-        reasons.append(f"linear test (reconstructed): mask weight {weight} is below {1.5 * level:.0f}")
+    if (weight := linear_weight(shape.state, rounds, level)) < LINEAR_TEST * level:
+        reasons.append(f"linear test (reconstructed): mask weight {weight} is below {LINEAR_TEST * level:.0f}")
     if (count := monomials_after_guessing(shape, rounds, setting)) <= level:
         reasons.append(f"monomial test (reconstructed): 2^{count:.1f} monomials after guessing, not over 2^{level:.1f}")
     return reasons

@@ -1,34 +1,36 @@
 """Which round rule suits a circuit. Nothing here reads a name."""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
-from analysis.finding import Request
+from analysis.finding import MOST_ROUNDS, Request, Unsupported
+from analysis.keystream.dense import is_dense
+from analysis.keystream.key_paths import hidden_bits, loaded_rank
+from analysis.keystream.nonlinear import Inverse
+from analysis.keystream.rounds import Rounds, rounds_of
+from analysis.rotations.light_masks import usual_weight
+from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.rules.chi import Attacker, ChiDimensions
-from analysis.structure.invertibility import kernel
 from analysis.structure.mixers import MixerLayer, mixer_layer
 from analysis.structure.recognition import Structure
 from analysis.structure.sboxes import boxes, chi_length, output_degrees, sboxes
-from analysis.structure.stages import Part, distinct
-from ciphers.design import Block
-from ciphers.model.circuit import Op, Source
-from ciphers.model.clear import apply, evaluate_nodes
-from ciphers.model.domain import Values
+from analysis.structure.stages import distinct
+from ciphers.model.circuit import Op
 
 _LOW_DEGREE = 8
 
 
 @dataclass(frozen=True)
 class ChiCipher:
-    """A keystream generator whose rounds are a drawn affine layer and χ, with one more affine layer at the end."""
+    """A keystream generator of quadratic layers, such as χ, between affine ones."""
 
     shape: ChiDimensions
     mixers: MixerLayer | None  # if every affine layer is of that form, and from one family
     dense: bool  # if every affine layer has a drawn matrix
     feeds_forward: bool
+    mask_weight: int | None = None  # that most of its layers have, if they are networks of rotations
 
     def setting(self, request: Request) -> Attacker:
         bits = round(request.log2_blocks + math.log2(self.shape.state), 9)
@@ -36,47 +38,81 @@ class ChiCipher:
         return Attacker(request.security_bits, request.keys, request.omega, log2_bits=bits, chosen_nonces=chosen)
 
 
+@dataclass(frozen=True)
+class PrimeCipher:
+    """A keystream generator over GF(p), like Pasta, Masta and HERA."""
+
+    key_elements: int
+    degrees: tuple[int, ...]  # of each round
+    inverses: tuple[Inverse, ...] = ()  # of each round, if the whole last state is affine in the key
+    bare_end: bool = False  # nothing mixes the last S-boxes' outputs, so a guess of one key element undoes one
+
+    def equation_degree(self, rounds: int) -> int:
+        """Fewer or more rounds are had by dropping or repeating the first."""
+        degrees = (self.degrees[:1] * MOST_ROUNDS + self.degrees)[-rounds:]
+        inverses = (self.inverses[:1] * MOST_ROUNDS + self.inverses)[-rounds:]
+        found, backward = [math.prod(degrees[:-1] if self.bare_end else degrees)], 1
+        for at, inverse in reversed(list(enumerate(inverses))):
+            if not (inverse.degree and inverse.least_degree):
+                break
+            forward = math.prod(degrees[:at])
+            found += [max(forward, backward * inverse.least_degree), max(forward * degrees[at], backward)]
+            backward *= inverse.degree
+        return min(found)
+
+
 class Kind(Structure):
+    """Keystream generators are told by what they compute. Marks only add to what is found."""
+
+    @cached_property
+    def rounds(self) -> Rounds | None:
+        """None unless it has that form, with layers of low degree."""
+        try:
+            rounds = rounds_of(self.design)
+            return rounds if min(layer.degree for layer in rounds.layers) > 1 else None
+        except Unsupported:
+            return None
+
     @cached_property
     def chi_cipher(self) -> ChiCipher | None:
-        rounds, stages = self.circuit.rounds, self.stages
-        if self.design.kind != "stream" or not (len(self.sbox_layers) == rounds == len(stages) - 1 and self.is_spn):
+        rounds = self.rounds
+        if rounds is None or rounds.field.size != 2 or any(layer.degree != 2 for layer in rounds.layers):
             return None
-        (word, *others), state = {chi_length(layer) for layer in self.sbox_layers}, self.sbox_layers[0].width
-        drawn = [{node.op for node in stage.drawn_operations} for stage in stages]
-        in_order = all(a.nodes.start < b.nodes.start for a, b in zip(stages, self.sbox_layers, strict=False))
-        truncated = self.circuit.nodes[self.circuit.output].length != state
-        if others or word is None or not all(drawn) or not in_order or truncated:
+        inverses = [layer.inverse for layer in rounds.layers]
+        if any(each.exists is not False and not each.degree for each in inverses):
             return None
-        log2_layers = sum(map(math.log2, stages[0].choices.values())) if drawn[0] == {Op.ROTATE} else math.inf
-        mixers, *different = {mixer_layer(stage) for stage in stages}
-        shape = ChiDimensions(self._key_rank(stages[0]), word, state // word, log2_layers)
-        dense = all(ops == {Op.MATRIX} for ops in drawn)
-        return ChiCipher(shape, None if different else mixers, dense, self._feeds_forward())
+        word, weight = rounds.state, None
+        with suppress(Unsupported):
+            networks = {layer.network for layer in rotation_layers(rounds)}
+            word, weight = min(each.word for each in networks), min(map(usual_weight, networks))
+        shape = ChiDimensions(
+            *(loaded_rank(rounds), word, rounds.state // word, log2_choices(rounds, 0)),
+            min(each.degree or rounds.state for each in inverses),
+            min(each.least_degree or rounds.state for each in inverses),
+        )
+        return ChiCipher(shape, self._mixers if weight else None, is_dense(rounds), hidden_bits(rounds) > 0, weight)
 
-    def _key_rank(self, first: Part) -> int:
-        """How many independent key bits enter the first layer."""
-        graph, length = self.circuit.nodes, self.design.key.length
-        loading = self.circuit.needed_for(first.inputs)
-        moves = (Op.KEY, Op.ROTATE, Op.GATHER, Op.CONCAT)
-        if all(graph[i].op in moves and graph[i].source == Source.KEY for i in loading):
-            places: dict[int, Values] = {}
-            for i in loading:
-                operands = [places[j] for j in graph[i].operands]
-                places[i] = apply(graph[i], operands, {}) if operands else np.arange(length)[None]
-            return int(np.count_nonzero(np.bincount(np.hstack([places[i] for i in first.inputs])[0])))
-        keys = np.eye(length + 1, length, -1, dtype=np.uint8)
-        values = evaluate_nodes(self.circuit, first.inputs, keys, None, self.design.draw([Block(0, 0)]))
-        loaded = np.hstack([values[i] for i in first.inputs])
-        return length - len(kernel((loaded[1:] ^ loaded[0]).T, 2))
+    @property
+    def _mixers(self) -> MixerLayer | None:
+        layer, *others = {mixer_layer(stage) for stage in self.stages} or {None}
+        if layer is None or others or {chi_length(each) for each in self.sbox_layers} != {layer.word}:
+            return None
+        return replace(layer, apart=tuple(sorted({rule.period for rule in self.design.apart})))
 
-    def _feeds_forward(self) -> bool:
-        """Whether the key reaches the output past the last S-box layer."""
-        last, needed = self.sbox_layers[-1], {self.circuit.output}
-        for i in range(self.circuit.output, last.nodes.stop - 1, -1):
-            if i in needed:
-                needed.update(self.circuit.nodes[i].operands)
-        return any(self.circuit.nodes[i].source & Source.KEY for i in needed if i <= self.stages[0].nodes.start)
+    @cached_property
+    def prime_cipher(self) -> PrimeCipher | None:
+        design, rounds = self.design, self.rounds
+        if design.kind != "stream" or design.domain.p == 2 or not design.drawn or design.noise_deviation:
+            return None
+        if rounds:
+            whole = len(rounds.affine[-1].targets) >= rounds.state
+            degrees, inverses = zip(*((layer.degree, layer.inverse) for layer in rounds.layers), strict=True)
+            return PrimeCipher(loaded_rank(rounds), degrees, inverses * whole, not rounds.gates(len(rounds)))
+        if not self.is_spn or len(self.sbox_layers) != design.rounds or len(self.stages) < design.rounds:
+            return None
+        marked = {layer: int(output_degrees(layer).max()) for layer in distinct(self.sbox_layers)}
+        degrees = tuple(marked[layer] for layer in self.sbox_layers)
+        return PrimeCipher(design.key.length, degrees) if min(degrees) > 1 else None
 
     @cached_property
     def partial_sboxes(self) -> int | None:
@@ -92,17 +128,6 @@ class Kind(Structure):
         if not dense or [len(box.inputs) for box in found] != [3] or output_degrees(layer).max() != 2:
             return None
         return sum(found.values())
-
-    @cached_property
-    def round_degrees(self) -> list[int] | None:
-        """The degree of each round, for a keystream generator like Pasta, Masta and HERA."""
-        design = self.design
-        if design.kind != "stream" or design.domain.p == 2 or not design.sampler or not self.is_spn:
-            return None
-        if len(self.sbox_layers) != design.rounds or len(self.stages) < design.rounds:
-            return None
-        degrees = {layer: int(output_degrees(layer).max()) for layer in distinct(self.sbox_layers)}
-        return [degrees[layer] for layer in self.sbox_layers] if min(degrees.values()) > 1 else None
 
     @cached_property
     def inverts_twice_a_round(self) -> bool:

@@ -8,19 +8,20 @@ from itertools import takewhile
 from typing import Any
 
 from analysis.degree.word_degree import longest_zero_sum
+from analysis.finding import LEAST_LOG2_LAYERS as LEAST_LOG2_LAYERS
+from analysis.finding import LEAST_MARGIN as LEAST_MARGIN
 from analysis.finding import MOST_ROUNDS, Request, chosen_text_model
+from analysis.keystream.key_paths import has_round_keys, hidden_bits
+from analysis.rotations.network import divisors
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc, periodic
-from analysis.rules.chi import Attacker, ChiDimensions
+from analysis.rules.chi import Attacker
 from analysis.rules.kinds import ChiCipher, Kind
 from analysis.structure.counting import log2_monomials
 from analysis.structure.invertibility import verdicts
-from analysis.structure.mixers import MixerLayer
+from analysis.structure.recognition import NoSuchRoundsError, with_rounds
 from ciphers.design import Design
-from fhe_common.errors import InputError
 
-LEAST_MARGIN = 1
-LEAST_LOG2_LAYERS = 62
 ROUNDS_OVER_ZERO_SUM = 4  # two that published key recoveries add, and two to spare
 
 
@@ -57,54 +58,63 @@ def quick_margin(
     least_log2_layers: float = LEAST_LOG2_LAYERS,
 ) -> Margin:
     """The margin of a design, of which `keys` copies with independent keys run under the same public values."""
-    return rule_margin(Request(design, security=security, keys=keys), least_margin, least_log2_layers)
+    return rule_margin(
+        Request(design, security=security, keys=keys, least_margin=least_margin, least_log2_layers=least_log2_layers)
+    )
 
 
-def rule_margin(
-    request: Request, least_margin: int = LEAST_MARGIN, least_log2_layers: float = LEAST_LOG2_LAYERS
-) -> Margin:
+def rule_margin(request: Request) -> Margin:
     design, structure = request.design, Kind(request.design)
     margin = next(filter(None, (rule(structure, request) for rule in _RULES)), None)
     if margin is None:
         return Margin(None, design.rounds, reasons=("no round rule applies to a cipher of this structure",))
     flaws = []  # that no number of rounds mends
-    key_bits = design.key.length * math.log2(design.key.domain.size)
-    if key_bits < request.level:
-        flaws.append(f"a search of the {key_bits:.0f}-bit key takes less than 2^{request.level:.1f}")
-    if design.kind == "block" or structure.chi_cipher:
+    if short := short_key(request):
+        flaws.append(short)
+    if structure.rounds:
+        singular = {each.inverse.form for each in structure.rounds.layers if each.inverse.exists is False}
+        flaws += [f"a non-linear layer is not invertible: it has {form}" for form in sorted(singular)]
+        if (hidden := hidden_bits(structure.rounds)) < request.level and not has_round_keys(structure.rounds):
+            how = f"only {hidden:.0f} bits hide the last state" if hidden else "the key is not added at the end"
+            flaws.append(f"{how}, so the rounds can be undone from the keystream")
+            margin = replace(margin, rounds_attacked=MOST_ROUNDS)
+    elif design.kind == "block":
         nonlinear_only = structure.partial_sboxes is not None  # the formula takes its matrices to be invertible
-        for part, verdict in verdicts(
-            design, structure.sbox_layers + ([] if nonlinear_only else structure.stages)
-        ).items():
+        parts = structure.sbox_layers + ([] if nonlinear_only else structure.stages)
+        for part, verdict in verdicts(design, parts).items():
             if verdict.invertible is None:
-                margin = replace(
-                    margin, notes=(*margin.notes, f"The layer {part.name!r} was not shown to be invertible")
-                )
+                note = f"The layer {part.name!r} was not shown to be invertible"
+                margin = replace(margin, notes=(*margin.notes, note))
             elif not verdict.invertible:
                 flaws.append(f"the layer {part.name!r} is not invertible: {verdict.how}")
-                if design.kind == "block":
-                    margin = replace(margin, rounds_attacked=design.rounds)
+                margin = replace(margin, rounds_attacked=design.rounds)
     if flaws:
         margin = replace(margin, recommended_rounds=None)
-    if margin.log2_layers is not None and margin.log2_layers < least_log2_layers:
-        flaws.append(f"it has 2^{margin.log2_layers:.1f} linear layers, fewer than 2^{least_log2_layers:g}")
-    if (margin.margin_rounds or 0) < least_margin:
-        attacked = min(margin.rounds_attacked or 0, margin.rounds)
-        flaws.append(f"{attacked} of its {margin.rounds} rounds are attacked, and the margin must be {least_margin}")
+    if margin.log2_layers is not None and margin.log2_layers < request.least_log2_layers:
+        flaws.append(f"it has 2^{margin.log2_layers:.1f} linear layers, fewer than 2^{request.least_log2_layers:g}")
+    if (margin.margin_rounds or 0) < request.least_margin:
+        flaws.append(short_margin(margin.rounds_attacked or 0, margin.rounds, request))
     return replace(margin, reasons=(*dict.fromkeys(flaws), *margin.reasons))
 
 
-def _layer_failures(shape: ChiDimensions, layer: MixerLayer | None, rounds: int, setting: Attacker) -> list[str]:
+def short_key(request: Request) -> str | None:
+    bits = request.design.key.length * math.log2(request.design.key.domain.size)
+    return f"a search of the {bits:.0f}-bit key takes less than 2^{request.level:.1f}" if bits < request.level else None
+
+
+def short_margin(attacked: int, rounds: int, request: Request) -> str:
+    return f"{min(attacked, rounds)} of its {rounds} rounds are attacked, and the margin must be {request.least_margin}"
+
+
+def _layer_failures(cipher: ChiCipher, rounds: int, setting: Attacker) -> list[str]:
     """Where layers made of rotations fall short of the random matrices that the rule assumes."""
-    reasons, level = [], setting.level
+    reasons, shape, level = [], cipher.shape, setting.level
     if rounds <= round_rule.rounds_attacked(replace(shape, log2_layers=0), setting):
         reasons.append("it falls to linearization if the first layer can be made to repeat, and a part of it may do")
-    if layer and (weight := rounds // 2 * layer.known_branch) < 1.5 * level:
-        reasons.append(
-            f"linear test: with {len(layer.thetas)} mixers on {layer.words} words of {layer.word} bits, each layer "
-            f"has masks of weight {layer.known_branch} or less, so W is at most {weight}, not {1.5 * level:.0f}"
-        )
-    for period in periodic.periods(shape.word)[:-1]:
+    weight = cipher.mask_weight or (cipher.mixers.known_branch if cipher.mixers else None)
+    if weight and rounds < round_rule.rounds_for_mask_weight(weight, level):
+        reasons.append(round_rule.light_masks(weight, rounds, level))
+    for period in divisors(shape.word)[1:-1] if weight else ():
         light = periodic.is_light(shape.word, period, rounds, level)
         if light and (chance := periodic.quotient_test(shape.word, shape.words, period, rounds, level)) > -level:
             reasons.append(
@@ -121,7 +131,7 @@ def chi_margin(cipher: ChiCipher, rounds: int, setting: Attacker) -> Margin:
 
     def failures(r: int) -> list[str]:
         return round_rule.failed_tests(shape, r, setting) + (
-            _layer_failures(shape, layer, r, setting) if counted else []
+            _layer_failures(cipher, r, setting) if counted or cipher.mask_weight else []
         )
 
     reasons = failures(rounds)
@@ -130,14 +140,9 @@ def chi_margin(cipher: ChiCipher, rounds: int, setting: Attacker) -> Margin:
             f"masks of period {trail.period} with {trail.bits} bits in paired columns pass the mixers unchanged: a "
             f"trail on all rounds takes 2^{trail.log2_samples} samples and a search of 2^{trail.log2_time:.1f} nonces"
         )
-    if not cipher.feeds_forward:
-        reasons.append("the key is not added at the end, so the rounds can be undone from the keystream")
-        attacked = MOST_ROUNDS
     notes = ["The attack costs and the linear and monomial tests are reconstructed from published figures"]
     if not cipher.dense:
         notes.append("The linear test is proved for random matrices only; for these layers it is a heuristic")
-    if not cipher.dense and not layer:
-        notes.append("The layers are neither random matrices nor mixers, and their structure is not examined")
     if setting.keys > 1:
         notes.append(f"For {setting.keys} keys, every threshold on time is raised to 2^{setting.level:.1f}")
     hopeless = shape.key_bits <= 2 * setting.level  # the monomial test fails at every degree
@@ -148,7 +153,7 @@ def chi_margin(cipher: ChiCipher, rounds: int, setting: Attacker) -> Margin:
 
 def _chi_rule(structure: Kind, request: Request) -> Margin | None:
     cipher = structure.chi_cipher
-    return chi_margin(cipher, structure.circuit.rounds, cipher.setting(request)) if cipher else None
+    return chi_margin(cipher, len(structure.rounds), cipher.setting(request)) if cipher and structure.rounds else None
 
 
 def _needs(rule: str, rounds: int, attacked: int, recommended: int | None, *notes: str) -> Margin:
@@ -176,17 +181,21 @@ def _partial_layer_rule(structure: Kind, request: Request) -> Margin | None:
 
 
 def _prime_stream_rule(structure: Kind, request: Request) -> Margin | None:
-    """Fewer or more rounds are had by dropping or repeating the first."""
-    if (degrees := structure.round_degrees) is None:
+    if (cipher := structure.prime_cipher) is None:
         return None
-    key, padded = request.design.key, degrees[:1] * MOST_ROUNDS + degrees
 
     def falls(rounds: int) -> bool:
-        return request.omega * log2_monomials(key.length, math.prod(padded[-rounds:]), key.domain.size) < request.level
+        return (
+            request.omega
+            * log2_monomials(cipher.key_elements, cipher.equation_degree(rounds), request.design.key.domain.size)
+            < request.level
+        )
 
     attacked = len(list(takewhile(falls, range(1, MOST_ROUNDS + 1))))
     note = "Reconstructed from the published rounds of Pasta, Masta and HERA; it ignores the data limit"
-    return _needs("linearization", len(degrees), attacked, attacked + 1 if attacked < MOST_ROUNDS else None, note)
+    return _needs(
+        "linearization", len(cipher.degrees), attacked, attacked + 1 if attacked < MOST_ROUNDS else None, note
+    )
 
 
 def _inversion_rule(structure: Kind, request: Request) -> Margin | None:
@@ -209,8 +218,8 @@ def _zero_sum_rule(structure: Kind, request: Request) -> Margin | None:
         if max(reach.values()) < longer.rounds or longer.rounds >= MOST_ROUNDS:
             break
         try:
-            longer = design.variant(rounds=min(MOST_ROUNDS, 2 * longer.rounds + 4))
-        except InputError:
+            longer = with_rounds(design, min(MOST_ROUNDS, 2 * longer.rounds + 4))
+        except NoSuchRoundsError:
             break
     attacked = max(
         (found.rounds for found in sums.values() if found and request.allows(chosen_text_model(found.direction))),

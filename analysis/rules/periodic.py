@@ -20,18 +20,12 @@ from functools import lru_cache
 import numpy as np
 
 from analysis.finding import MOST_ROUNDS
+from analysis.rotations.network import divisors
 from analysis.rules.chi import Attacker
 from analysis.structure.counting import log2_binomial, log2_monomials
 from analysis.structure.mixers import MixerLayer
 
 _EXACT_WEIGHT = 128
-
-
-@lru_cache(maxsize=4096)
-def periods(word: int) -> tuple[int, ...]:
-    """The divisors of the word length, except 1."""
-    small = [p for p in range(1, math.isqrt(word) + 1) if word % p == 0]
-    return tuple(sorted({*small, *(word // p for p in small)} - {1}))
 
 
 @lru_cache(maxsize=65536)
@@ -71,6 +65,8 @@ class PairedTrail:
 @lru_cache(maxsize=4096)
 def pair_chances(layer: MixerLayer, period: int) -> dict[tuple[int, int], float]:
     """For each two words that can, the chance that a layer always rotates them alike, modulo the period."""
+    if any(period % each == 0 for each in layer.apart):
+        return {}
     chance = np.ones((layer.words, layer.words))
     for step in layer.shifts:
         spread = np.array([np.bincount(np.array(k) % period, minlength=period) / len(k) for k in step])
@@ -97,7 +93,7 @@ def paired_trail(layer: MixerLayer, rounds: int, setting: Attacker) -> PairedTra
     """The cheapest trail for which all keys together give enough samples, at one for each keystream bit."""
     samples = setting.data + math.log2(setting.keys)
     trails = []
-    for period in periods(layer.word):
+    for period in divisors(layer.word)[1:]:
         each = 2 * rounds * (layer.word // period)
         for bits in range(2, int(samples // each) + 1, 2) if period > 2 else ():
             rarity = max(0.0, -_log2_expected(layer, period, bits, rounds - 1))

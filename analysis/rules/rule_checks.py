@@ -3,6 +3,7 @@
 import math
 
 from analysis.finding import Finding, Request, not_applicable
+from analysis.rotations.network import divisors
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc, periodic
 from analysis.rules.kinds import Kind
@@ -26,7 +27,7 @@ def rule(request: Request) -> list[Finding]:
         }
     elif numbers := partial_layer_numbers(structure, request):
         details["bounds"] = dict(lowmc.bounds(*numbers))
-    verdict = "passes" if margin.passes else f"fails: {margin.reasons[0]}"
+    verdict = "meets it" if margin.passes else f"fails it: {margin.reasons[0]}"
     layers = "" if margin.log2_layers is None else f", with 2^{margin.log2_layers:.2f} layers"
     note = f"rounds by the rule '{margin.rule}'{layers}; the design {verdict}. {'. '.join(margin.notes)}"
     return [Finding("round-rule", margin.rounds, None, margin.recommended_rounds, "estimate", note, details=details)]
@@ -35,12 +36,12 @@ def rule(request: Request) -> list[Finding]:
 def periodic_subspaces(request: Request) -> list[Finding]:
     design = with_rounds(request.design, request.rounds)
     cipher, rounds = Kind(design).chi_cipher, design.rounds
-    if cipher is None or math.isinf(cipher.shape.log2_layers):
+    if cipher is None or cipher.mask_weight is None:
         return [not_applicable("periodic-subspaces", "it needs χ between layers that are drawn by rotation amounts")]
     shape, setting = cipher.shape, cipher.setting(request)
     chances = {
         period: periodic.quotient_test(shape.word, shape.words, period, rounds, setting.level)
-        for period in periodic.periods(shape.word)[:-1]
+        for period in divisors(shape.word)[1:-1]
     }
     short = {p: chance for p, chance in chances.items() if chance > -setting.level}
     failed = [p for p in short if periodic.is_light(shape.word, p, rounds, setting.level)]

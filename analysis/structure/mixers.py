@@ -26,6 +26,7 @@ class MixerLayer:
     word: int
     thetas: tuple[Options, ...]  # for each mixer
     shifts: tuple[tuple[Options, ...], ...]  # for each word: before each mixer, and after the last
+    apart: tuple[int, ...] = ()  # periods modulo which the sampler never rotates two words alike in all steps
 
     @property
     def words(self) -> int:

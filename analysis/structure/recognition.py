@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from analysis.finding import MOST_ROUNDS, Finding, Request
-from analysis.structure.propagation import Measure, Rules, propagate
+from analysis.structure.propagation import Measure, Rules, ones, propagate
 from analysis.structure.stages import layers, linear_stages, state_source
 from ciphers.design import Design
 from ciphers.model.circuit import Circuit, Op
@@ -41,7 +41,7 @@ def key_degrees(circuit: Circuit) -> dict[int, Measure]:
     assert key is not None
     node = circuit.nodes[key]
     cap = node.length * (node.domain.size - 1)
-    return propagate(circuit, {key: np.ones(node.length, np.int64 if cap < 2**31 else object)}, Rules(cap))
+    return propagate(circuit, {key: ones(node.length, cap)}, Rules(cap))
 
 
 def key_degree(circuit: Circuit) -> int:
@@ -59,9 +59,11 @@ def with_rounds(design: Design, rounds: int | None) -> Design:
     if "rounds" not in design.parameters:
         raise NoSuchRoundsError("this check needs a design with a parameter `rounds` to change their number")
     try:
-        return design.variant(rounds=rounds)
+        variant = design.variant(rounds=rounds)
+        _ = variant.core, variant.server_circuit  # tracing is lazy, and is where a table of constants runs out
     except InputError as error:
         raise NoSuchRoundsError(str(error)) from error
+    return variant
 
 
 def shortened(design: Design) -> Iterator[Design]:

@@ -27,15 +27,16 @@ def _print_trail(finding: dict[str, Any]) -> None:
 @report_option
 @format_option
 def command(design: str, report_folder: Path | None, output_format: str, **options: Any) -> int:
-    """Compute a design's security margins.
+    """Compute a design's security margins, and its verdict: passes, fails or unexamined.
 
-    A margin speaks of the attacks that were tried; it never says that a design is secure.
+    A verdict speaks of the attacks that were tried; it never says that a design is secure.
 
     \b
     Checks: round-rule, invertibility, degree, monomials, linearization, polynomial-method, groebner, arora-ge,
-    lattice, periodic-subspaces, paired-masks, zero-sum, diffusion, branch-number, differential-uniformity,
-    linearity, active-sboxes, differential, linear, impossible-differential, zero-correlation, integral, cube,
-    division-degree; and with Sage: anf, groebner-basis, sbox-tables.
+    lattice, periodic-subspaces, paired-masks, interpolation, own-attacks, dependence, leaks, drawn-layers,
+    mask-weight, linear-hull, measured-bias, zero-sum, key-recovery, diffusion, branch-number,
+    differential-uniformity, linearity, active-sboxes, differential, linear, impossible-differential,
+    zero-correlation, integral, cube, division-degree; and with Sage: anf, groebner-basis, sbox-tables.
 
     \b
     Examples:
@@ -62,6 +63,10 @@ def command(design: str, report_folder: Path | None, output_format: str, **optio
         if skipped:
             click.echo(f"\nNot applicable (--check NAME says why): {', '.join(row['check'] for row in skipped)}")
         click.echo(f"\n{report.summary}")
+        for reason in report.reasons:
+            click.echo(f"- {reason}")
+        if report.verdict == "unexamined" and (claim := report.request.design.about.claim):
+            click.echo(f"Its designers' claim, which is theirs and not ours: {claim}")
     else:
         flat = [{key: value for key, value in row.items() if key != "details"} for row in rows]
         print_rows(flat, output_format, document=report.as_dict())

@@ -12,7 +12,7 @@ from ciphers.registry import library_names, load_design
 
 USER_FILE = """
 from ciphers.design import Design
-from ciphers.domain import prime_field
+from ciphers.model.domain import prime_field
 
 def encrypt(c):
     key, x = c.key(1), c.data(1)

@@ -60,7 +60,7 @@ def test_without_a_rule_nothing_passes(name):
         ("fasta:s=1285,b=9,rounds=4", 1, "first layer can be made to repeat"),
         ("fasta:s=75,b=9,rounds=6,extra_mixers=1", 1, "75-bit key"),
         ("fasta:s=75,b=5,key_words=5,rounds=6,extra_mixers=1", 1, "2^59.8 linear layers"),
-        ("fasta:s=75,b=9,key_words=9,rounds=6", 1, "with 3 mixers"),
+        ("fasta:s=75,b=9,key_words=9,rounds=6", 1, "masks of weight 44"),
         ("fasta:s=23,b=20,key_words=20,rounds=6,extra_mixers=6", 1, "masks of weight 46"),
         ("fasta:s=75,b=9,key_words=9,rounds=5,extra_mixers=1", 24, "period 25 with 2 bits"),
         ("fasta:s=75,b=25,key_words=9,rounds=7,extra_mixers=2", 24, "period 75 with 2 bits"),

@@ -69,9 +69,16 @@ def test_more_layers_put_the_repeat_out_of_reach():
     assert round_rule.rounds_attacked(ChiDimensions(1285, 1285, 5, 100), Attacker(128)) == 3
 
 
-def test_short_words_give_fewer_equations():
-    long, short = (round_rule.last_layer(ChiDimensions(329, s, 1645 // s), 4, Attacker(128)) for s in (329, 7))
-    assert short.log2_blocks - long.log2_blocks == pytest.approx(math.log2(9 / 4))
+def test_equations_for_each_keystream_bit():
+    long, short = (round_rule.last_layer(ChiDimensions(99, s, 1645 // s), 5, Attacker(256)) for s in (329, 35))
+    assert (long.degree, short.degree, long.log2_blocks) == (17, 17, short.log2_blocks)
+    shorter = round_rule.last_layer(ChiDimensions(99, 7, 235), 3, Attacker(256))
+    assert shorter.log2_unknowns - shorter.log2_blocks == pytest.approx(math.log2(4 * 1645))
+
+
+def test_a_low_inverse_degree_meets_in_the_middle():
+    degrees = {s: [ChiDimensions(351, s, 3).equation_degree(r) for r in (2, 4, 6)] for s in (351, 5, 3)}
+    assert degrees == {351: [3, 9, 33], 5: [3, 7, 16], 3: [2, 4, 8]}
 
 
 def test_more_keys_need_more_rounds():

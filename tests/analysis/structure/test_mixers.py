@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from analysis.layers.diffusion import balanced_diffusion
+from analysis.rotations.network import divisors
 from analysis.rules import periodic
 from analysis.rules.chi import Attacker
 from analysis.structure.invertibility import kernel, linear_map
@@ -62,12 +63,12 @@ def test_fastas_quotient_test():
     assert chances == pytest.approx([-49.5, -49.5, -math.inf], abs=0.05)
     for s, period in (329, 47), (771, 3), (771, 257), (1285, 5), (1285, 257):
         assert periodic.quotient_test(s, 5, period, 4, 128) < -128
-    assert periodic.periods(329) == (7, 47, 329)
+    assert tuple(divisors(329)[1:]) == (7, 47, 329)
 
 
 def test_pair_chances_match_enumeration():
     *_, layer = first_layer("fasta:s=45,b=4,rounds=1")
-    for period in periodic.periods(45):
+    for period in tuple(divisors(45)[1:]):
         for j, k in itertools.combinations(range(4), 2):
             agree = [np.mean([(x - y) % period == 0 for x in step[j] for y in step[k]]) for step in layer.shifts]
             assert periodic.pair_chances(layer, period).get((j, k), 0) == pytest.approx(math.prod(agree))

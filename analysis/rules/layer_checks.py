@@ -1,0 +1,202 @@
+"""The checks on drawn layers, of either kind that can be examined: dense matrices, and networks of rotations."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, wraps
+from statistics import median_low
+
+import numpy as np
+
+from analysis.finding import Check, Finding, Request, Unsupported, not_applicable
+from analysis.keystream import dense
+from analysis.keystream.rounds import Rounds, rounds_of
+from analysis.rotations import bias
+from analysis.rotations.crossing import MOST_BITS
+from analysis.rotations.determinant import rank_of_draws
+from analysis.rotations.hull import Hull, Limits, find_hulls
+from analysis.rotations.light_masks import lightest
+from analysis.rotations.network import Network, rotation_layers
+from analysis.rotations.sampler_tests import check_draws, real_draws
+from analysis.rules.chi import light_masks, rounds_for_mask_weight
+
+_SAMPLED_LAYERS = 15
+_RARITY_ERROR = 0.5  # bits for each layer by which the estimate of a rarity is taken to be too high
+
+
+def _on_rounds(name: str) -> Callable[[Callable[[Rounds, Request], list[Finding]]], Check]:
+    def decorate(examine: Callable[[Rounds, Request], list[Finding]]) -> Check:
+        @wraps(examine)
+        def check(request: Request) -> list[Finding]:
+            try:
+                return examine(rounds_of(request.design), request)
+            except Unsupported as reason:
+                return [not_applicable(name, str(reason))]
+
+        return check
+
+    return decorate
+
+
+@_on_rounds("drawn-layers")
+def drawn_layers(rounds: Rounds, request: Request) -> list[Finding]:
+    """Whether every draw is invertible, and the sampler draws as the other checks assume."""
+    if dense.is_dense(rounds):
+        sample = dense.sample(rounds)
+        how = "drawn uniformly" if sample.uniform else "which pass our tests of randomness on 3 blocks"
+        note, flaw, gap = f"dense matrices, {how}", sample.singular, sample.doubt
+    else:
+        layers = rotation_layers(rounds)
+        network, ranks = layers[0].network, [rank_of_draws(layer.network) for layer in layers]
+        note = f"networks of {len(network.gates)} drawn rotations on {network.inputs} words of {network.word} bits"
+        singular = next((j for j, each in enumerate(ranks, 1) if each.singular), None)
+        flaw = None if singular is None else f"its affine layer {singular} is not invertible for some draws"
+        square = [each for layer, each in zip(layers, ranks, strict=True) if len(layer.outputs) == len(layer.inputs)]
+        gap = None if all(each.covers_all for each in square) else "its layers may be singular for rare draws"
+        try:
+            check_draws(rounds)
+        except Unsupported as reason:
+            gap = str(reason)
+    value = False if flaw else None if gap else True
+    return [Finding("drawn-layers", None, None, value, "estimate", flaw or gap or note, flaw=flaw, gap=gap)]
+
+
+@lru_cache(maxsize=1024)
+def _least_weight(network: Network, picked: tuple[int, ...]) -> int:
+    return lightest(network, picked, random.Random(0))[0]
+
+
+@_on_rounds("mask-weight")
+def mask_weight(rounds: Rounds, request: Request) -> list[Finding]:
+    r, details = len(rounds), dict[str, object]()
+    if dense.is_dense(rounds):
+        sample, usual = dense.sample(rounds), dense.mask_weight(rounds, -1)
+        value = min(usual, sample.lightest + 1)
+        if value == usual:  # the round rule has the linear test for random matrices
+            return [Finding("mask-weight", r, None, value, "estimate", "as for a random matrix of this size")]
+        note = "in one row or column of a real matrix"
+    else:
+        layers = rotation_layers(rounds)
+        draws = real_draws(rounds, _SAMPLED_LAYERS, request.seed)
+        samples = [
+            sorted(_least_weight(network, tuple(map(int, row))) for row in np.array([draws[n] for n in names]).T)
+            for network, names in {layer.network: layer.choices for layer in reversed(layers)}.items()
+        ]
+        weights = min(samples, key=median_low)
+        value, details = median_low(weights), {"weights": weights, "least": weights[0], "most": weights[-1]}
+        note = f"the median over {len(weights)} real layers, from {weights[0]} to {weights[-1]}; a search may find less"
+    found = Finding("mask-weight", r, None, value, "bound", f"input and output together, {note}", details=details)
+    if rounds.field.size > 2:
+        return [found]
+    needed = rounds_for_mask_weight(value, request.level)
+    return [replace(found, rounds_needed=needed, flaw=light_masks(value, r, request.level) if r < needed else None)]
+
+
+@lru_cache(maxsize=4)
+def _hulls(rounds: Rounds, limits: Limits, seed: int) -> list[Hull]:
+    return find_hulls(rounds, limits, seed)
+
+
+def _found_hulls(rounds: Rounds, request: Request) -> list[Hull]:
+    if max(layer.degree for layer in rounds.layers) > 2:
+        raise Unsupported("its non-linear layers are not quadratic")
+    return _hulls(rounds, Limits(request.log2_blocks + math.log2(request.keys), request.level), request.seed)
+
+
+def _as_finding(hull: Hull, request: Request) -> Finding:
+    """All keys pool their samples, and share one search of nonces."""
+    blocks = max(0.0, -hull.log2_capacity - math.log2(request.keys))
+    search = blocks + max(0.0, hull.log2_rarity - _RARITY_ERROR * (hull.rounds - 1))
+    waits = search <= request.log2_blocks or request.attack_model == "known-plaintext"
+    signal = hull.log2_capacity + request.log2_blocks + math.log2(request.keys)
+    note = (
+        f"masks of period {hull.period} stay light for one nonce in 2^{hull.log2_rarity:.1f}; the best trail weighs "
+        f"{hull.weight:g}, and the data limit gives a signal of 2^{signal:.1f}"
+    )
+    details = {
+        "period": hull.period,
+        "start_bits": hull.bits,
+        "log2_capacity": hull.log2_capacity,
+        "log2_rarity": hull.log2_rarity,
+        "log2_signal": signal,
+        "trail_weight": hull.weight,
+        "choices": hull.trail.choices,
+    }
+    return Finding(
+        *("linear-hull", hull.rounds, None, hull.log2_capacity, "estimate", note),
+        details=details,
+        reach=hull.rounds,
+        log2_data=search if waits else blocks,
+        log2_time=search,
+        model="known-plaintext" if waits else "chosen-plaintext",
+    )
+
+
+def _best(hulls: list[Hull], request: Request) -> Hull | None:
+    """The strongest hull whose nonces can be searched for; failing that, the one that is nearest to it."""
+    times = {hull: _as_finding(hull, request).log2_time or 0.0 for hull in hulls}
+    reached = [hull for hull in hulls if times[hull] < request.level]
+    if reached:
+        return max(
+            reached, key=lambda hull: (request.affords(_as_finding(hull, request)), round(hull.log2_capacity, 2))
+        )
+    return min(hulls, key=times.__getitem__, default=None)
+
+
+def _longest(hulls: list[Hull], request: Request) -> int:
+    return max((hull.rounds for hull in hulls if request.affords(_as_finding(hull, request))), default=0)
+
+
+@_on_rounds("linear-hull")
+def linear_hull(rounds: Rounds, request: Request) -> list[Finding]:
+    if dense.is_dense(rounds):
+        return [_dense_trails(rounds, request)]
+    hulls = _found_hulls(rounds, request)
+    lengths = (
+        [request.rounds] if request.rounds else dict.fromkeys([len(rounds), _longest(hulls, request) or len(rounds)])
+    )
+    found = []
+    for length in lengths:
+        best = _best([hull for hull in hulls if hull.rounds == length], request)
+        note = f"no hull near the limits among masks of up to {MOST_BITS} bits a period"
+        found.append(
+            _as_finding(best, request) if best else Finding("linear-hull", length, None, None, "estimate", note)
+        )
+    if any(layer.product_rank < rounds.state for layer in rounds.layers):
+        gap = "heavy masks cross its non-linear layers for free, and only light ones are followed through rotations"
+        found[0] = replace(found[0], gap=gap)
+    return found
+
+
+def _dense_trails(rounds: Rounds, request: Request) -> Finding:
+    if rounds.field.size == 2 and max(layer.degree for layer in rounds.layers) > 2:
+        raise Unsupported("its non-linear layers are not quadratic")
+    weight = dense.least_trail_weight(rounds, request.level)
+    note = f"for random matrices, no one trail has more than this, but for one nonce in 2^{request.level:.0f}"
+    enough = 2 * weight > min(request.level, request.log2_blocks + math.log2(request.keys))
+    gap = None if enough else f"trails of correlation 2^-{weight:.0f} are not ruled out"
+    return Finding(
+        "linear-hull", len(rounds), None, -2.0 * weight, "bound", note, details={"trail_weight": weight}, gap=gap
+    )
+
+
+@_on_rounds("measured-bias")
+def measured_bias(rounds: Rounds, request: Request) -> list[Finding]:
+    """Of the kind of hull that reaches furthest."""
+    if dense.is_dense(rounds):
+        raise Unsupported("dense matrices leave no hull to measure")
+    hulls = _found_hulls(rounds, request)
+    longest = _best([hull for hull in hulls if hull.rounds == max(2, _longest(hulls, request))], request)
+    alike = [
+        hull for hull in hulls if longest and (hull.rounds, hull.period, hull.bits) == (2, longest.period, longest.bits)
+    ]
+    best = _best(alike, request)
+    run = bias.measure(best, request.seed) if best else None
+    if best is None or run is None:
+        raise Unsupported("no hull on two rounds is strong enough to be measured")
+    note = (
+        f"the score of {run.trails} trails of period {best.period} on 2^{run.log2_blocks} blocks of the real circuit, "
+        f"under searched rotations; {run.predicted:.1f} was predicted, and chance gives 0 ± 1"
+    )
+    return [Finding("measured-bias", 2, None, run.measured, "estimate", note, details=vars(run))]

@@ -1,0 +1,155 @@
+"""The classes of attack that each kind of cipher calls for, and how each one answers.
+
+A class has *examined* a design if its checks ran and left no gap. It is *inapplicable* for a reason that holds for this
+circuit. Otherwise it is *unexamined*, and the design cannot pass: whatever is not recognised ends here.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from analysis.finding import Finding, Request
+from analysis.keystream.key_paths import has_round_keys, hidden_bits
+from analysis.rules.kinds import Kind
+from analysis.rules.margin import Margin
+from ciphers.design import Design
+
+Verdict = Literal["passes", "fails", "unexamined"]
+
+_STREAM = {
+    "parts that see few key bits": "dependence",
+    "a leaking keystream": "leaks",
+    "weak or singular draws": "drawn-layers",
+    "light masks": "mask-weight",
+    "linear hulls": "linear-hull",
+}
+_BLOCK = {"parts that see few key bits": "dependence", "zero sums": "degree"}
+_TRAILS = {"differential trails": ("differential", "active-sboxes"), "linear trails": ("linear",)}
+_ALGEBRAIC = "algebraic attacks"
+
+
+@dataclass(frozen=True)
+class Answer:
+    attack: str
+    answer: Literal["examined", "inapplicable", "unexamined"]
+    basis: str  # what the answer rests on, or why there is none
+    checks: tuple[str, ...] = ()
+
+
+def needed_checks(design: Design) -> list[str]:
+    """The checks without which the design cannot pass."""
+    if design.kind == "stream":
+        own = ["linearization", *_STREAM.values()]
+    elif design.kind == "block":
+        trails = [] if Kind(design).partial_sboxes else [name for names in _TRAILS.values() for name in names]
+        own = ["invertibility", "interpolation", *_BLOCK.values(), *trails]
+    else:
+        own = []
+    return ["round-rule", *own, *["own-attacks"] * bool(design.attacks)]
+
+
+def answers(request: Request, findings: Sequence[Finding], rule: Margin) -> list[Answer]:
+    design, judge = request.design, _Judge(request, findings, rule)
+    if design.keyless:
+        found = [
+            Answer("key recovery", "unexamined", "it has no key, and a permutation is judged only within a cipher")
+        ]
+    elif design.kind == "randomised" or design.noise_deviation:
+        why = "it rests on a learning problem or on noise, for which there are only rough estimates here"
+        found = [Answer("lattice and decoding attacks", "unexamined", why, ("lattice", "arora-ge"))]
+    else:
+        bits = design.key.length * math.log2(design.key.domain.size)
+        found = [Answer("key search", "examined", f"the key has {bits:.0f} bits")]
+        found += judge.stream() if design.kind == "stream" else judge.block()
+    return found + judge.own_attacks()
+
+
+@dataclass(frozen=True)
+class _Judge:
+    request: Request
+    findings: Sequence[Finding]
+    rule: Margin
+
+    def of(self, check: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.check == check]
+
+    def by_check(self, attack: str, check: str) -> Answer:
+        found, request = self.of(check), self.request
+        gaps = [f.gap or f.note for f in found if f.gap or f.status in ("not-applicable", "timeout")]
+        if not found:
+            gaps.append("its checks were not run")
+        elif request.rounds not in (None, self.rule.rounds) or (request.direction and request.design.kind == "block"):
+            gaps.append("its checks were run on other rounds, or in one direction")
+        return Answer(attack, "unexamined" if gaps else "examined", gaps[0] if gaps else found[0].note, (check,))
+
+    def by_rule(self) -> Answer:
+        if self.rule.rule is None:
+            return Answer(_ALGEBRAIC, "unexamined", self.rule.reasons[0], ("round-rule",))
+        return Answer(_ALGEBRAIC, "examined", f"the rule '{self.rule.rule}'. {self.rule.notes[0]}", ("round-rule",))
+
+    def stream(self) -> Iterator[Answer]:
+        gap = _algebraic_gap(self.request) if self.rule.rule else None
+        yield Answer(_ALGEBRAIC, "unexamined", gap, ("round-rule",)) if gap else self.by_rule()
+        found = {check: self.by_check(attack, check) for attack, check in _STREAM.items()}
+        yield from found.values()
+        chosen = "differential, integral and cube attacks"
+        if found["drawn-layers"].answer == "examined":
+            yield Answer(chosen, "inapplicable", "the key is the only input, and each block has layers of its own")
+        else:
+            yield Answer(chosen, "unexamined", found["drawn-layers"].basis, ("cube",))
+
+    def block(self) -> Iterator[Answer]:
+        design = self.request.design
+        yield self.by_rule()
+        yield from (self.by_check(attack, check) for attack, check in _BLOCK.items())
+        if design.domain.size == 2:
+            yield Answer("interpolation over a large field", "inapplicable", "it computes on bits")
+        else:
+            yield self.by_check("interpolation over a large field", "interpolation")
+        if Kind(design).partial_sboxes:
+            yield from (Answer(attack, "examined", "by the rule's own bounds", ("round-rule",)) for attack in _TRAILS)
+        else:
+            yield self.by_check("singular layers", "invertibility")
+            yield from (self.by_trail_bounds(attack, checks) for attack, checks in _TRAILS.items())
+
+    def by_trail_bounds(self, attack: str, checks: tuple[str, ...]) -> Answer:
+        found = [finding for check in checks for finding in self.of(check)]
+        excluded = min(filter(None, (finding.details.get("rounds_excluded") for finding in found)), default=None)
+        if excluded and excluded - 1 + max(1, self.request.least_margin) <= self.rule.rounds:
+            return Answer(attack, "examined", f"no one trail on {excluded} rounds or more fits the data limit", checks)
+        why = "no bound was proved that rules out trails on nearly all rounds" if found else "its checks were not run"
+        return Answer(attack, "unexamined", why, checks)
+
+    def own_attacks(self) -> list[Answer]:
+        if not self.request.design.attacks:
+            return []
+        found = [f for f in self.of("own-attacks") if f.rounds == self.rule.rounds]
+        return [
+            Answer(
+                f"its own attack {f.details['attack']}",
+                "unexamined" if f.gap else "inapplicable" if f.status == "not-applicable" else "examined",
+                f.note,
+                ("own-attacks",),
+            )
+            for f in found
+        ] or [Answer("its own attacks", "unexamined", "its checks were not run", ("own-attacks",))]
+
+
+def _algebraic_gap(request: Request) -> str | None:
+    """Why the rule's degrees, which are upper bounds, may be far from the real ones."""
+    rounds = Kind(request.design).rounds
+    if rounds is None:
+        return "its layers are fixed, or not found, and attacks by equal round keys are not modelled"
+    bits = math.log2(rounds.field.size)
+    for layer in rounds.layers:
+        if (
+            layer.product_rank * bits < request.level * min(2, max(1, layer.partners))
+            or 3 * layer.product_rank < rounds.state
+        ):
+            return "its non-linear layers have so few products that guessing may linearize them"
+        if layer.inverse.exists is None and layer.inverse.form != "χ":
+            return f"its non-linear layer is {layer.inverse.form}, and was not shown to be invertible"
+    if has_round_keys(rounds) and hidden_bits(rounds) < request.level:
+        return "its last rounds can be undone from the keystream, up to a round key"
+    return None
