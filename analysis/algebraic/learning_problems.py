@@ -1,9 +1,9 @@
 """Estimates for schemes that rest on a learning problem. All take known plaintexts, and use no ring structure.
 
 Rounding from q to p is an error of deviation σ, uniform on q/p values. The primal attack embeds m samples of a secret
-of dimension n in a lattice of dimension d = n + m + 1. BKZ with block size β finds the error once
-σ·√β <= δ^(2β - d)·q^(m/d), where δ is its root Hermite factor, and costs 2^(0.292 β). That is one attack in one cost
-model, with no lower-order terms: a rough figure, and not a run of the lattice estimator.
+of dimension n in a lattice of dimension d = n + m + 1, with σ as the embedding factor. BKZ with block size β finds the
+error once σ·√β <= δ^(2β - d)·(σ·q^m)^(1/d), where δ is its root Hermite factor, and costs 2^(0.292 β). That is one
+attack in one cost model, with no lower-order terms: a rough figure, and not a run of the lattice estimator.
 """
 
 import math
@@ -28,7 +28,7 @@ def primal_block_size(dimension: int, q: int, deviation: float, most_samples: in
     size = dimension + samples + 1
     for beta in range(LEAST_BLOCK_SIZE, max(LEAST_BLOCK_SIZE, int(size[-1])) + 1):
         log_delta = math.log2(beta / (2 * math.pi * math.e) * (math.pi * beta) ** (1 / beta)) / (2 * (beta - 1))
-        room = (2 * beta - size) * log_delta + samples / size * math.log2(q)
+        room = (2 * beta - size) * log_delta + (samples * math.log2(q) + math.log2(max(1, deviation))) / size
         room[size < beta * (beta > LEAST_BLOCK_SIZE)] = -math.inf
         if room.max() >= math.log2(deviation * math.sqrt(beta)):
             return beta, int(samples[room.argmax()])

@@ -65,7 +65,7 @@ def test_the_degree_of_regularity_matches_the_series(n, m):
     assert boolean_regularity(n, m) == next(k for k in range(n + 2) if series[k] <= 0)
 
 
-@pytest.mark.parametrize(("log_q", "log_p", "block_size"), [(32, 16, 55), (16, 8, 152), (8, 4, 247), (32, 8, 370)])
+@pytest.mark.parametrize(("log_q", "log_p", "block_size"), [(32, 16, 55), (16, 8, 150), (8, 4, 245), (32, 8, 367)])
 def test_rounding_schemes(log_q, log_p, block_size):
     result = report(f"lwr-sym:log_q={log_q},log_p={log_p}", "lattice")
     assert result.findings[0].details["block_size"] == pytest.approx(block_size, abs=1)
@@ -87,3 +87,8 @@ def test_lpn_rests_on_its_nonlinear_rounds():
 def test_arora_ge_on_rounding():
     (found,) = report("lwr-sym:log_q=8,log_p=6", "arora-ge").findings
     assert found.value == pytest.approx(2 * math.log2(math.comb(128 + 4, 4)))
+
+
+def test_a_wide_modulus_costs_what_the_lattice_estimator_says():
+    (found,) = report("lwr-sym:k=32,log_q=128,log_p=4", "lattice").findings
+    assert found.value == pytest.approx(315.7, abs=1)  # uSVP, core-SVP
