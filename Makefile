@@ -31,10 +31,8 @@ test-long: .venv/installed-dev
 sanitize:
 	$(MAKE) -C tests/engine sanitize
 
-bench: .venv/installed-dev explore
-	$(BIN)/python benchmarks/speed.py --study out/explore
-	$(BIN)/python benchmarks/predictions.py
-	$(BIN)/python benchmarks/trails.py
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/run.py $(BENCH)
 
 clean:
 	rm -rf .venv build *.egg-info fhe_eval/backends/builtin/*.so

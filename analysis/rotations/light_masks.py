@@ -141,7 +141,9 @@ def _lee_brickell(zero: Values, code: Values, rng: np.random.Generator) -> Value
     words = np.frombuffer(bytearray().join(row.to_bytes(size) for row in [0, *basis]), np.uint8).reshape(-1, size)
     wide, found = words.view(np.uint64), []
     for _ in range(1 + min(len(basis), len(code) // 2) // _DIMENSION_A_SET):
-        weights = np.sum([np.bitwise_count(column[:, None] ^ column) for column in wide.T], axis=0, dtype=np.uint16)
+        weights = np.zeros((len(words), len(words)), np.uint16)
+        for column in wide.T:
+            weights += np.bitwise_count(column[:, None] ^ column)
         np.fill_diagonal(weights, 8 * size + 1)
         first, second = divmod(int(np.argmin(weights)), len(words))
         found.append(np.unpackbits(words[first] ^ words[second])[: code.shape[1]])
