@@ -14,7 +14,7 @@ from ciphers.design import Design
 from ciphers.model.trace import Word
 from ciphers.registry import load_design
 from explorer.fit_list import gate_rows, ring_rows
-from explorer.settings import MOST_SECURITY, read_settings, requirements
+from explorer.settings import MOST_SECURITY, read_settings, requirements, usual_backend
 from explorer.study import store as study_store
 from explorer.study.file import study_settings
 from explorer.study.results import Study
@@ -100,9 +100,7 @@ def analysis_report(
 def _fitting(command: str, design: Design, options: dict[str, object]) -> SimpleNamespace:
     """The settings, with the defaults that depend on the design and on this machine."""
     asked = read_settings(command, options)
-    if not asked.backend and any(requirements(asked).ring_kinds):
-        asked.backend = next(name for name in registry.MODELS if registry.model(name).subrings)
-    asked.backend = asked.backend or registry.default_backend()
+    asked.backend = usual_backend(asked)
     asked.security = asked.security or max(128, design.security)
     if asked.security > MOST_SECURITY and not (getattr(asked, "insecure", False) and asked.m):
         raise InputError(f"security must be from 0 to {MOST_SECURITY}, not {asked.security}")

@@ -13,6 +13,7 @@ from fhe_common.errors import ExplorerError, unknown
 
 COMMANDS = {
     "explore": "Search for designs, check their margins, time the best and write a report.",
+    "advise": "Find the best library cipher, packing and ring for a message.",
     "rings": "Describe or enumerate cyclotomic rings.",
     "fit": "Find the best BGV parameters and packing for a design.",
     "analyze": "Compute a design's security margins.",

@@ -19,6 +19,8 @@ from search.parameters.fit import fit as fit_parameters
 from search.parameters.trial import by_trial
 from search.parameters.workload import Offer, batches
 
+_HIDDEN_RINGS = 12
+
 
 def ring_rows(design: Design, asked: SimpleNamespace) -> list[dict[str, Any]]:
     """Packings with a key in each slot compete once a workload is given. Until then a note tells of them."""
@@ -29,7 +31,7 @@ def ring_rows(design: Design, asked: SimpleNamespace) -> list[dict[str, Any]]:
         raise no_fit(design, wanted, shown)
     if not packing and (many_keys := [each for each in every_packing(design) if each not in default_packings(design)]):
         with contextlib.suppress(InputError):
-            tried = shown + fits_and_misses(design, wanted, packing=many_keys, **request)
+            tried = shown + fits_and_misses(design, wanted, packing=many_keys, rings_tried=_HIDDEN_RINGS, **request)
     time, rows = partial(cost, wanted=wanted, objective=asked.objective), []
     for subring in wanted.ring_kinds:
         alike = [each for each in tried if (each.plan.params.subring > 0) == subring]

@@ -36,7 +36,7 @@ class Setting(NamedTuple):
 
 
 MOST_SECURITY = 512
-_FITS, _SERVES = "explore fit evaluate", "explore fit"
+_FITS, _SERVES = "explore fit evaluate advise", "explore fit advise"
 _M, _COUNT = whole(3, 2**20), whole(1, 2**20)
 _BACKEND, _OBJECTIVE = one_of(registry.NAMES), one_of(get_args(Objective))
 _LATTICE = whole(1, MOST_SECURITY)
@@ -52,30 +52,34 @@ SETTINGS = (
         None,
         "Lattice bits. Default: 128, or the design's if higher",
     ),
+    Setting("security", "advise", whole(1, 256), 128, "Bits, for the cipher's claim and the lattice"),
     Setting("security", "rings", whole(0, 2**20), None, "Only rings where the chain has this many bits of security"),
     Setting("security", "analyze", whole(1, 1024), None, "The level, in bits. Default: the design's"),
     Setting("estimate", f"{_FITS} export rings", one_of(ESTIMATES), "min", "The estimate of lattice security"),
     Setting("insecure", "explore evaluate export", SWITCH, False, "Allow rings below the level, and mark the result"),
     Setting("spare_bits", "explore", whole(0, 20_000), 200, "Capacity to leave; 0 if only a spare depth is given"),
-    Setting("spare_bits", "fit evaluate export", real(0, 20_000), 0, "Capacity to leave for your own computation"),
+    Setting(
+        "spare_bits", "fit evaluate export advise", real(0, 20_000), 0, "Capacity to leave for your own computation"
+    ),
     Setting("spare_depth", f"{_FITS} export", whole(0, 1000), 0, "Products in a row to leave room for, if more"),
     Setting("margin", "explore", whole(0, 32), 1, "Rounds to keep beyond the best attack tried"),
     Setting("log2_layers", "explore", whole(0, 1024), 62, "Drawn rotations must give 2^N linear layers or more"),
-    Setting("max_latency", "explore", SECONDS, None, "For one run. Default: 30; more by back end, family and level"),
-    Setting("max_latency", "fit", SECONDS, None, "The longest predicted time for one run"),
-    Setting("max_memory", "explore", SIZE, None, "As predicted. Default: 4GB; more above 128 bits"),
-    Setting("max_memory", "fit evaluate reproduce", SIZE, None, "Such as 8GB. Default: what is free now"),
+    Setting("max_latency", "explore", SECONDS, None, "For one run. Default: 120; more by back end, family and level"),
+    Setting("max_latency", "fit advise", SECONDS, None, "The longest predicted time for one run"),
+    Setting("max_memory", "explore", SIZE, None, "As predicted. Default: 8GB; more above 128 bits"),
+    Setting("max_memory", "fit evaluate advise reproduce", SIZE, None, "Such as 8GB. Default: what is free now"),
     Setting("max_key_size", _FITS, SIZE, None, "For evaluation keys. Default: 2GB, or half the memory if less"),
     Setting("message_size", _SERVES, kinds.BYTES, None, "Rank by the time for this message, such as 200B or 64kB"),
     Setting("max_keys", _SERVES, whole(1, 2**30), None, "Independent symmetric keys. Default: one for each lane"),
     Setting("max_upload", _SERVES, kinds.BYTES, None, "For the client's ciphertext and encrypted symmetric keys"),
-    Setting("families", "explore", NAMES, (), "fasta (default), rasta, lowmc, yux, pasta or FILE.py:name. Repeatable"),
+    Setting("record_bits", "advise", whole(1, 4096), None, "Each record of this width takes one plaintext element"),
+    Setting("families", "explore", NAMES, (), "Repeatable: structures and fasta (default), another, or FILE.py:name"),
     Setting("compare", "explore", NAMES, (), "Add this design at its best fit, and time it. Repeatable"),
     Setting("baseline", "explore", TEXT, None, "The design that speed-ups refer to. Default: fasta at m = 30269"),
     Setting("baseline_m", "explore", _M, None, "The baseline's ring. Default: its best fit"),
-    Setting("m", "fit evaluate export", whole(), None, "Take this ring only"),
+    Setting("m", "explore fit evaluate export", whole(), None, "Take this ring only"),
     Setting("m", "rings", several(whole()), (), "Describe this ring. Repeatable"),
-    Setting("rings", "explore fit", one_of(get_args(RingKinds)), "cyclotomic", "Subrings are outside the HE standard"),
+    Setting("rings", _SERVES, one_of(get_args(RingKinds)), "cyclotomic", "Subrings are outside the HE standard"),
     Setting("subring", "evaluate export rings", SWITCH, False, "Take the subring that Frobenius fixes"),
     Setting("m_max", f"{_FITS} export", whole(3, 2**22), None, "Default: 140000, and 2^22 for subrings"),
     Setting("m_max", "rings", whole(), None, "List rings up to this m. Default with any filter: all"),
@@ -85,9 +89,12 @@ SETTINGS = (
     Setting("packing", "fit evaluate export", TEXT, None, "packed, packed-WIDTH or sliced. Default: the best"),
     Setting("objective", "fit evaluate", _OBJECTIVE, "throughput", "The least time for each bit, or for one run"),
     Setting("limit", "fit", whole(1), 10, "How many to list"),
+    Setting("limit", "advise", whole(1), 10, "The most to list"),
     Setting("trial", "fit", SWITCH, False, "Run the best few, and list those that leave the spare capacity"),
-    Setting("candidates", "explore", whole(1, 200_000), 10_000, "How many to rank. Each 300 buy one more design"),
-    Setting("solver_time", "explore", whole(0, 10**7), None, "Seconds for solvers. Default: 60, or 10 if untimed"),
+    Setting("candidates", "explore", whole(1, 200_000), 10_000, "About how many ciphers of each family to rank"),
+    Setting(
+        "solver_time", "explore", whole(0, 10**7), None, "For checks beyond the verdict. Default: 20, or 5 if untimed"
+    ),
     Setting("solver_time", "export", whole(0, 10**7), 10, "Seconds for the solvers behind the paper's attacks"),
     Setting("study", "export", FOLDER, None, "Take the parameters, attacks and timings from the study in this folder"),
     Setting("measure", "explore", whole(0, 1000), 3, "Time the best N, and the baseline. 0 times nothing"),
@@ -167,6 +174,13 @@ def read_settings(command: str, given: Mapping[str, object]) -> SimpleNamespace:
         elif known[name].none_is_no_limit:
             values[name] = None
     return SimpleNamespace(**values)
+
+
+def usual_backend(settings: SimpleNamespace) -> str:
+    """The one asked for; else the default, or one that has subrings if they are asked for."""
+    if not settings.backend and any(requirements(settings).ring_kinds):
+        return next(name for name in registry.MODELS if registry.model(name).subrings)
+    return str(settings.backend or registry.default_backend())
 
 
 def requirements(settings: SimpleNamespace, **instead: Any) -> Requirements:

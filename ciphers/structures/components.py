@@ -28,7 +28,7 @@ class Shape(NamedTuple):
 class NonlinearLayer(ABC):
     """A quadratic bijection of the state, the same in every round."""
 
-    needs_matrix = False  # whether a search pairs it only with matrices on the whole state
+    partial = False  # whether some bits pass it unchanged; a search then pairs it only with a matrix on the whole state
 
     @abstractmethod
     def apply(self, words: list[Word]) -> list[Word]: ...
@@ -45,7 +45,7 @@ class NonlinearLayer(ABC):
 class LinearLayer(ABC):
     """A drawn linear bijection of the state. The generator adds a drawn constant after it."""
 
-    mixers: tuple[int, ...] = (1,)  # the numbers of mixing steps that a search tries; none if it leaves the layer out
+    mixers: tuple[int, ...] = (4,)  # the numbers of mixing steps that a search tries; none if it leaves the layer out
     network = True  # whether it only adds and rotates whole words, so that its operations are the same for every s
 
     @abstractmethod

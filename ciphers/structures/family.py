@@ -21,6 +21,19 @@ MOST_MIXERS = 16
 _MOST_STATE = 2**20
 
 
+def load(loading: KeyLoading, c: Tracer, shape: Shape) -> tuple[list[Word], list[Word]]:
+    """The words of the key, and of the first state."""
+    key = c.key(shape.key_words * shape.s).split(shape.key_words)
+    return key, loading(c, key, shape)
+
+
+def affine(layer: LinearLayer, c: Tracer, words: list[Word], j: int, shape: Shape) -> list[Word]:
+    words = layer.apply(c, words, j, shape)
+    with c.linear("constant"):
+        constants = c.drawn(f"constant{j}", shape.b * shape.s).split(shape.b)
+        return [word + constant for word, constant in zip(words, constants, strict=True)]
+
+
 class Structure(NamedTuple):
     nonlinear: NonlinearLayer
     linear: LinearLayer
@@ -36,28 +49,17 @@ class Structure(NamedTuple):
         self.nonlinear.check(shape)
         self.linear.check(shape)
 
-    def load(self, c: Tracer, shape: Shape) -> tuple[list[Word], list[Word]]:
-        """The words of the key, and of the first state."""
-        key = c.key(shape.key_words * shape.s).split(shape.key_words)
-        return key, self.loading(c, key, shape)
-
-    def affine(self, c: Tracer, words: list[Word], j: int, shape: Shape) -> list[Word]:
-        words = self.linear.apply(c, words, j, shape)
-        with c.linear("constant"):
-            constants = c.drawn(f"constant{j}", shape.b * shape.s).split(shape.b)
-            return [word + constant for word, constant in zip(words, constants, strict=True)]
-
     def design(self, shape: Shape, rounds: int) -> Design:
         self.check(shape)
         check_range("rounds", rounds, 1, 64)
 
         def keystream(c: Tracer) -> Word:
-            key, words = self.load(c, shape)
+            key, words = load(self.loading, c, shape)
             for j in c.rounds(rounds):
-                words = self.affine(c, words, j, shape)
+                words = affine(self.linear, c, words, j, shape)
                 with c.sbox():
                     words = self.nonlinear.apply(words)
-            return self.output(self.affine(c, words, rounds, shape), key, shape)
+            return self.output(affine(self.linear, c, words, rounds, shape), key, shape)
 
         rules = tuple(rule for j in range(rounds + 1) for rule in self.linear.apart(j, shape))
         high = shape.security > 128
@@ -132,21 +134,17 @@ def structure_family(
         s: int = 127,
         b: int = 5,
         rounds: int = 6,
-        mixers: int = 0,  # 0: the fewest that a search tries
+        mixers: int = 4,
         key_words: int = 0,  # 0: all b
         loading: str = first["loading"],
         output: str = first["output"],
         security: int = 128,
     ) -> Design:
         chosen = offered.structure({"nonlinear": nonlinear, "linear": linear, "loading": loading, "output": output})
-        return chosen.design(Shape(s, b, mixers or usual_mixers(chosen.linear), key_words or b, security), rounds)
+        return chosen.design(Shape(s, b, mixers, key_words or b, security), rounds)
 
     vars(build)["components"] = offered
     return Family(build, "structure", always_named=("nonlinear", "linear", "s", "b", "rounds"))
-
-
-def usual_mixers(layer: LinearLayer) -> int:
-    return min(layer.mixers, default=4)
 
 
 structure = structure_family()

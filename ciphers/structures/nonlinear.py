@@ -46,7 +46,7 @@ class ChiAcross(NonlinearLayer):
 class FeistelAnds(NonlinearLayer):
     """Each pair of words (x, y) becomes (x, y + x·(x <<< 1)): one product for two words."""
 
-    needs_matrix = True
+    partial = True
 
     def apply(self, words: list[Word]) -> list[Word]:
         return [word for x, y in zip(words[::2], words[1::2], strict=True) for word in (x, y + x * x.rot(1))]

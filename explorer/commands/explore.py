@@ -10,7 +10,7 @@ from search.designs.records import Candidate, Record
 if TYPE_CHECKING:
     from explorer.study.results import Study
 
-_ROWS_A_SPACE = 10
+_ROWS_A_SPACE = 12
 _REASONS_SHOWN = 6
 _LEAST_REAL_LEVEL = 80
 _PATH = click.Path(path_type=Path)
@@ -26,13 +26,14 @@ _PATH = click.Path(path_type=Path)
 def command(
     file: Path | None, out: Path | None, scheduler: str | None, why: str | None, output_format: str, **flags: Any
 ) -> int:
-    """Search a family for designs that fit BGV rings, check their margins, time the best and write a report.
+    """Search for designs that fit BGV rings, judge the leaders, time the best and write a report.
 
     Flags override STUDY.toml. Running the same command again computes only what is missing.
 
     \b
     Examples:
       fhe-explorer explore --security 128 --spare-bits 200
+      fhe-explorer explore --message-size 2kB --max-keys 1
       fhe-explorer explore --family yux --compare aes-128 --measure 0
       fhe-explorer explore --family fasta:s=75/105,b=5..9
       fhe-explorer explore --why fasta:s=75,b=9,rounds=5,key_words=9
@@ -68,35 +69,44 @@ def _print_reasons(rows: list[Record], output_format: str) -> None:
 
 
 def _print_summary(study: "Study") -> None:
-    from explorer.study.ranking import best_of_each_design, by_space
+    from explorer.study.ranking import by_space
+    from fhe_eval.rings.security import SUBRING_CAVEAT
 
-    spaces = by_space([Candidate.from_dict(each) for each in study.candidates])
-    for space in spaces:
-        designs = best_of_each_design(space)
-        leading = designs[: max(2, _ROWS_A_SPACE // len(spaces))]
-        marks = ("measured", "error", "baseline", "compared", "recommended")
-        rows = [_row(each.as_dict()) for each in space if each in leading or any(getattr(each, mark) for mark in marks)]
-        click.echo(f"{space[0].space}: {len(space):,} candidates of {len(designs):,} designs\n")
-        print_table(rows, [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)])
-        click.echo()
-    settings = study.settings
+    spaces, settings = by_space(map(Candidate.from_dict, study.candidates)), study.settings
     click.echo(
-        f"Times are for the {settings['backend']} back end; predictions are for one thread. Speed-ups are per bit, "
-        "over the baseline.\nA margin speaks only of the attacks that were tried. "
+        f"{study.designs_ranked:,} ciphers were ranked"
+        + f", of {len(study.structures)} structures" * bool(study.structures)
+    )
+    for space in spaces:
+        leading = space[: max(2, _ROWS_A_SPACE // len(spaces))]
+        marks = ("measured", "error", "baseline", "compared", "published", "recommended")
+        shown = [each for each in space if each in leading or any(getattr(each, mark) for mark in marks)]
+        rows = [_row(each.as_dict(), bool(settings["message_size"])) for each in shown]
+        click.echo(f"\n{space[0].space}{' in subrings' * space[0].subring}: {len(space):,} candidates\n")
+        print_table(rows, [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)])
+    click.echo(
+        f"\nTimes are for the {settings['backend']} back end; predictions are for one thread. Speed-ups are per bit, "
+        "over the baseline.\nA verdict speaks only of the attacks that were tried. "
         f"Rejections in the store: {len(study.rejected):,}; --why DESIGN explains one."
     )
+    if any(space[0].subring for space in spaces):
+        click.echo(SUBRING_CAVEAT)
 
 
-def _row(candidate: Record) -> Record:
+def _row(candidate: Record, message: bool) -> Record:
     measured = candidate["measured"] or {}
     marks = {"front": "pareto", "INSECURE": "insecure", "misses a requirement": "unmet", "failed": "error"}
-    notes = [name for name in ("recommended", "baseline", "compared") if candidate[name]]
-    return {name: candidate[name] for name in ("rank", "design", "m", "bits", "c", "keys")} | {
+    notes = [name for name in ("recommended", "tied", "baseline", "compared", "published") if candidate[name]]
+    low, high = measured.get("ms_per_bit_interval", (None, None))
+    return {name: candidate[name] for name in ("rank", "design", "verdict", "packing", "m", "bits", "c", "keys")} | {
         "margin": candidate["margin_rounds"],
+        "upload\nMB": candidate["upload_bytes"] / 2**20,
         "predicted\nms/bit": candidate["predicted_ms_per_bit"],
         "predicted\nseconds": candidate["predicted_seconds"],
+        "predicted\nmessage s": candidate["predicted_message_seconds"] if message else None,
         "predicted\nspeed-up": candidate["predicted_speedup"],
-        "measured\nms/bit": measured.get("ms_per_bit"),
+        "measured\nms/bit": low and f"{measured['ms_per_bit']:.3g} ({low:.3g}-{high:.3g})",
+        "measured\nmessage s": candidate["measured_message_seconds"] if message else None,
         "measured\nspeed-up": candidate["measured_speedup"],
         "notes": ", ".join(notes + [text for text, name in marks.items() if candidate[name]]),
     }
@@ -110,10 +120,11 @@ def _warnings(study: "Study") -> list[str]:
         warnings.append(f"{level} bits is a toy level; real studies use {_LEAST_REAL_LEVEL} to 256")
     if insecure := sum(each["insecure"] and not each["unmet"] for each in study.candidates):
         warnings.append(f"{insecure:,} candidates are below {level} bits of lattice security, and are marked insecure")
-    if cut := sum(not each["complete"] for each in study.analyses.values()):
-        warnings.append(f"solver checks were cut short for {cut} of {len(study.analyses)} designs; see --solver-time")
+    if not any(each["recommended"] for each in study.candidates):
+        warnings.append("no candidate passes, so nothing is recommended; see each one's verdict and reasons")
+    warnings += study.notes
     for each in study.candidates:
-        if each["unmet"]:
+        if each["unmet"] and (each["baseline"] or each["compared"]):
             warnings.append(f"{each['design']} at m = {each['m']} misses a requirement: {each['unmet']}")
         if each["error"]:
             warnings.append(f"a timing failed, and a rerun will try it again: {each['error']}")

@@ -7,6 +7,7 @@ from explorer.output import print_rows
 
 _COLUMNS = (
     *("m", "bits", "c", "packing", "slots", "blocks", "keys", "security", "security_lwe"),
+    *("parameter_set", "log2_failure", "and_gates", "xor_gates"),
     *("predicted_ms_per_bit", "predicted_seconds", "predicted_capacity_left"),
 )
 
@@ -35,6 +36,7 @@ def print_offers(rows: list[dict[str, Any]], output_format: str, columns: tuple[
         sizes = {"upload_mb": "upload_bytes", "memory_mb": "predicted_memory_bytes"}
         rows = [row | {name: row.get(key) and row[key] / 2**20 for name, key in sizes.items()} for row in rows]
         columns += (*sizes, "predicted_setup_seconds")
+    columns = tuple(name for name in columns if any(row.get(name) is not None for row in rows))
     print_rows(rows, output_format, columns=columns)
     if subrings and output_format == "table":
         click.echo(f"\n{SUBRING_CAVEAT}")

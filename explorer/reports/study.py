@@ -10,14 +10,16 @@ from explorer.reports.document import Block, Bullets, Command, Document, Paragra
 from explorer.reports.formats.writer import Folder, Formats, parse_formats, render, write_files
 from explorer.reports.numbers import counted, seconds, size
 from explorer.reports.sections import candidates as tables
-from explorer.reports.sections import margins, timings
+from explorer.reports.sections import margins, timings, workload
+from explorer.reports.sections.client import client_table
 from explorer.reports.sections.pareto import pareto_figure
 from explorer.reports.sections.recommendation import recommendation_blocks
 from explorer.study.results import Study
+from fhe_eval.rings.security import SUBRING_CAVEAT
 
 _FEATURED = 4  # designs in one figure
 _UNITS = dict.fromkeys(("max_latency", "time_limit", "solver_time"), seconds) | dict.fromkeys(
-    ("max_memory", "max_key_size"), size
+    ("max_memory", "max_key_size", "message_size", "max_upload"), size
 )
 _EMPTY_COLUMNS = ("design", "m", "bits", "c", "security", "rounds", "margin_rounds", "predicted_ms_per_bit", "measured")
 
@@ -33,7 +35,9 @@ def study_document(study: Study) -> Document:
     settings, spaces = study.settings, _spaces(study.candidates)
     ordered = [each for candidates in spaces.values() for each in candidates]
     named = [
-        each for each in ordered if each["baseline"] or (each["recommended"] and each["space"] == ordered[0]["space"])
+        each
+        for each in ordered
+        if each["baseline"] or (each["recommended"] and wording.space(each) == next(iter(spaces)))
     ]
     named.sort(key=lambda each: each["baseline"])
     leading = named + sorted((each for each in ordered if each not in named), key=lambda each: not each["measured"])
@@ -47,12 +51,19 @@ def study_document(study: Study) -> Document:
             plots.append(pareto_figure(f"pareto{suffix}", space, candidates, wording.baseline_name(settings)))
             share = len(candidates) / len(ordered)
             listings.append(tables.candidates_table(f"candidates{suffix}", space, candidates, share))
-        if any(each["compared"] for each in candidates):
+        if any(each["compared"] or each.get("published") for each in candidates):
             comparisons.append(tables.comparison_table(f"comparison{suffix}", space, candidates))
     if comparisons and len(spaces) > 1:
         comparisons.insert(0, Paragraph(_SPACES_APART))
+    first = next(iter(spaces.values()), [])
     sections = [
-        Section("Recommendation", [*_unfinished(study), *recommendation_blocks(spaces, settings, study.analyses)]),
+        Section(
+            "Recommendation",
+            [*_unfinished(study), *recommendation_blocks(spaces, settings, study.analyses), *_cautions(study)],
+        ),
+        Section("The leaders", workload.explanation_blocks(first, study.analyses)),
+        Section("Message size", workload.message_blocks(first, settings)),
+        Section("Structures", workload.structure_blocks(study.structures, study.designs_ranked)),
         Section("Pareto front", plots),
         Section("Rings", tables.ring_blocks(study.rings)),
         Section("Candidates", listings),
@@ -60,6 +71,7 @@ def study_document(study: Study) -> Document:
         Section(
             "Measurements", [timings.measurements_table(study.measurements)] if timed else [_UNMEASURED] * bool(ordered)
         ),
+        Section("The client's cost", [client_table(timed)] if timed else []),
         *timings.timing_sections(timed[:_FEATURED]),
         Section("Library ciphers", comparisons),
         Section("Rejections", tables.rejection_blocks(study.rejected) + tables.shortfall_blocks(study.candidates)),
@@ -95,7 +107,7 @@ def _spaces(candidates: Sequence[Row]) -> dict[str, list[Row]]:
     """By plaintext space: first those that the search itself explored, and of those the baseline's."""
     spaces: dict[str, list[Row]] = {}
     for each in candidates:
-        spaces.setdefault(each["space"], []).append(each)
+        spaces.setdefault(wording.space(each), []).append(each)
 
     def place(space: str) -> tuple[bool, bool]:
         searched = any(map(wording.found, spaces[space]))
@@ -107,6 +119,11 @@ def _spaces(candidates: Sequence[Row]) -> dict[str, list[Row]]:
 def _unfinished(study: Study) -> list[Block]:
     text = "This study was stopped before it had finished. Run its command again to complete it."
     return [] if study.provenance.get("finished", True) else [Paragraph(text, warning=True)]
+
+
+def _cautions(study: Study) -> list[Block]:
+    subrings = [SUBRING_CAVEAT] * any(each.get("subring") for each in study.candidates)
+    return [Paragraph(text, warning=True) for text in (*subrings, *(f"Note that {each}." for each in study.notes))]
 
 
 def _margins(study: Study, leading: Sequence[Row], named: Sequence[Row]) -> list[Block]:

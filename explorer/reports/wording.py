@@ -11,6 +11,7 @@ DESIGN = Column("design", "Design", code, "words")
 RING = Column("m", symbol("m"))
 CHAIN = (Column("bits", "bits"), Column("c", symbol("c")))
 PACKING = Column("packing", "Packing", kind="words")
+VERDICT = Column("verdict", "Verdict", kind="words", optional=True)
 KEYS = Column("keys", "Keys", whole)
 INSECURE = Column("insecure", "Parameters", lambda flag: strong("insecure") if flag else "", "words", optional=True)
 HELIB_SECURITY = Column("security", "Lattice security, HElib's formula (bits)", at_least)
@@ -45,18 +46,29 @@ TIMING_MEANING = (
 
 def found(candidate: Row) -> bool:
     """Whether the search itself proposed it."""
-    return not (candidate["baseline"] or candidate["compared"])
+    return not (candidate["baseline"] or candidate["compared"] or candidate.get("published"))
+
+
+def _placed(record: Row) -> Text:
+    """A design on its ring, or under its parameter set."""
+    where = (symbol("m"), f" = {record['m']}") if record["m"] else code(record["parameter_set"])
+    return code(record["design"]), " at ", where
+
+
+def space(candidate: Row) -> str:
+    """What it is ranked within."""
+    return str(candidate["space"]) + " in subrings" * bool(candidate.get("subring"))
 
 
 def named(record: Row) -> Text:
-    """A design on its ring."""
-    return code(record["design"]), " at ", symbol("m"), f" = {record['m']}", " (insecure)" * bool(record["insecure"])
+    return _placed(record), " (insecure)" * bool(record["insecure"])
 
 
 def labelled(record: Row, after: str = "") -> str:
     """The same, for a figure: on two lines if one would not hold it."""
     name = shortened(record["design"])
-    rest = f"m = {record['m']}, c = {record['c']}" + " (insecure)" * bool(record["insecure"]) + after
+    where = f"m = {record['m']}, c = {record['c']}" if record["m"] else record["parameter_set"]
+    rest = where + " (insecure)" * bool(record["insecure"]) + after
     return f"{name},\n{rest}" if len(name + rest) > 70 else f"{name}, {rest}"
 
 
@@ -78,7 +90,7 @@ def lanes_note(records: Iterable[Row]) -> str:
 
 
 def insecure_warning(records: Iterable[Row], most: int = 4) -> list[Paragraph]:
-    weak = [(code(each["design"]), " at ", symbol("m"), f" = {each['m']}") for each in records if each["insecure"]]
+    weak = [_placed(each) for each in records if each["insecure"]]
     more = f" and {len(weak) - most:,} more" * (len(weak) > most)
     why = ". The lattice security is below the level asked for; such figures are for comparison only."
     return [Paragraph((strong("Insecure parameters: "), joined(weak[:most]), more, why), warning=True)] * bool(weak)

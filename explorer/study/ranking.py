@@ -1,66 +1,125 @@
-"""What follows from a study's candidates: their order, the front, which to measure and which to recommend."""
+"""What follows from a study's candidates: their order, the front, which to list, to measure and to recommend."""
 
 import itertools
 from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 
 from fhe_eval.rings.ring import ring
 from search.designs.pareto import pareto_front
 from search.designs.records import Candidate, Record
 
+_LEAST = {"fewest keys": "keys", "least upload": "upload_bytes", "least memory": "predicted_memory_bytes"}
 
-def by_space(candidates: list[Candidate]) -> list[list[Candidate]]:
+
+def by_space(candidates: Iterable[Candidate]) -> list[list[Candidate]]:
+    """Subrings are ranked apart from cyclotomic rings, as a plaintext space is from another."""
     spaces = defaultdict(list)
     for candidate in candidates:
-        spaces[candidate.space].append(candidate)
+        spaces[candidate.space, candidate.subring].append(candidate)
     return list(spaces.values())
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:
-    """Each plaintext space by predicted time per bit, with `rank` and `pareto` set. Measurements move neither."""
+    """Each plaintext space by predicted time per bit, with `pareto` set. Measurements move neither."""
 
     def order(each: Candidate) -> tuple[object, ...]:
         return each.predicted_ms_per_bit, each.predicted_seconds, each.design, each.m, each.bits, each.c
 
     spaces = [sorted(space, key=order) for space in by_space(candidates)]
     for space in spaces:
-        sound = [each for each in space if not each.unmet]
-        points = [(e.predicted_ms_per_bit, e.predicted_seconds, -(e.margin_rounds or 0)) for e in sound]
-        for rank, each in enumerate(space, 1):
-            each.rank, each.pareto = rank, False
-        for each, on_front in zip(sound, pareto_front(points), strict=True):
-            each.pareto = on_front
-    spaces.sort(key=lambda space: (all(each.baseline or each.compared for each in space), order(space[0])))
+        sound = _best_of_each((each for each in space if not each.unmet), _place)
+        on_front = set(itertools.compress(sound, pareto_front(list(map(_place, sound)))))
+        for each in space:
+            each.pareto = each in on_front
+    spaces.sort(key=lambda space: (not any(each.searched for each in space), space[0].subring, order(space[0])))
     return [each for space in spaces for each in space]
 
 
-def best_of_each_design(space: list[Candidate]) -> list[Candidate]:
-    best: dict[str, Candidate] = {}
+def _place(each: Candidate) -> tuple[float, float, float]:
+    return each.predicted_ms_per_bit, each.predicted_seconds, -(each.margin_rounds or 0)
+
+
+def _best_of_each(space: Iterable[Candidate], kind: Callable[[Candidate], Hashable]) -> list[Candidate]:
+    best: dict[Hashable, Candidate] = {}
     for each in space:
-        best.setdefault(each.design, each)
+        best.setdefault(kind(each), each)
     return list(best.values())
 
 
-def to_measure(candidates: list[Candidate], count: int) -> list[Candidate]:
-    """The baseline, the best `count` and the compared designs. Spaces take turns, and a design repeats only last."""
+def best_of_each_design(space: Iterable[Candidate]) -> list[Candidate]:
+    return _best_of_each(space, lambda each: each.design)
+
+
+def leaders(candidates: list[Candidate], count: int, hopeful: bool) -> list[Candidate]:
+    """The best `count`. Spaces take turns. Within one, each packing comes first, then each structure, then each design.
+
+    They pass or, if `hopeful`, may yet pass. Only a space in which nothing does has unexamined leaders.
+    """
+    spaces = []
+    for space in by_space(each for each in candidates if not each.unmet and (each.searched or each.published)):
+        passing = [each for each in space if each.verdict == "passes" or (hopeful and not each.judged)]
+        spaces.append(passing if any(each.searched for each in passing) else space)
+    structures = (_best_of_each(space, lambda each: (each.layers, each.packing)) for space in spaces)
+    packings = (_best_of_each(space, lambda each: each.packing) for space in spaces)
+    turns = [itertools.zip_longest(*each) for each in (packings, structures, map(best_of_each_design, spaces), spaces)]
+    return list(dict.fromkeys(each for turn in itertools.chain(*turns) for each in turn if each))[:count]
+
+
+def best_published(candidates: list[Candidate]) -> list[Candidate]:
+    spaces = by_space(each for each in candidates if each.published and not each.unmet)
+    return [space[0] for space in spaces]
+
+
+def to_measure(candidates: list[Candidate], count: int, message: bool) -> list[Candidate]:
+    """The baseline, the leaders and the compared designs. The best published cipher joins them for a given message,
+    or if it is predicted to beat one of them."""
     if not count:
         return []
-    spaces = by_space([each for each in candidates if not (each.unmet or each.baseline or each.compared)])
-    turns = [*itertools.zip_longest(*map(best_of_each_design, spaces)), *itertools.zip_longest(*spaces)]
-    chosen = list(dict.fromkeys(each for turn in turns for each in turn if each))[:count]
-    compared = [each for each in candidates if each.compared and not each.baseline]
-    return [*(each for each in candidates if each.baseline), *chosen, *compared]
+    chosen = leaders(candidates, count, hopeful=False)
+    slowest = max((each.predicted_ms_per_bit for each in chosen), default=0)
+    rivals = [each for each in best_published(candidates) if message or each.predicted_ms_per_bit < slowest]
+    named = [[each for each in candidates if getattr(each, mark)] for mark in ("baseline", "compared")]
+    return list(dict.fromkeys([*named[0], *chosen, *rivals, *named[1]]))
+
+
+def listed(candidates: list[Candidate], chosen: list[Candidate]) -> list[Candidate]:
+    """Those that are the best at something, or were asked for, with `best_at` and `rank` set."""
+    kept = []
+    for space in by_space(candidates):
+        sound = [each for each in space if not each.unmet]
+        titles = {
+            "leader": chosen,
+            "front": [each for each in sound if each.pareto],
+            "best of its structure": _best_of_each((each for each in sound if each.searched), lambda each: each.layers),
+            "best of its cipher": best_of_each_design(each for each in space if each.published),
+            **{title: sorted(sound, key=lambda each: each.fit[name])[:1] for title, name in _LEAST.items()},
+        }
+        for each in space:
+            each.best_at = [title for title, holders in titles.items() if each in holders]
+        shown = [each for each in space if each.best_at or each.baseline or each.compared or each.measured]
+        for rank, each in enumerate(shown, 1):
+            each.rank = rank
+        kept += shown
+    return kept
 
 
 def conclude(candidates: list[Candidate]) -> None:
-    """Set `recommended`, and the speed-ups over the baseline in its own space. Like is compared only with like."""
+    """Set `recommended`, `tied` and the speed-ups over the baseline in its own space. Like is compared only with like.
+
+    The baseline alone is no answer to a search: it is recommended only over something else that passes.
+    """
     baseline = next((each for each in candidates if each.baseline), None)
     for space in by_space(candidates):
-        sound = [each for each in space if not (each.unmet or each.error)]
-        times = {each: each.measured.ms_per_bit for each in sound if each.measured}
-        searched = any(not each.baseline for each in space)
-        best = next(iter(sorted(times, key=times.__getitem__) or sound), None) if searched else None
+        sound = [each for each in space if each.verdict == "passes" and not (each.unmet or each.error)]
+        sound *= any(each.published or not each.baseline for each in sound)
+        timed = {each: each.measured for each in sound if each.measured}
+        fastest = min(timed.values(), key=lambda timing: timing.ms_per_bit, default=None)
+        tied = [each for each, timing in timed.items() if fastest and timing.ties_with(fastest)]
+        best = min(tied, key=lambda each: (-(each.margin_rounds or 0), each.keys)) if tied else next(iter(sound), None)
         for each in space:
-            each.recommended = each is best
+            each.recommended, each.tied = each is best, each in tied and len(tied) > 1
+            if each.measured:
+                each.measured_message_seconds = each.fit["batches"] * each.measured.record["eval_seconds"]
             if baseline and baseline.space == each.space:
                 each.predicted_speedup = baseline.predicted_ms_per_bit / each.predicted_ms_per_bit
                 if each.measured and baseline.measured:
@@ -68,11 +127,12 @@ def conclude(candidates: list[Candidate]) -> None:
 
 
 def ring_records(candidates: list[Candidate]) -> list[Record]:
-    times = defaultdict(list)
+    rings = defaultdict(list)
     for each in candidates:
-        times[each.m, each.p].append(each.predicted_ms_per_bit)
+        rings[each.m, each.p, each.subring and each.fit["dimension"] // each.fit["slots"]].append(each)
     return [
-        {"m": on.m, "p": on.p, "phi": on.phi, "d": on.d, "slots": on.slots}
-        | {"candidates": len(times[on.m, on.p]), "best_ms_per_bit": min(times[on.m, on.p])}
-        for on in itertools.starmap(ring, sorted(times))
+        {"m": m, "p": p, "subring": bool(degree), "phi": on.phi, "d": on.d, "slots": on.slots}
+        | {"candidates": len(users), "best_ms_per_bit": min(each.predicted_ms_per_bit for each in users)}
+        for (m, p, degree), users in sorted(rings.items())
+        for on in [ring(m, p, int(degree))]
     ]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,9 @@ class Study:
     rejected: list[Record]  # design, m, requirement, reason
     rings: list[Record]  # m, p, phi, d, slots, candidates, best_ms_per_bit
     analyses: dict[str, Record]  # by design name: the JSON of `analyze`
+    designs_ranked: int = 0  # distinct ciphers that were given a predicted cost
+    structures: list[Record] = field(default_factory=list)  # for each, how many were ranked and the best price
+    notes: list[str] = field(default_factory=list)  # what a default limit hides
 
     def __repr__(self) -> str:
         return f"<Study of {len(self.candidates)} candidates, {len(self.measurements)} measured>"
@@ -85,7 +88,7 @@ def load_study(folder: str | os.PathLike[str]) -> Study:
     """The latest study that `explore` ran in this folder, as far as it got."""
     with study_store.reading(Path(folder)) as store:
         parts = store.parts()
-    names = [part.name for part in fields(Study)]
-    if not set(names) <= set(parts):
+    if not all(part.name in parts for part in fields(Study) if part.default is part.default_factory is MISSING):
         raise InputError(f"the study in {folder} stopped before its search ended; run the same explore command again")
-    return Study(**{name: parts[name] for name in names})
+    parts.setdefault("designs_ranked", len({each["design"] for each in parts["candidates"]}))  # release 1 listed all
+    return Study(**{part.name: parts[part.name] for part in fields(Study) if part.name in parts})

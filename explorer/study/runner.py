@@ -2,9 +2,10 @@
 
 import contextlib
 import datetime
+import operator
 import os
 import platform
-from dataclasses import replace
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
@@ -12,13 +13,14 @@ from ciphers.fingerprint import fingerprint
 from ciphers.registry import load_design
 from explorer.study import store as study_store
 from explorer.study.file import study_settings
-from explorer.study.ranking import conclude, ranked, ring_records, to_measure
+from explorer.study.ranking import best_published, conclude, leaders, listed, ranked, ring_records, to_measure
 from explorer.study.results import Study, load_study
 from explorer.study.search import StudySearch, search_settings
 from explorer.study.settings import STUDY_SETTINGS
-from explorer.study.tasks import Analysis, Progress, Timing, Workers, source_digest
+from explorer.study.tasks import Analysis, Outcome, Progress, Timing, Workers, source_digest
 from fhe_common.errors import InputError
 from fhe_common.machine import describe_machine
+from fhe_eval.emit.client_cost import client_cost
 from fhe_eval.timing.evaluation import METHOD_VERSION, RunOptions
 from search.designs.exploration import why_not
 from search.designs.records import Candidate, Measurement, Record, Rejection
@@ -27,8 +29,8 @@ from search.parameters.chains import key_budget
 FilePath = str | os.PathLike[str]
 
 _ANALYSIS_PACKAGES = ("ciphers", "analysis")
-_BEST_SHARE = 4  # a design that will be timed gets this many times the solver time of one that is only on the front
-_SHORT_SECONDS, _REPEATS = 12, 3
+_JUDGED_A_LEADER = 5  # full analyses, after which a study stops looking for leaders that pass
+_MOST_TURNS, _SECONDS_A_DESIGN = 3, 36
 
 
 def default_folder(file: FilePath | None) -> Path:
@@ -47,7 +49,7 @@ def explain(design: str, file: FilePath | None, folder: Path, given: dict[str, o
             refused = [each for each in study.rejected if each["design"] == name]
             if not ranks and refused:  # by an analysis, or on the rings that the search tried
                 return refused + rows
-            place = f"its best rank is {ranks[0]}" if ranks else "it was not tried: --family or --compare adds it"
+            place = f"its best rank is {ranks[0]}" if ranks else "it is not listed: --compare adds it"
             rows[0]["reason"] += f"; in the stored study {place}"
     return rows
 
@@ -58,135 +60,159 @@ class Run:
     def __init__(self, search: StudySearch, store: study_store.Store, workers: Workers, progress: Progress) -> None:
         self.search, self.settings, self.store = search, search.settings, store
         self.workers, self.progress = workers, progress
-        self.candidates, self.rejected = search.run(store, progress)
+        self.found = search.run(store, progress)
+        self.candidates, self.rejected = self.found.candidates, self.found.rejected
+        self.count = self.settings.measure or STUDY_SETTINGS["measure"].default  # of leaders
         self.analyses: dict[str, Record] = {}
-        self.asked: set[str] = set()
+        self.asked: set[tuple[str, int]] = set()  # designs, each with a number of keys
         self.machine = describe_machine()
 
     def complete(self) -> Study:
+        """Judge the leaders until all of them pass, and time them."""
         budget: float = self.settings.solver_seconds
-        while tasks := self._unanalysed(budget):
-            self._analyse(tasks)
-            budget /= 2  # an analysis refuted a leading design, so others have moved up
+        while len(self.asked) < _JUDGED_A_LEADER * (self.count + 2):
+            self._rank()
+            best = leaders(self.candidates, self.count, hopeful=True)
+            in_depth = [*best[:1], *(each for each in self.candidates if each.baseline or each.compared)]
+            if not self._analyse([*best, *best_published(self.candidates), *in_depth], in_depth, budget):
+                break
+            budget /= 2  # a leader may have fallen, and others moved up
+        self._rank()
+        for each in leaders(self.candidates, self.count, hopeful=False):
+            each.one_round_fewer = self.search.one_round_fewer(each) if each.verdict == "passes" else []
         self._measure()
         return self._save(finished=True)
 
-    def _unanalysed(self, budget: float) -> list[Analysis]:
-        """The leading designs that have not been analysed, each with the most keys that it runs under."""
+    def _rank(self) -> None:
         self.candidates = ranked(self.candidates)
-        if all(each.baseline or each.unmet for each in self.candidates):
-            if not self.store.parts():
+        if all((each.baseline and not each.published) or each.unmet for each in self.candidates):
+            if not self.store.parts() or self.asked:
                 self._save(finished=True)
             raise self.search.nothing_fits(self.rejected)
-        settings = self.settings
-        best = to_measure(self.candidates, settings.measure or STUDY_SETTINGS["measure"].default)
-        keys: dict[str, int] = {}
-        for each in best + [each for each in self.candidates if each.pareto]:
-            if each.design not in self.asked:
-                keys[each.design] = max(each.keys, keys.get(each.design, 1))
-        shares = dict.fromkeys(keys, 1) | {each.design: _BEST_SHARE for each in best if each.design in keys}
-        seconds = {name: budget * share / sum(shares.values()) for name, share in shares.items()}
-        self.asked.update(keys)
-        return [
-            Analysis(self.search.design(name), settings.security, keys[name], settings.seed or 0, seconds[name])
-            for name in keys
-        ]
 
-    def _analyse(self, tasks: list[Analysis]) -> None:
-        allowed, missing = self.settings.solver_seconds, []
-        for task in tasks:
-            name = task.design.name
-            key = {"design": name, "fingerprint": fingerprint(task.design), "security": task.security}
-            key |= {"keys": task.keys, "seed": task.seed, "source": source_digest(_ANALYSIS_PACKAGES)}
+    def _analyse(self, wanted: list[Candidate], in_depth: list[Candidate], budget: float) -> bool:
+        """Judge those that have not been, if any. Those `in_depth` share `budget` for the checks beyond the verdict."""
+        unjudged = dict.fromkeys((each.design, each.keys) for each in wanted if not each.judged)
+        pairs = [pair for pair in unjudged if pair not in self.asked]
+        deep = {(each.design, each.keys) for each in in_depth}.intersection(pairs)
+        self.asked.update(pairs)
+        policy, seed, allowed = self.search.goal.policy, self.settings.seed or 0, self.settings.solver_seconds
+        missing = []
+        results: dict[Analysis, Outcome] = {}
+        for name, keys in pairs:
+            seconds = budget / len(deep) if (name, keys) in deep else None
+            task = Analysis(self.search.design(name), policy, keys, seed, seconds)
+            key = {"design": name, "fingerprint": fingerprint(task.design), **asdict(policy), "keys": keys}
+            key |= {"seed": seed, "verdict_only": seconds is None, "source": source_digest(_ANALYSIS_PACKAGES)}
             stored = self.store.result("analysis", key)
-            if stored and (stored["analysis"]["complete"] or stored["solver_time"] >= allowed):
-                self._take_analysis(name, stored["analysis"])
-            else:
+            results[task] = stored and stored["analysis"], None
+            if not (stored and (stored["analysis"]["complete"] or stored["solver_time"] >= allowed)):
                 missing.append((task, key))
-        if not missing:
-            return
-        self._save(finished=False)
-        text = f"analysing {len(missing)} design{'s' * (len(missing) > 1)}"
-        self.progress(text, 0.0)
-        with contextlib.closing(self.workers.analyse([task for task, _ in missing])) as outcomes:
-            for done, (position, (record, error)) in enumerate(outcomes, 1):
-                task, key = missing[position]
-                self.store.put_result("analysis", key, {"solver_time": allowed, "analysis": record}, error)
-                if record:
-                    self._take_analysis(task.design.name, record)
-                else:
-                    for each in self.candidates:
-                        if each.design == task.design.name:
-                            each.analysis_error = error
-                self.progress(text, done / len(missing))
+        if missing:
+            self._save(finished=False)
+            text = f"analysing {len(missing)} design{'s' * (len(missing) > 1)}"
+            self.progress(text, 0.0)
+            with contextlib.closing(self.workers.analyse([task for task, _ in missing])) as outcomes:
+                for done, (position, (record, error)) in enumerate(outcomes, 1):
+                    task, key = missing[position]
+                    self.store.put_result("analysis", key, {"solver_time": allowed, "analysis": record}, error)
+                    results[task] = record, error
+                    self.progress(text, done / len(missing))
+        for task, outcome in results.items():  # in the order asked, whichever ended first
+            self._take_analysis(task, *outcome)
+        return bool(pairs)
 
-    def _take_analysis(self, name: str, analysis: Record) -> None:
-        """An attack that the round rule does not know lowers the design's margin on every ring.
-
-        Without a rule the margin stays unknown, unless the whole cipher falls.
-        """
-        self.analyses[name] = analysis
-        attacked, by = analysis["rounds_attacked"], analysis["attacked_by"]
-        if attacked is None or "round-rule" in by:
-            return
-        margin, kept = max(0, analysis["margin_rounds"]), []
-        reason = f"{', '.join(by)} reaches {attacked} rounds, which leaves a margin of {margin}"
-        for each in self.candidates:
-            by_rule = each.rounds - 1 if each.rounds_attacked is None else each.rounds_attacked
-            if each.design == name and attacked > by_rule:
-                each.rounds_attacked, each.margin_rounds = attacked, margin
-                each.recommended_rounds = analysis["recommended_rounds"]
-                if margin < self.settings.margin:
-                    if not (each.baseline or each.compared):
-                        continue
-                    each.unmet = "; ".join(filter(None, (each.unmet, reason)))
-            kept.append(each)
-        if len(kept) < len(self.candidates):
-            self.rejected.append(Rejection(name, None, "margin", reason))
-        self.candidates = kept
+    def _take_analysis(self, task: Analysis, analysis: Record | None, error: str | None) -> None:
+        """More keys only help an attacker: a pass holds for fewer of them too, and a failure for more."""
+        name, verdict = task.design.name, analysis and analysis["verdict"]
+        if analysis and (name not in self.analyses or verdict == "passes" != self.analyses[name]["verdict"]):
+            self.analyses[name] = analysis
+        covered = {"passes": operator.le, "fails": operator.ge}.get(verdict or "", operator.eq)
+        judged = [each for each in self.candidates if each.design == name and covered(each.keys, task.keys)]
+        for each in judged:
+            if analysis is None:
+                each.analysis_error, each.reasons, each.judged = error, [f"its analysis failed: {error}"], True
+            elif each.keys == task.keys or not each.judged:
+                each.take_verdict(analysis)
+        if failed := [each for each in judged if each.verdict == "fails" and each.searched]:
+            self.rejected.append(Rejection(name, None, "margin", "; ".join(failed[0].reasons)))
+            self.candidates = [each for each in self.candidates if each not in failed]
+            known = {each.design for each in self.candidates} | {each.design for each in self.rejected}
+            self.candidates += [each for each in self.search.mended(failed[0]) if each.design not in known]
 
     def _measure(self) -> None:
-        settings, missing = self.settings, []
-        chosen = to_measure(self.candidates, settings.measure)
+        """Each in turn, and then again, so that a slow spell of the machine falls on all alike."""
+        chosen = to_measure(self.candidates, self.settings.measure, bool(self.settings.message_size))
         if chosen:
             self.machine = self.workers.machine()
-        for each in chosen:
-            if record := self.store.result("timing", self._timing_key(each, self.machine)):
-                each.measured = Measurement(record | {"design": each.design, "insecure": each.insecure})
-            else:
-                missing.append(each)
-        if not missing:
-            return
-        self._save(finished=False)
+        turns: dict[Candidate, list[Record]] = {each: [] for each in chosen}
+        for turn in range(_MOST_TURNS):
+            kind, missing = "turn" if turn else "timing", []
+            for each in chosen:
+                if turn < _turns(each) and not each.error:
+                    if record := self.store.result(kind, self._timing_key(each, turn, self.machine)):
+                        self._take_timing(each, turns[each], record)
+                    else:
+                        missing.append(each)
+            if not missing:
+                continue
+            self._save(finished=False)
+            clients = {each.design: client_cost(self.search.design(each.design)) for each in missing if not turn}
+            tasks = [self._timing(each, turn) for each in missing]
+            with contextlib.closing(self.workers.time(tasks, self.progress)) as outcomes:
+                for position, (record, error) in outcomes:
+                    each = missing[position]
+                    record = record and record | clients.get(each.design, {})
+                    key = self._timing_key(each, turn, record["machine"] if record else self.machine)
+                    self.store.put_result(kind, key, record, error)
+                    if record:
+                        self._take_timing(each, turns[each], record)
+                    else:
+                        each.measured, each.error = None, error
+                    self._save(finished=False)
+
+    @staticmethod
+    def _take_timing(candidate: Candidate, turns: list[Record], record: Record) -> None:
+        """Lanes that the message leaves idle were run too, under keys that carry nothing."""
+        own = {"design": candidate.design, "insecure": candidate.insecure, "keys": candidate.keys}
+        turns.append((turns[0] if turns else {}) | record | own | {"blocks": candidate.fit["blocks"]})
+        candidate.measured = Measurement.of(turns)
+
+    def _timing(self, candidate: Candidate, turn: int) -> Timing:
+        settings = self.settings
         options = RunOptions(
             settings.security,
             settings.estimate,
             insecure=True,  # the search has refused, or marked, whatever is below the level
             threads=settings.threads,
-            seed=settings.seed,
+            seed=None if settings.seed is None else settings.seed + turn,
             time_limit=settings.time_limit,
         )
-        tasks = [Timing(self.search.plan(each), replace(options, repeat=_repeats(each))) for each in missing]
-        with contextlib.closing(self.workers.time(tasks, self.progress)) as outcomes:
-            for position, (record, error) in outcomes:
-                key = self._timing_key(missing[position], record["machine"] if record else self.machine)
-                self.store.put_result("timing", key, record, error)
-                missing[position].measured, missing[position].error = Measurement(record) if record else None, error
-                self._save(finished=False)
+        return Timing(self.search.plan(candidate), options, self._bits_a_batch(candidate), turn)
 
-    def _timing_key(self, candidate: Candidate, machine: Record) -> Record:
-        return {name: candidate.fit[name] for name in ("backend", "m", "p", "r", "bits", "c", "packing")} | {
+    def _bits_a_batch(self, candidate: Candidate) -> int | None:
+        """None where every lane is full."""
+        fit, message = candidate.fit, self.search.goal.wanted.message_bits
+        bits = -(-message // fit["batches"]) if message else fit["message_bits"]
+        return None if bits == fit["lanes"] * fit["block_bits"] else int(bits)
+
+    def _timing_key(self, candidate: Candidate, turn: int, machine: Record) -> Record:
+        parameters = ("backend", "m", "subring", "p", "r", "bits", "c", "packing")
+        return {name: candidate.fit[name] for name in parameters} | {
             "fingerprint": fingerprint(self.search.design(candidate.design)),
             "key_budget": key_budget(self.search.goal.wanted),
+            "message_bits": self._bits_a_batch(candidate),
             "method": METHOD_VERSION,
             "threads": self.settings.threads,
-            "repeat": _repeats(candidate),
+            "turn": turn,
             "seed": self.settings.seed,
             "machine": machine,
         }
 
     def _save(self, finished: bool) -> Study:
-        conclude(self.candidates)
+        self.candidates = ranked(self.candidates)
+        shown = listed(self.candidates, leaders(self.candidates, self.count, hopeful=False))
+        conclude(shown)
         versions = {"fhe-explorer": describe_machine()["fhe_explorer"], "python": platform.python_version()}
         provenance = {
             "command": self.settings.command(),
@@ -196,13 +222,13 @@ class Run:
             "finished": finished,
         }
         analyses = dict(sorted(self.analyses.items()))
-        rings = ring_records(self.candidates)
-        candidates, rejected = [each.as_dict() for each in self.candidates], [each._asdict() for each in self.rejected]
-        study = Study(self.settings.as_dict(), provenance, candidates, rejected, rings, analyses)
+        candidates, rejected = [each.as_dict() for each in shown], [each._asdict() for each in self.rejected]
+        search = self.found.designs_ranked, self.found.structures, self.search.hidden(shown, self.rejected)
+        study = Study(self.settings.as_dict(), provenance, candidates, rejected, ring_records(shown), analyses, *search)
         self.store.put_parts(study.as_dict())
         return study
 
 
-def _repeats(candidate: Candidate) -> int:
-    """A short run is easily disturbed, and cheap to repeat for a median."""
-    return _REPEATS if candidate.predicted_seconds < _SHORT_SECONDS else 1
+def _turns(candidate: Candidate) -> int:
+    """A short run is easily disturbed, and cheap to repeat."""
+    return max(1, min(_MOST_TURNS, int(_SECONDS_A_DESIGN / candidate.predicted_seconds)))

@@ -1,12 +1,14 @@
 """From a study's settings to its candidates and rejections."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from ciphers.design import Design
+from ciphers.fingerprint import fingerprint
+from ciphers.model.domain import GF2
 from ciphers.registry import DesignName, load_design
-from explorer.settings import requirements
+from explorer.settings import requirements, usual_backend
 from explorer.study.settings import Settings, split_family
 from explorer.study.store import Store
 from explorer.study.tasks import Progress, source_digest
@@ -17,15 +19,18 @@ from fhe_eval.schedule.packing import find_packing
 from search.designs.candidates import Goal, Tally
 from search.designs.exploration import search_family
 from search.designs.policy import Policy
+from search.designs.published import add_published, published
 from search.designs.records import Candidate, Record, Rejection
 from search.parameters.chains import key_budget
-from search.spaces.outlines import BASELINE, BASELINE_M, DEFAULT_FAMILY, family_members
+from search.parameters.fit import ADVICE, WORTH_TELLING, fit_ring
+from search.spaces.outlines import BASELINE, BASELINE_M, DEFAULT_FAMILIES, family_members
 
 NO_CANDIDATE = "no candidate of"  # how the rejection of a whole family begins
 _NO_BASELINE = "there is no baseline:"
 _NOT_THE_SEARCH = ("name", "solver_time", "measure", "threads", "seed", "time_limit")
-_ADVICE = {
-    "security": "allow a larger m (--m-max), or ask for less --security or fewer --spare-bits",
+_LEAST_PUBLISHED_LEVEL = 64  # toy studies have no published rivals
+_PUBLISHED = 4  # pairs of a library cipher and a packing that are fitted
+_ADVICE = ADVICE | {
     "capacity": "ask for fewer --spare-bits or less --spare-depth",
     "latency": "raise --max-latency",
     "memory": "raise --max-memory",
@@ -41,6 +46,14 @@ def search_settings(settings: Record) -> Record:
     return {name: value for name, value in settings.items() if name not in _NOT_THE_SEARCH}
 
 
+@dataclass
+class Found:
+    candidates: list[Candidate]
+    rejected: list[Rejection]
+    designs_ranked: int
+    structures: list[Record]
+
+
 class StudySearch:
     """Making one checks every name in the settings, and fills in the defaults that depend on other packages."""
 
@@ -48,19 +61,19 @@ class StudySearch:
         self._compared = [load_design(name) for name in settings.compare]
         self.settings = settings
         settings.compare = tuple(design.name for design in self._compared)
-        settings.backend = settings.backend or registry.default_backend()
-        settings.families = settings.families or (DEFAULT_FAMILY,)
+        settings.backend = usual_backend(settings)
+        registry.model(settings.backend)  # refuses a back end without rings
+        settings.families = settings.families or DEFAULT_FAMILIES
         self._families = [split_family(each) for each in settings.families]
-        for name, listed in self._families:
-            family_members(name, listed)
+        self._choices = [each for family in self._families for each in family_members(*family, settings.security)]
         self._baseline = load_design(settings.baseline or BASELINE)
         self._designs: dict[str, Design] = {}
         limits = {"max_latency": settings.latency_limit, "max_memory": settings.memory_limit}
         wanted = requirements(settings, security=0 if settings.insecure else settings.security, **limits)
         self.goal = Goal(wanted, Policy(settings.security, settings.margin, settings.log2_layers), settings.backend)
 
-    def run(self, store: Store, progress: Progress) -> tuple[list[Candidate], list[Rejection]]:
-        """The candidates and the rejections. A stored search is used only if it ran no file of the user's."""
+    def run(self, store: Store, progress: Progress) -> Found:
+        """A stored search is used only if it ran no file of the user's."""
         settings, tally = self.settings, Tally(self.goal)
         self._add_baseline(tally)
         key = search_settings(settings.as_dict())
@@ -72,10 +85,12 @@ class StudySearch:
         if found is None:
             self._search(tally, progress)
             found = {"candidates": [each.as_dict() for each in tally.candidates.values()], "rejected": tally.rejected}
+            found |= {"designs_ranked": sum(map(len, tally.ranked.values())), "structures": tally.structures()}
             if reusable:
                 store.put_result("search", key, found)
-        self._designs = {design.name: design for design in tally.margins}
-        return list(map(Candidate.from_dict, found["candidates"])), list(map(Rejection._make, found["rejected"]))
+        self._designs = tally.designs
+        listed = list(map(Candidate.from_dict, found["candidates"])), list(map(Rejection._make, found["rejected"]))
+        return Found(*listed, found["designs_ranked"], found["structures"])
 
     def _add_baseline(self, tally: Tally) -> None:
         settings = self.settings
@@ -92,10 +107,13 @@ class StudySearch:
             before, rejections = tally.kept, len(tally.rejected)
             text = f"searching {name}"
             progress(text, 0.0)
-            share = -(-settings.candidates // len(self._families))
-            search_family(tally, name, listed, share, partial(progress, text))
+            search_family(tally, name, listed, settings.candidates, partial(progress, text))
             if tally.kept == before:
                 tally.reject(typed, None, *self._nearest_miss(name, tally.rejected[rejections:]))
+        if "structure" in (each.family.name for each in self._choices) and settings.security >= _LEAST_PUBLISHED_LEVEL:
+            rivals = published(settings.security, lambda design: design.domain == GF2)
+            told = partial(progress, "fitting published ciphers")
+            add_published(tally, rivals, lambda design: self.goal.wanted, _PUBLISHED, told)
         asked = replace(self.goal.wanted, max_latency=settings.max_latency, max_memory=settings.max_memory)
         for done, design in enumerate(self._compared):
             progress(f"fitting {design.name}", done / len(self._compared))
@@ -111,7 +129,45 @@ class StudySearch:
         design = self.design(candidate.design)
         chain = candidate.m, candidate.bits, candidate.c
         packing = find_packing(design, candidate.packing)
-        return make_plan(design, packing, *chain, self.goal.backend, key_budget=key_budget(self.goal.wanted))
+        budget = key_budget(self.goal.wanted)
+        return make_plan(design, packing, *chain, self.goal.backend, key_budget=budget, subring=candidate.subring)
+
+    def mended(self, failed: Candidate) -> list[Candidate]:
+        """Its neighbours with more rounds or one more mixer, on the same ring, that pass the round rule."""
+        tally, plan = Tally(self.goal, designs=self._designs), self.plan(failed)
+        more = max(1, (failed.recommended_rounds or 0) - failed.rounds)
+        for choices in [each for each in self._choices if each.family.name == failed.family][:1]:
+            for design in map(tally.known, choices.neighbours(plan.design, more)):
+                if fingerprint(design) != fingerprint(plan.design):  # a matrix has no mixers to add to
+                    fit = fit_ring(design, plan.packing, plan.ring, self.goal.wanted, self.goal.backend)
+                    tally.consider(fit, failed.structure)
+        return list(tally.candidates.values())
+
+    def one_round_fewer(self, candidate: Candidate) -> list[str]:
+        design = self.design(candidate.design)
+        try:
+            shorter = design.variant(rounds=int(design.parameters.get("rounds", 1)) - 1)
+            return list(self.goal.policy.judge(shorter, candidate.keys).reasons)
+        except InputError:  # the family has no shorter member
+            return []
+
+    def hidden(self, candidates: list[Candidate], rejected: list[Rejection]) -> list[str]:
+        """For each default limit, the fastest design that it keeps out, if that beats all that were let in."""
+        best = {each.space: each.predicted_ms_per_bit for each in reversed(candidates) if not each.unmet}
+        notes: dict[str, str] = {}
+        priced = [(each.predicted_ms_per_bit, each) for each in rejected if each.predicted_ms_per_bit]
+        for price, each in sorted(priced, key=lambda pair: pair[0]):
+            gain = best.get(each.space or "", 0) / price
+            if (limit := each.requirement) and self._by_default(limit) and gain > WORTH_TELLING:
+                notes.setdefault(
+                    limit,
+                    f"the default limit on {limit} hides {each.design} at m = {each.m}, which is predicted to be "
+                    f"{gain:.1f} times as fast and was not judged in full: {each.reason}; {_ADVICE[limit]}",
+                )
+        return list(notes.values())
+
+    def _by_default(self, requirement: str) -> bool:
+        return requirement in ("latency", "memory") and getattr(self.settings, f"max_{requirement}") is None
 
     def nothing_fits(self, rejected: list[Rejection]) -> NoFitError:
         misses = [each for each in rejected if not each.reason.startswith((NO_CANDIDATE, _NO_BASELINE))]
@@ -129,7 +185,7 @@ class StudySearch:
             return "ring", f"{start}: the search found nothing to try; {_ADVICE['ring']}"
         miss = min(rejected, key=distance)
         bound, where = miss.requirement or "ring", f" at m = {miss.m}" if miss.m else ""
-        default = bound in ("latency", "memory") and getattr(self.settings, f"max_{bound}") is None
+        default = self._by_default(bound)
         return bound, (
             f"{start}; the one that binds is {bound.replace('_', ' ')}{' (the default limit)' if default else ''}. "
             f"The nearest miss is {miss.design}{where}: {miss.reason}; {_ADVICE[bound]}"

@@ -12,11 +12,12 @@ from explorer.values import SIZE, size_text
 from fhe_common.errors import InputError
 from fhe_common.numbers import parse_integer
 from fhe_eval.backends import registry
-from search.spaces.outlines import DEFAULT_FAMILY
+from search.spaces.outlines import DEFAULT_FAMILIES
 
 STUDY_SETTINGS = settings_of("explore")
 _MAX_RANGE = 10_000
 _SLOWER = 10  # the default limit on latency grows by this for a slower back end, and again for another family
+_LEAST_LATENCY = 120  # seconds: enough for a state of some hundred bits with a ciphertext for each
 _LIMITS = ("max_latency", "max_memory", "max_key_size")
 
 
@@ -32,22 +33,22 @@ class Settings(SimpleNamespace):
     @property
     def latency_limit(self) -> float:
         """The defaults keep a study to minutes, and grow with the rings that higher levels need."""
-        other_families = any(split_family(each)[0].lower() != DEFAULT_FAMILY for each in self.families)
+        other_families = any(split_family(each)[0].lower() not in DEFAULT_FAMILIES for each in self.families)
         slower = _SLOWER ** ((not (self.backend and registry.model(self.backend).quick)) + other_families)
-        return self.max_latency or float(30 * slower * max(1, self.security / 128) ** 2)
+        return self.max_latency or float(max(_LEAST_LATENCY, 30 * slower) * max(1, self.security / 128) ** 2)
 
     @property
     def memory_limit(self) -> int:
-        return self.max_memory or max(int(4 * 2**30 * max(1, self.security / 128)), 2 * (self.max_key_size or 0))
+        return self.max_memory or max(int(8 * 2**30 * max(1, self.security / 128)), 2 * (self.max_key_size or 0))
 
     @property
     def solver_seconds(self) -> int:
-        return (60 if self.measure else 10) if self.solver_time is None else self.solver_time
+        return (20 if self.measure else 5) if self.solver_time is None else self.solver_time
 
     def as_dict(self) -> dict[str, Any]:
         plain = {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self).items()}
         limits = dict(zip(_LIMITS, (self.latency_limit, self.memory_limit, self.max_key_size), strict=True))
-        filled = {"m_max": requirements(self).largest_m(), "solver_time": self.solver_seconds, "limits": limits}
+        filled = {"m_max": requirements(self, m=None).largest_m(), "solver_time": self.solver_seconds, "limits": limits}
         return {key: value for key, value in plain.items() if key not in _LIMITS} | filled
 
     def command(self) -> str:

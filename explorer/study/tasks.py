@@ -9,18 +9,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ciphers.design import Design
+from ciphers.model.domain import Values
 from fhe_common.child import run_in_child, stop_children
 from fhe_common.errors import ExplorerError
 from fhe_common.machine import available_memory, describe_machine
 from fhe_eval.plan import Plan
 from fhe_eval.timing.evaluation import RunOptions, measure
+from search.designs.policy import Policy
 from search.designs.records import Record
 
 Progress = Callable[[str, float], None]
 
 _SEARCH_PACKAGES = ("ciphers", "analysis", "fhe_eval", "search")
-_ANALYSIS_GRACE = 300  # seconds, for the checks that take no time limit
+_ANALYSIS_GRACE = 1800  # seconds, for the checks that take no time limit
 _one_at_a_time = threading.Lock()
 
 
@@ -37,31 +41,42 @@ def source_digest(packages: tuple[str, ...] = _SEARCH_PACKAGES) -> str:
 @dataclass(frozen=True, eq=False)
 class Analysis:
     design: Design
-    security: int
+    policy: Policy
     keys: int
     seed: int
-    solver_seconds: float
+    solver_seconds: float | None  # for the checks that the verdict does not need; None leaves them out
 
     def run(self, progress: Progress | None) -> Record:
-        limit = 2 * self.solver_seconds + _ANALYSIS_GRACE
+        limit = 2 * (self.solver_seconds or 0) + _ANALYSIS_GRACE
         what = f"the analysis of {self.design.name}"
         return run_in_child(self._analyze, what=what, time_limit=limit, memory_limit=available_memory())
 
     def _analyze(self) -> Record:
         from analysis.checks import analyze
+        from analysis.verdict import needed_checks
 
-        options: dict[str, Any] = {"security": self.security, "keys": self.keys, "seed": self.seed}
-        return analyze(self.design, time_budget=self.solver_seconds, **options).as_dict()
+        policy, checks = self.policy, needed_checks(self.design) if self.solver_seconds is None else None
+        options: dict[str, Any] = {"security": policy.security, "keys": self.keys, "seed": self.seed}
+        options |= {"least_margin": policy.margin, "least_log2_layers": policy.log2_layers}
+        return analyze(self.design, checks, time_budget=self.solver_seconds, **options).as_dict()
 
 
 @dataclass(frozen=True, eq=False)
 class Timing:
     plan: Plan
     options: RunOptions
+    message_bits: int | None = None  # of the message in this one batch; None fills it
+    turn: int = 0
 
     def run(self, progress: Progress | None) -> Record:
         with _one_at_a_time:
-            return measure(self.plan, self.options, on_progress=progress).record
+            return measure(self.plan, self.options, self._message(), progress, self.message_bits).record
+
+    def _message(self) -> Values | None:
+        if self.message_bits is None:
+            return None
+        design, rng = self.plan.design, np.random.default_rng(self.options.seed)
+        return rng.integers(2**design.element_bits, size=-(-self.message_bits // design.element_bits), dtype=np.uint64)
 
 
 Task = Analysis | Timing
@@ -100,5 +115,6 @@ class Workers:
     def time(self, tasks: Sequence[Timing], progress: Progress) -> Outcomes:
         for position, task in enumerate(tasks):
             text = f"timing {position + 1} of {len(tasks)}: {task.plan.design.name} at m = {task.plan.params.m}"
+            text += f", turn {task.turn + 1}" * (task.turn > 0)
             progress(text, 0.0)
             yield position, attempt(task, lambda _, done, text=text: progress(text, done))  # type: ignore[misc]

@@ -1,23 +1,25 @@
 """Judging fits against a goal, and keeping the candidates and the rejections."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
 from analysis.rules.margin import Margin
 from ciphers.design import Design
 from fhe_common.errors import InputError
-from fhe_eval.backends.checks import MAX_BITS
-from fhe_eval.backends.helib.noise import product_cost
 from fhe_eval.rings.ring import ring
 from fhe_eval.schedule.packing import default_packings, plaintext_space
+from search.designs.closed_form import time_shares
 from search.designs.policy import Margins, Policy
-from search.designs.records import Candidate, Rejection
-from search.parameters.chains import Fit, fit_chain, judge, key_budget
-from search.parameters.fit import fit_ring, fits_and_misses
+from search.designs.records import Candidate, Record, Rejection
+from search.parameters.chains import judge, key_budget
+from search.parameters.fit import every_packing, fit_ring, fits_and_misses
 from search.parameters.requirements import Requirements
+from search.parameters.workload import Offer, offer
+from search.spaces.outlines import Outline
+from search.spaces.structured import Member
 
-_MORE_DIGITS = 5
+Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -37,54 +39,96 @@ class Tally:
     candidates: dict[tuple[object, ...], Candidate] = field(default_factory=dict)
     rejected: list[Rejection] = field(default_factory=list)
     kept: int = 0  # fits that passed, counting those that were candidates already
-    margins: dict[Design, Margins] = field(default_factory=dict)
+    margins: dict[str, Margins] = field(default_factory=dict)
+    designs: dict[str, Design] = field(default_factory=dict)
+    ranked: dict[str | None, set[Hashable]] = field(default_factory=lambda: defaultdict(set))  # by structure
+    _cheapest: dict[str, tuple[Offer, Outline, int]] = field(default_factory=dict)
+
+    def known(self, design: Design) -> Design:
+        """The first design of this name, which has its circuits and profiles already."""
+        return self.designs.setdefault(design.name, design)
 
     def margin(self, design: Design, keys: int) -> Margin:
-        if design not in self.margins:
-            self.margins[design] = Margins(design, self.goal.policy)
-        return self.margins[design].at(keys)
+        if design.name not in self.margins:
+            self.margins[design.name] = Margins(self.known(design), self.goal.policy)
+        return self.margins[design.name].at(keys)
 
-    def reject(self, design: str, m: int | None, requirement: str, reason: str, shortfall: float | None = None) -> None:
-        self.rejected.append(Rejection(design, m, requirement, reason, shortfall))
+    def built(self, outline: Outline, rounds: int | None) -> Design | None:
+        """If the family refuses the parameters, it notes why."""
+        try:
+            design = self.known(outline.design(rounds))
+            _ = design.core  # tracing may refuse it too
+        except InputError as error:
+            spelt = ",".join(f"{key}={value}" for key, value in outline.parameters.items())
+            self.reject(f"{outline.family.name}:{spelt}".rstrip(":"), None, "parameters", str(error))
+            return None
+        return design
+
+    def fewest_rounds(self, outline: Outline, keys: int) -> Design | None:
+        """The design with the fewest rounds that pass the policy. If there is none, it notes why."""
+        rounds = outline.least_rounds
+        while design := self.built(outline, rounds):
+            if (margin := self.margin(design, keys)).passes:
+                return design
+            self.reject_margin(design, None, margin)
+            wanted = self.goal.policy.rounds_wanted(margin)
+            if rounds is None or wanted is None or wanted <= rounds:
+                break
+            rounds = wanted
+        return None
+
+    def note_price(self, member: Member, rounds: int, priced: Offer) -> None:
+        outline, label = member.outline, member.label
+        self.ranked[label].add((outline.family.name, rounds, *sorted(outline.parameters.items())))
+        if not priced.unmet and (
+            label not in self._cheapest or priced.ms_per_bit < self._cheapest[label][0].ms_per_bit
+        ):
+            self._cheapest[label] = priced, outline, rounds
+
+    def structures(self) -> list[Record]:
+        """For each structure, the designs that were ranked and the best price within the limits, judged or not."""
+        rows = []
+        for label, designs in self.ranked.items():
+            if label:
+                row: Record = {"structure": label, "designs_ranked": len(designs)}
+                row |= dict.fromkeys(("design", "m", "packing", "keys", "closed_form_ms_per_bit"))
+                if label in self._cheapest:
+                    priced, outline, rounds = self._cheapest[label]
+                    row |= {"design": outline.design(rounds).name}
+                    row |= {"m": priced.plan.params.m, "packing": priced.plan.packing.name}
+                    row |= {"keys": priced.batches.keys, "closed_form_ms_per_bit": priced.ms_per_bit}
+                rows.append(row)
+        return sorted(rows, key=lambda row: (row["design"] is None, row["closed_form_ms_per_bit"] or 0))
+
+    def reject(self, design: str, m: int | None, requirement: str, reason: str) -> None:
+        self.rejected.append(Rejection(design, m, requirement, reason))
 
     def reject_margin(self, design: Design, m: int | None, margin: Margin) -> None:
         self.reject(design.name, m, "margin", "; ".join(margin.reasons))
 
-    def consider(self, fit: Fit) -> list[Fit]:
-        """Keep the fit as a candidate, with its chains of more digits, or note why not."""
-        plan = fit.plan
-        if fit.unmet:
-            reason = f"at bits = {plan.params.bits}, c = {plan.params.c} ({plan.packing.name}), {fit.reason}"
-            self.reject(plan.design.name, plan.params.m, fit.unmet, reason, fit.shortfall)
-            return []
-        if not (margin := self.margin(plan.design, plan.symmetric_keys)).passes:
-            self.reject_margin(plan.design, plan.params.m, margin)
-            return []
-        kept = [fit, *self._other_chains(fit)]
-        self.kept += len(kept)
-        for each in kept:
-            self.add(each, margin)
-        return kept
-
-    def lengthen(self, fit: Fit) -> Fit | None:
-        """Keep a candidate's next longer chain, with room for about one more multiplication, if that fits too."""
-        plan, old = fit.plan, fit.plan.params
-        bits = min(MAX_BITS, math.ceil(old.log2_q + product_cost(old)))
-        longer = judge(plan.with_chain(bits, old.c), self.goal.wanted)
-        if longer.unmet:
-            return None
-        self.add(longer, self.margin(plan.design, plan.symmetric_keys))
-        return longer
-
-    def _other_chains(self, fit: Fit) -> Iterator[Fit]:
+    def reject_fit(self, design: Design, fit: Offer) -> None:
         params = fit.plan.params
-        for c in range(params.c + 1, min(params.c + _MORE_DIGITS, params.ctxt_primes) + 1):
-            other = fit_chain(fit.plan, self.goal.wanted, c=c)
-            if not other.unmet and other.plan.params.digits == c:
-                yield other
+        reason = f"at bits = {params.bits}, c = {params.c} ({fit.plan.packing.name}), {fit.reason}"
+        price = fit.ms_per_bit if params.level(self.goal.wanted.estimate) >= self.goal.wanted.security else None
+        space = str(plaintext_space(design))
+        self.rejected.append(Rejection(design.name, params.m, fit.unmet, reason, fit.shortfall, space, price))
 
-    def add(self, fit: Fit, margin: Margin) -> Candidate:
+    def consider(self, fit: Offer, structure: str | None = None, closed_form_seconds: float | None = None) -> bool:
+        """Keep the fit as a candidate, or note why not."""
+        design = fit.plan.design
+        if fit.unmet:
+            self.reject_fit(design, fit)
+            return False
+        if not (margin := self.margin(design, fit.batches.keys)).passes:
+            self.reject_margin(design, fit.plan.params.m, margin)
+            return False
+        self.kept += 1
+        self.add(fit, structure=structure, closed_form_seconds=closed_form_seconds)
+        return True
+
+    def add(self, fit: Offer, **fields: object) -> Candidate:
         plan, params = fit.plan, fit.plan.params
+        margin = self.margin(plan.design, fit.batches.keys)
         record = fit.as_dict() | {
             "family": plan.design.family,
             "space": str(plaintext_space(plan.design)),
@@ -94,16 +138,25 @@ class Tally:
             "recommended_rounds": margin.recommended_rounds,
             "log2_layers": margin.log2_layers,
             "insecure": params.level(self.goal.wanted.estimate) < self.goal.policy.security,
-            "unmet": "; ".join(filter(None, (fit.reason, *margin.reasons))) or None,
+            "unmet": "; ".join(filter(None, (fit.reason, *(margin.reasons if margin.rule else ())))) or None,
+            "claim": plan.design.about.claim or None,
+            "closed_form_seconds": None,
+            "predicted_shares": time_shares(plan),
         }
-        key = plan.design.name, plan.packing.name, params.m, params.bits, params.c
-        return self.candidates.setdefault(key, Candidate.from_dict(record))
+        if margin.rule is None:
+            record |= {"reasons": ["no round rule applies to it, and it was not judged in full"]}
+        elif not margin.passes:
+            record |= {"verdict": "fails", "reasons": list(margin.reasons)}
+        if not fields.get("structure"):
+            self.ranked[None].add(plan.design.name)
+        key = plan.design.name, plan.packing.name, params.m, params.subring, params.bits, params.c
+        return self.candidates.setdefault(key, Candidate.from_dict(record | fields))
 
-    def fits_on_any_ring(self, design: Design, wanted: Requirements | None = None) -> Sequence[Fit]:
-        """Everything that `fit` tries for the design, best first. If that is nothing, it notes why."""
+    def fits_on_any_ring(self, design: Design, wanted: Requirements | None = None) -> list[Offer]:
+        """All that `fit` tries for the design, in every packing, best first. If that is nothing, it notes why."""
         wanted = wanted or self.goal.wanted
         try:
-            fits = fits_and_misses(design, wanted, self.goal.backend)
+            fits = fits_and_misses(design, wanted, self.goal.backend, packing=every_packing(design), m=wanted.m)
         except InputError as error:
             self.reject(design.name, None, "ring", str(error))
             return []
@@ -111,18 +164,30 @@ class Tally:
             self.reject(design.name, None, "ring", f"no ring up to m = {wanted.largest_m()} holds its words")
         return fits
 
-    def add_compared(self, design: Design, wanted: Requirements) -> None:
-        """The design at its best fit. It is kept, and marked, even if it misses the margin policy."""
-        for best in self.fits_on_any_ring(design, wanted)[:1]:
+    def sound_first(self, fits: list[Offer]) -> list[Offer]:
+        """The best fit whose number of keys the round rule does not refuse, if there is one, and then the rest."""
+        for fit in fits:
+            margin = self.margin(fit.plan.design, fit.batches.keys)
+            if not fit.unmet and (margin.passes or margin.rule is None):
+                return [fit, *(each for each in fits if each is not fit)]
+        return fits
+
+    def add_compared(self, design: Design, asked: Requirements) -> None:
+        """The design at its best fit. It is kept, and marked, if it misses the policy or a default limit."""
+        fits = self.sound_first(self.fits_on_any_ring(design))
+        if fits and fits[0].unmet in ("latency", "memory"):
+            fits = self.sound_first(self.fits_on_any_ring(design, asked))
+        for best in fits[:1]:
             if best.unmet:
-                self.consider(best)
+                self.reject_fit(design, best)
             else:
-                self.add(best, self.margin(design, best.plan.symmetric_keys)).compared = True
+                self.add(self._against_the_limits(best)).compared = True
 
     def add_baseline(self, design: Design, m: int | None) -> None:
         """It is kept whatever it misses. Where its ring cannot reach the level, it is fitted for its own claim."""
         wanted, backend = self.goal.wanted, self.goal.backend
-        unlimited = replace(wanted, max_latency=None, max_memory=None, max_key_bytes=None)
+        limits: Record = dict.fromkeys(("max_latency", "max_memory", "max_key_bytes", "max_upload", "m"))
+        unlimited = replace(wanted, rings="cyclotomic", **limits)
         for level in (wanted.security, min(design.security, wanted.security), 0):
             relaxed = replace(unlimited, security=level)
             if m is None:
@@ -133,6 +198,10 @@ class Tally:
             if fits and not fits[0].unmet:
                 break
         if not fits:
-            raise InputError(f"no ring up to m = {wanted.largest_m()} holds the baseline {design.name}; raise --m-max")
-        fit = judge(replace(fits[0].plan, key_budget=key_budget(wanted)), wanted)
-        self.add(fit, self.margin(design, fit.plan.symmetric_keys)).baseline = True
+            largest = unlimited.largest_m()
+            raise InputError(f"no ring up to m = {largest} holds the baseline {design.name}; raise --m-max")
+        self.add(self._against_the_limits(fits[0])).baseline = True
+
+    def _against_the_limits(self, fit: Offer) -> Offer:
+        wanted = self.goal.wanted
+        return offer(judge(replace(fit.plan, key_budget=key_budget(wanted)), wanted), wanted)

@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from analysis.finding import MOST_ROUNDS
-from analysis.rules.chi import Attacker, ChiDimensions, recommended_rounds
-from analysis.rules.kinds import ChiCipher
-from analysis.rules.margin import LEAST_LOG2_LAYERS, LEAST_MARGIN, Margin, chi_margin, quick_margin
-from analysis.structure.mixers import MixerLayer
+from analysis.finding import LEAST_LOG2_LAYERS, LEAST_MARGIN, MOST_ROUNDS
+from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, rounds_attacked
+from analysis.rules.margin import Margin, quick_margin
 from ciphers.design import Design
-from search.spaces.outlines import Sketch
+from ciphers.structures.components import Shape
+from ciphers.structures.family import Structure
+
+_HIGH_DEGREE = 33  # an inverse of a higher degree changes next to nothing
+_MOST_PRICED = 24  # rounds
+_SIZES_AN_OCTAVE = 6
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,34 @@ class Policy:
         rounds = max(margin.recommended_rounds, margin.rounds_attacked + self.margin)
         return rounds if rounds <= MOST_ROUNDS else None
 
-    def rounds_for_sketch(self, sketch: Sketch, keys: int, hoped: int) -> int | None:
-        """The same from bare numbers, or only a lower bound if that is above `hoped`. `judge` has the last word."""
-        if sketch.log2_layers < self.log2_layers:
+    def fewest_rounds(self, structure: Structure, shape: Shape, keys: int) -> int | None:
+        """The same from bare numbers, for the next power of two of keys. `judge` has the last word."""
+        if structure.linear.log2_layers(shape) < self.log2_layers:
             return None
-        layer, setting = MixerLayer(sketch.word, sketch.thetas, sketch.shifts), Attacker(self.security, keys)
-        if (by_light_masks := 2 * math.ceil(1.5 * setting.level / layer.known_branch)) > hoped:
-            return by_light_masks
-        shape = ChiDimensions(sketch.key_bits, sketch.word, layer.words, sketch.log2_layers)
-        least = recommended_rounds(shape.key_bits, shape.word, shape.words, shape.log2_layers, self.security, keys)
-        if least is None or least > hoped:
-            return least
-        return self.rounds_wanted(chi_margin(ChiCipher(shape, layer, dense=False, feeds_forward=True), 1, setting))
+        degree = min(_HIGH_DEGREE, structure.nonlinear.inverse_degree(shape))
+        inverse = degree, 1 if structure.nonlinear.partial else degree
+        sizes = shape.key_words * shape.s, shape.b * shape.s
+        return _fewest_rounds(self, *sizes, inverse, structure.linear.network, 2 ** (keys - 1).bit_length())
+
+    def usual_rounds(self, state: int) -> int:
+        """Roughly, for χ and a network on so many bits."""
+        bits = round(2 ** (math.ceil(math.log2(state) * _SIZES_AN_OCTAVE) / _SIZES_AN_OCTAVE))
+        return _fewest_rounds(self, bits, bits, (_HIGH_DEGREE, _HIGH_DEGREE), True, 1) or _MOST_PRICED
+
+
+@lru_cache(maxsize=1 << 16)
+def _fewest_rounds(
+    policy: Policy, key_bits: int, state: int, inverse: tuple[int, int], network: bool, keys: int
+) -> int | None:
+    """A search of nonces is taken to repeat a network's first layer at no cost."""
+    shape, attacker = ChiDimensions(key_bits, state, 1, math.inf, *inverse), Attacker(policy.security, keys)
+    if key_bits <= 2 * attacker.level:  # the monomial test fails at every degree
+        return None
+    least = rounds_attacked(shape, attacker) + max(1, policy.margin)
+    if network:
+        least = max(least, rounds_attacked(replace(shape, log2_layers=0), attacker) + 1)
+    tried = range(least, min(MOST_ROUNDS, _MOST_PRICED + policy.margin) + 1)
+    return next((rounds for rounds in tried if not failed_tests(shape, rounds, attacker)), None)
 
 
 class Margins:

@@ -28,6 +28,7 @@ WORTH_TELLING = 1.1  # what a default limit hides is told of if it is this many 
 _RINGS_TRIED = 60  # for each packing
 _LONGEST_SLICED_KEY = 4096
 _LANE_LENGTHS = 6  # each takes a schedule of its own
+_WIDE = 3000  # and fewer are tried as words grow towards this many elements, whose matrices are slow to schedule
 _WORSE = 3.5  # a ring whose cost per bit looks this many times the best one's cannot win with a cheaper chain
 
 Promising = Iterator[tuple[float, Ring, int]]  # rings, each with its rough relative cost and its lane length
@@ -112,6 +113,7 @@ def fits_and_misses(
     bits: int | None = None,
     c: int | None = None,
     tuned: bool = True,
+    rings_tried: int = _RINGS_TRIED,
 ) -> list[Offer]:
     """The fits, best first, and then the misses, nearest first. Whatever of packing, m, bits and c is given stays."""
     tried: list[Fit] = []
@@ -128,7 +130,7 @@ def fits_and_misses(
             else:
                 rings = usable_rings(design, wanted.largest_m(subring), backend, subring)
                 promising = _by_promise(design, rings, each, partial(_worth, design, each, wanted, objective))
-                tried += _over_rings(promising, each.width, start, model.takes, wanted, bits, c)
+                tried += _over_rings(promising, each.width, start, model.takes, wanted, bits, c, rings_tried)
         except InputError as error:
             refusals.append(error)
     if refusals and not tried:
@@ -158,14 +160,15 @@ def _over_rings(
     wanted: Requirements,
     bits: int | None,
     c: int | None,
+    most: int,
 ) -> list[Fit]:
     """Fits on the rings in the order of their promise, for as long as one could still be the best."""
     tried: list[Fit] = []
     least_modulus: dict[int, float] = {}  # by lane length
-    best_promise = np.inf
+    best_promise, most_lengths = np.inf, min(_LANE_LENGTHS, 1 + most // 6, 1 + _WIDE // width)
     nearest: tuple[float, Ring] | None = None
     for promise, on, order in rings:
-        if len(tried) >= _RINGS_TRIED or promise > _WORSE * best_promise:
+        if len(tried) >= most or promise > _WORSE * best_promise:
             break
         # Lanes longer than the word all need the same masks, so one schedule tells their least modulus.
         kind = min(order, width + 1)
@@ -179,7 +182,7 @@ def _over_rings(
             nearest = (room, on) if (nearest is None or room > nearest[0]) and takes(on) else nearest
             continue
         lengths = {each.plan.lane_length for each in tried if not each.unmet}
-        if (order not in lengths and order != width and len(lengths) >= _LANE_LENGTHS) or not takes(on):
+        if (order not in lengths and order != width and len(lengths) >= most_lengths) or not takes(on):
             continue
         result = fit_chain(start(on), wanted, bits, c)
         if result.unmet == "security":

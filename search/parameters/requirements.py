@@ -22,6 +22,7 @@ class Requirements:
     max_latency: float | None = None  # seconds for one run
     max_memory: int | None = None  # bytes
     max_key_bytes: int | None = None  # of evaluation keys
+    m: int | None = None  # the only ring to try
     m_max: int | None = None
     rings: RingKinds = "cyclotomic"
     message_size: int | None = None  # bytes; None: whatever fills a batch
@@ -39,6 +40,8 @@ class Requirements:
 
     def largest_m(self, subring: bool | None = None) -> int:
         """For one kind of ring; by default, among those to try."""
+        if self.m:
+            return self.m
         if self.ring_kinds[-1] if subring is None else subring:
             return self.m_max or MAX_SUBRING_M
         return min(self.m_max or DEFAULT_M_MAX, MAX_M)

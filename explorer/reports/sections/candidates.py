@@ -10,13 +10,21 @@ from explorer.reports.sections import timings
 from explorer.study.results import flat_candidate
 
 _MOST_ROWS = 300  # of candidates in the HTML, over all plaintext spaces
-_ROLES = {"baseline": "baseline", "compared": "library", "recommended": "recommended", "pareto": "front"}
+_ROLES = {
+    "baseline": "baseline",
+    "compared": "library",
+    "recommended": "recommended",
+    "published": "library",
+    "pareto": "front",
+}
 _PREDICTED_TIME = Column("predicted_ms_per_bit", "Predicted (ms/bit)", significant)
 _MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant, optional=True)
 
 
 def _row(candidate: Row) -> Row:
-    roles = [word for flag, word in _ROLES.items() if candidate[flag]][:1]
+    roles = [word for flag, word in _ROLES.items() if candidate.get(flag)][:1]
+    roles += ["tied"] * bool(candidate.get("tied"))
+    roles += [title for title in candidate.get("best_at", ()) if not roles][:1]
     roles += ["run failed"] * bool(candidate["error"])
     roles += ["misses a requirement"] * bool(candidate.get("unmet"))
     highlight = candidate["baseline"] or (candidate["recommended"] and not candidate["compared"])
@@ -39,7 +47,7 @@ def _note(candidates: Sequence[Row]) -> Text:
 
 def _table(name: str, caption: Text, candidates: Sequence[Row], timing: Sequence[Column], most_rows: int) -> Table:
     columns = [
-        *(wording.DESIGN, wording.INSECURE, _MEASURED_TIME, _PREDICTED_TIME, *timing),
+        *(wording.DESIGN, wording.VERDICT, wording.INSECURE, _MEASURED_TIME, _PREDICTED_TIME, *timing),
         Column("predicted_seconds", "Predicted latency (s)", significant),
         *(Column("rounds", "Rounds"), Column("margin_rounds", "Margin")),
         *(wording.RING, *wording.CHAIN, wording.PACKING, wording.KEYS),
@@ -58,7 +66,7 @@ def candidates_table(name: str, space: str, candidates: Sequence[Row], share: fl
 
 def comparison_table(name: str, space: str, candidates: Sequence[Row]) -> Table:
     """The best parameters of each library cipher, beside the recommended design and the baseline."""
-    best = {each["design"]: each for each in reversed(candidates) if each["compared"]}
+    best = {each["design"]: each for each in reversed(candidates) if each["compared"] or each.get("published")}
     shown = [each for each in candidates if each["recommended"] or each["baseline"] or best.get(each["design"]) is each]
     latency = [Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True)]
     return _table(name, f"Library ciphers over {space}.", shown, latency, _MOST_ROWS)
@@ -125,7 +133,7 @@ def failure_blocks(candidates: Sequence[Row]) -> list[Block]:
         Table("failed-runs", caption, columns, rows, most_rows=50),
         Table(
             "failed-analyses",
-            "Analyses that failed. These margins rest on the round rule alone.",
+            "Analyses that failed. These designs are unexamined, and their margins rest on the round rule alone.",
             [columns[0], columns[-1]],
             unanalysed,
         ),

@@ -20,6 +20,7 @@ _LWE_TABLE_TOP = 192  # bits: the highest of the figures that the LWE fit rests 
 _BESIDE = (
     Column("role", "", str.capitalize),
     wording.DESIGN,
+    wording.VERDICT,
     wording.INSECURE,
     Column("measured_ms_per_bit", "Measured time per bit (ms)", significant, optional=True),
     Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True),
@@ -53,12 +54,12 @@ def recommendation_blocks(spaces: dict[str, list[Row]], settings: Row, analyses:
     blocks: list[Block] = []
     if best:
         blocks.append(Paragraph((_verdict(best), _against(best, baseline, called) if baseline else "")))
-        blocks.append(Bullets(_reasons(best, spaces[best["space"]], settings)))
-        searched = [each for each in chosen[1:] if any(map(wording.found, spaces[each["space"]]))]
+        blocks.append(Bullets(_reasons(best, spaces[wording.space(best)], settings)))
+        searched = [each for each in chosen[1:] if any(map(wording.found, spaces[wording.space(each)]))]
         blocks += [Paragraph((_verdict(each), wording.lanes_note([each]))) for each in searched]
         blocks += margins.warnings([analyses[best["design"]]] if best["design"] in analyses else [])
     else:
-        blocks.append(Paragraph("No candidate meets the requirements, so nothing is recommended."))
+        blocks.append(Paragraph("No candidate meets the requirements and passes, so nothing is recommended."))
     blocks += [_UNREVIEWED] * any(map(wording.found, everyone))
     return [*blocks, *wording.insecure_warning(everyone), *_side_by_side(best, baseline, called)]
 
@@ -67,11 +68,13 @@ def _verdict(best: Row) -> Text:
     record = best["measured"]
     if record:
         speed = f"It was measured at {significant(record['ms_per_bit'])} ms per bit"
+        if interval := record.get("ms_per_bit_interval"):
+            speed += f", within {significant(interval[0])} to {significant(interval[1])}"
         how = f" ({timings.setting(record)}; packing: {record['packing']})."
     else:
         speed = f"It was not measured. It is predicted to take {significant(best['predicted_ms_per_bit'])} ms per bit"
         how = f" ({best['backend']} back end, 1 thread; packing: {best['packing']})."
-    return f"Over {best['space']}, this study recommends ", wording.named(best), ". ", speed, how
+    return f"Over {wording.space(best)}, this study recommends ", wording.named(best), ". ", speed, how
 
 
 def _against(best: Row, baseline: Row, called: str) -> Text:
@@ -80,6 +83,8 @@ def _against(best: Row, baseline: Row, called: str) -> Text:
         return f" That is {called} itself: no {'measured ' * bool(best['measured'])}candidate did better."
     ours, theirs = best["measured"], baseline["measured"]
     if ours and theirs and Measurement(ours).speedup_over(Measurement(theirs)):
+        if "ms_per_bit_interval" in ours and Measurement(ours).ties_with(Measurement(theirs)):
+            return f" That is a tie with {called}, measured at {significant(theirs['ms_per_bit'])} ms per bit."
         start, mine, other = " That is ", ours["ms_per_bit"], theirs["ms_per_bit"]
         end = f", measured at {significant(other)} ms per bit."
     else:
@@ -108,14 +113,18 @@ def _reasons(best: Row, candidates: Sequence[Row], settings: Row) -> list[Text]:
     record, found = best["measured"], f"The study has {counted(len(candidates), 'candidate')} over {best['space']}"
     if record:
         timed = sum(bool(each["measured"]) for each in candidates)
+        ties = sum(bool(each.get("tied")) for each in candidates) - 1
+        place = "takes the least time per bit"
+        if ties > 0:
+            place = f"ties with {counted(ties, 'other')} for the least time, and wins on margin, keys or rank"
         speed = (
-            f"{found} and measured {timed:,}. Of the measured ones that meet the requirements, this takes the least "
-            f"time per bit. One run transciphers {whole(record['message_bits'])} bits in "
+            f"{found} and measured {timed:,}. Of the measured ones that meet the requirements and pass, this {place}. "
+            f"One run transciphers {whole(record['message_bits'])} bits in "
             f"{seconds(record['eval_seconds'])}, and its result was verified."
         )
         capacity = f"The run left {at_least(record['capacity_left'])} bits"
     else:
-        speed = f"{found}. Of those that meet the requirements, this has the least predicted time per bit."
+        speed = f"{found}. Of those that meet the requirements and pass, this has the least predicted time per bit."
         speed += " Its own run failed." * bool(best["error"])
         capacity = f"It is predicted to leave {at_least(best['predicted_capacity_left'])} bits"
     asked = [f"{settings['spare_bits']:g} bits"] * bool(settings["spare_bits"])

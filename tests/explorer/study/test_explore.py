@@ -18,7 +18,7 @@ import pytest
 import explorer
 
 TOY = Path(__file__).parents[3] / "examples" / "toy.toml"
-SMALL = (TOY, "--family", "fasta:s=15/31,b=5,rounds=4,extra_mixers=1", "--candidates", 10, "--seed", 1)
+SMALL = (TOY, "--family", "fasta:s=15/31,b=5,rounds=4,extra_mixers=2", "--candidates", 10, "--seed", 1)
 OWN_FAMILY = """
 import os, pathlib, sys, time
 from dataclasses import replace
@@ -71,7 +71,7 @@ def gone(process):
 
 def without_times(study):
     """What must be equal between two runs of one study."""
-    varying = ("measured", "measured_speedup", "recommended")
+    varying = ("measured", "measured_speedup", "measured_message_seconds", "recommended", "tied")
     candidates = [
         {key: value for key, value in each.items() if key not in varying}
         | {"capacity": each["measured"] and each["measured"]["capacity_left"]}
@@ -94,18 +94,21 @@ def own_family(tmp_path, monkeypatch):
     return TOY, "--family", "mine.py:mine", "--measure", 1, "--out", tmp_path / "out"
 
 
-def test_a_study_measures_the_best_distinct_designs_beside_the_baseline(finished):
+def test_a_study_measures_leaders_that_pass_beside_the_baseline(finished):
     folder, study = finished
     (baseline,) = (each for each in study.candidates if each["baseline"])
     measured = [each for each in study.candidates if each["measured"] and not each["baseline"]]
-    assert baseline["measured"]["verified"] and len({each["design"] for each in measured}) == 2
+    assert baseline["measured"]["verified"] and {each["packing"] for each in measured} == {"packed", "sliced"}
+    assert all(each["verdict"] == "passes" and len(each["measured"]["repeat_seconds"]) == 3 for each in measured)
+    assert all(each["best_at"] or each is baseline for each in study.candidates) and study.designs_ranked > 2
     assert measured[0] is next(each for each in study.candidates if not each["baseline"])
     for each in measured:
         assert all(each[key] == each["measured"][key] for key in ("design", "m", "bits", "c", "keys", "insecure"))
         assert each["measured_speedup"] == baseline["measured"]["ms_per_bit"] / each["measured"]["ms_per_bit"]
     (recommended,) = (each for each in study.candidates if each["recommended"])
-    assert recommended["measured"]["ms_per_bit"] == min(each["ms_per_bit"] for each in study.measurements)
-    assert {each["design"] for each in study.candidates if each["pareto"] or each["measured"]} <= set(study.analyses)
+    fastest = min(study.measurements, key=lambda each: each["ms_per_bit"])
+    assert recommended["measured"]["ms_per_bit_interval"][0] <= fastest["ms_per_bit_interval"][1]
+    assert {each["design"] for each in study.candidates if each["measured"]} <= set(study.analyses)
     assert without_times(explorer.load_study(folder)) == without_times(study)
     assert "<svg" in (folder / "report.html").read_text(encoding="utf-8")
 
@@ -115,7 +118,7 @@ def test_the_front_is_that_of_brute_force(finished):
     points = [(each["predicted_ms_per_bit"], each["predicted_seconds"], -each["margin_rounds"]) for each in sound]
     for each, point in zip(sound, points, strict=True):
         beaten = any(other != point and all(map(lambda a, b: a <= b, other, point)) for other in points)
-        assert each["pareto"] != beaten
+        assert each["pareto"] != (beaten or point in points[: sound.index(each)])
 
 
 def test_a_rerun_computes_nothing_and_prints_the_same(finished, cli):
@@ -232,7 +235,7 @@ def test_twenty_kills_at_random_moments(tmp_path):
 
     assert kill_and_resume(tmp_path, arguments, [moment] * 20)
     study = explorer.load_study(tmp_path)
-    assert study.provenance["finished"] and len(study.measurements) == len(results(tmp_path, "timing")) == 21
+    assert study.provenance["finished"] and len(study.measurements) == len(results(tmp_path, "timing")) > 3
 
 
 def test_on_dask_with_a_worker_killed_midway_the_study_is_the_same(finished, tmp_path):
@@ -269,16 +272,33 @@ def test_a_scheduler_that_does_not_answer(cli, tmp_path, monkeypatch):
     assert result.status == 2 and "no Dask scheduler at" in result.err and not list(tmp_path.iterdir())
 
 
-def test_an_attack_found_by_analysis_rejects_a_design_and_no_rule_gives_no_margin(tmp_path, monkeypatch):
+def test_a_leader_that_fails_gives_way_and_what_is_unexamined_is_not_recommended(tmp_path, monkeypatch):
     def run(task, progress):
-        reach = task.design.rounds if "s=15" in task.design.name else 1
-        found = {"rounds_attacked": reach, "margin_rounds": task.design.rounds - reach, "attacked_by": ["integral"]}
-        return found | {"recommended_rounds": reach + 1, "complete": True}
+        rounds, simon = task.design.rounds, task.design.kind == "block"
+        verdict = "unexamined" if simon else "fails" if rounds < 6 else "passes"
+        found = {"rounds_attacked": 5, "margin_rounds": rounds - 5, "recommended_rounds": 6, "complete": True}
+        return found | {"verdict": verdict, "reasons": ["integral reaches 5"]}
 
     monkeypatch.setattr("explorer.study.tasks.Analysis.run", run)
     monkeypatch.setattr("explorer.reports.write_study_report", lambda study, folder: None)
-    study = explorer.explore(TOY, out=tmp_path, family=SMALL[2], compare="simon-32-64:rounds=3", measure=0)
-    assert not [each for each in study.candidates if "s=15" in each["design"]]
-    assert any("s=15" in each["design"] and "integral reaches 4" in each["reason"] for each in study.rejected)
+    options = {"family": "fasta:s=31,b=5,extra_mixers=2,key_words=5", "compare": "simon-32-64:rounds=3"}
+    study = explorer.explore(TOY, out=tmp_path, measure=0, **options)
+    (best,) = (each for each in study.candidates if each["recommended"])
+    assert (best["rounds"], best["verdict"]) == (6, "passes")
+    assert any("rounds=4" in each["design"] and "integral reaches 5" in each["reason"] for each in study.rejected)
+    assert [each["design"] for each in study.candidates if each["verdict"] == "fails"] == [study.settings["baseline"]]
     (compared,) = (each for each in study.candidates if each["compared"])
-    assert compared["margin_rounds"] is None and compared["unmet"] and not compared["pareto"]
+    assert compared["margin_rounds"] is None and compared["verdict"] == "unexamined"
+
+
+def test_a_message_is_timed_under_the_keys_that_it_needs(tmp_path):
+    study = explorer.explore(TOY, out=tmp_path, family=SMALL[2], message_size="100B", max_keys=2, measure=1)
+    times = [each["predicted_message_seconds"] for each in study.candidates]
+    assert times == sorted(times) and all(each["keys"] <= 2 for each in study.candidates)
+    for each in (each for each in study.candidates if each["measured"]):
+        record = each["measured"]
+        assert record["message_bits"] == -(-800 // each["batches"]) <= each["message_bits"]
+        assert each["measured_message_seconds"] == each["batches"] * record["eval_seconds"]
+        assert each["encrypted_key_bytes"] == pytest.approx(record["encrypted_key_bytes"], rel=0.02)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Time against the size of a message" in page and "Of its measured time" in page

@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from explorer.commands.fit import print_offers
+from explorer.options import flags_of, format_option
+
+_COLUMNS = ("design", "space", "verdict", "packing", "m", "bits", "c", "keys")
+
+
+@click.command("advise")
+@flags_of("advise")
+@format_option
+def command(output_format: str, **request: Any) -> None:
+    """List the library's best ciphers for a message, across plaintext spaces. Times are predictions, for one thread.
+
+    \b
+    Example:
+      fhe-explorer advise --message-size 2kB --record-bits 8 --spare-depth 2 --max-keys 1
+    """
+    from explorer.advice import advise
+
+    rows = advise(**request)
+    print_offers(rows, output_format, _COLUMNS, message=True)
+    if output_format == "table":
+        best = next((row for row in rows if row["recommended"]), None)
+        if best is not rows[0]:
+            click.echo(f"\n{rows[0]['design']} is unexamined: {'; '.join(rows[0]['reasons'])}.")
+            click.echo(f"Its designers' claim: {rows[0]['claim'] or 'none is on record'}.")
+        click.echo(f"\nRecommended: {best['design']}." if best else "\nNone of these passes, so none is recommended.")
+        click.echo(f"To time one batch of {(best or rows[0])['design']}:\n  {(best or rows[0])['command']}")

@@ -1,0 +1,140 @@
+"""The leaders of a study: their time against the size of a message, and why each is what it is."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from explorer.reports import wording
+from explorer.reports.axes import COLOURS, legend_below, plain_log_ticks
+from explorer.reports.document import Block, Bullets, Column, Figure, Paragraph, Row, Table, Text, code, strong
+from explorer.reports.numbers import counted, significant, size, whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SIZES = np.unique(np.round(2 ** np.arange(4, 22.01, 1 / 8))).astype(int).tolist()  # bytes
+_TICKS = {16: "16 B", 2**8: "256 B", 2**12: "4 KiB", 2**16: "64 KiB", 2**20: "1 MiB"}
+_MOST_LINES = 4  # besides the best published cipher
+_LAYERS = {"linear": "linear layers", "sbox": "non-linear layers", "public": "public values", "other": "the rest"}
+
+
+def _featured(candidates: Sequence[Row]) -> list[Row]:
+    """The leaders, the quickest for one run, and the best published cipher. Release 1 recorded no batches."""
+    sound = [each for each in candidates if "batches" in each and not each["unmet"]]
+    quickest = sorted(filter(wording.found, sound), key=lambda each: each["predicted_seconds"])[:1]
+    leaders = [each for each in sound if each["recommended"] or "leader" in each["best_at"]][: _MOST_LINES - 1]
+    shown = [*leaders, *quickest, *[each for each in sound if not wording.found(each)][:1]]
+    return list({id(each): each for each in shown}.values())
+
+
+def _run_seconds(candidate: Row) -> float:
+    return float(candidate["measured"]["eval_seconds"] if candidate["measured"] else candidate["predicted_seconds"])
+
+
+def _curve(candidate: Row) -> list[float]:
+    """Under no more keys than its verdict is for."""
+    return [_run_seconds(candidate) * -(-8 * each // candidate["message_bits"]) for each in _SIZES]
+
+
+def _draw(axes: "Axes", shown: Sequence[Row], message_size: int | None) -> None:
+    curves, lines = [_curve(each) for each in shown], []
+    for each, curve, colour in zip(shown, curves, COLOURS, strict=False):
+        lines += axes.step(_SIZES, curve, color=colour, linewidth=1.2, linestyle="-" if each["measured"] else "--")
+    if message_size:
+        axes.axvline(message_size, color="black", linewidth=0.6, linestyle=":")
+    low, high = min(map(min, curves)) / 1.5, max(map(max, curves)) * 1.5
+    axes.set(xscale="log", yscale="log", ylim=(low, high), xlabel="Message size", ylabel="Time for the message (s)")
+    axes.set_xticks(list(_TICKS), list(_TICKS.values()))
+    axes.set_xticks([], minor=True)
+    plain_log_ticks(axes.yaxis, low, high)
+    axes.grid()
+    legend_below(axes, lines, [wording.labelled(each, f", {each['packing']}") for each in shown])
+
+
+def message_blocks(candidates: Sequence[Row], settings: Row) -> list[Block]:
+    if not (shown := _featured(candidates)):
+        return []
+    caption = (
+        "Time against the size of a message, for the leaders, the quickest for one run and the best published cipher. "
+        "A message takes whole batches, each under no more keys than the table gives. Solid lines multiply the "
+        "measured time of one batch, and dashed lines a prediction."
+    )
+    points = [
+        {"design": each["design"], "m": each["m"], "measured": bool(each["measured"]), "bytes": x, "seconds": y}
+        for each in shown
+        for x, y in zip(_SIZES, _curve(each), strict=True)
+    ]
+    asked = settings.get("message_size")
+    columns = [
+        *(wording.DESIGN, wording.VERDICT, wording.PACKING, wording.KEYS, Column("batches", "Batches", whole)),
+        Column("measured_message_seconds", "Measured (s)", significant, optional=True),
+        Column("predicted_message_seconds", "Predicted (s)", significant),
+        Column("upload_bytes", "Upload", size),
+        Column("predicted_key_bytes", "Evaluation keys", size),
+        Column("predicted_setup_seconds", "Set-up (s)", significant),
+        Column("predicted_memory_bytes", "Memory", size),
+    ]
+    note = (
+        "A measured time is that of one batch, times the batches. The upload is the ciphertext and the encrypted "
+        "symmetric keys. Sizes and the set-up are predictions."
+    )
+    rows = [{key: value for key, value in each.items() if key != "measured"} for each in shown]
+    what = f"a message of {size(asked)}" if asked else "one full batch"
+    return [
+        Figure("message-size", caption, lambda axes: _draw(axes, shown, asked), 3.2 + 0.3 * len(shown), points),
+        Table("workload", f"What {what} takes.", columns, rows, note),
+    ]
+
+
+def _where_time_goes(candidate: Row) -> str:
+    spent: Counter[str] = Counter()
+    for each in candidate["measured"]["layers"] if candidate["measured"] else ():
+        spent[_LAYERS.get(each["layer"], _LAYERS["other"])] += each["seconds"]
+    how, spent = ("measured", spent) if spent else ("predicted", Counter(candidate["predicted_shares"]))
+    shares = [
+        f"{part / spent.total():.0%} to {name}" for name, part in spent.most_common() if part > spent.total() / 200
+    ]
+    return f"Of its {how} time, {', '.join(shares)}."
+
+
+def _what_sets_the_rounds(candidate: Row, analysis: Row | None) -> str:
+    if candidate["verdict"] != "passes":
+        claim = f" Its designers' claim, not ours: {candidate['claim']}." if candidate["published"] else ""
+        return f"It is {candidate['verdict']}: {'; '.join(candidate['reasons'])}.{claim * bool(candidate['claim'])}"
+    by = ", ".join(analysis["attacked_by"]) if analysis else ""
+    reach = f"Attacks reach {candidate['rounds_attacked']} of its {candidate['rounds']} rounds" + f" ({by})" * bool(by)
+    fewer = "; ".join(candidate["one_round_fewer"])
+    return f"{reach}." + f" With one round fewer it fails the round rule: {fewer}." * bool(fewer)
+
+
+def explanation_blocks(candidates: Sequence[Row], analyses: Mapping[str, Row]) -> list[Block]:
+    items: list[Text] = [
+        (
+            wording.named(each),
+            ". ",
+            _where_time_goes(each),
+            " ",
+            _what_sets_the_rounds(each, analyses.get(each["design"])),
+        )
+        for each in _featured(candidates)
+    ]
+    return [Bullets(items)] if items else []
+
+
+def structure_blocks(structures: Sequence[Row], designs_ranked: int) -> list[Block]:
+    if not structures:
+        return []
+    text = (
+        f"The search ranked {counted(designs_ranked, 'cipher')}, of {counted(len(structures), 'structure')}. ",
+        strong("These prices come from closed forms, with the rounds that the rule asks of bare numbers. "),
+        "A design here has a verdict only if it is also among the candidates.",
+    )
+    columns = [
+        *(Column("structure", "Structure", kind="prose"), Column("designs_ranked", "Ranked", whole)),
+        Column("closed_form_ms_per_bit", "Best (ms/bit)", significant),
+        *(Column("design", "Design", code, "prose"), wording.RING, wording.PACKING, wording.KEYS),
+    ]
+    caption = "The best price of each structure within the limits."
+    return [Paragraph(text), Table("structures", caption, columns, structures, sortable=True, most_rows=100)]

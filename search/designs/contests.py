@@ -1,0 +1,279 @@
+"""The search through a space of ciphers made of components.
+
+1. Shapes, b words of s bits, are ordered by a rough score of their rings.
+2. Each member of the best shapes gets the rounds that the rule asks of its bare numbers, and a price in closed form.
+3. Members compete: for the workload, for each pair of layers, for latency and for upload. Each contest takes them best
+   first, builds them and asks the rule about the real circuit, until one passes. Only those are compiled.
+
+Nothing depends on the clock, so the same request gives the same candidates.
+"""
+
+import heapq
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ciphers.design import Design
+from fhe_common.errors import InputError
+from fhe_eval.rings.ring import Ring
+from fhe_eval.rings.unit_group import is_prime
+from fhe_eval.schedule.packing import find_packing, packings
+from search.designs.candidates import Progress, Tally
+from search.designs.closed_form import closed_form
+from search.designs.pricing import Pricing
+from search.parameters.fit import fit_ring
+from search.parameters.workload import Offer
+from search.spaces.structured import Member, Space
+
+_RINGS_PRICED, _RINGS_FITTED = 2, 3
+_STATE = (2.2, 6.0)  # times the level: the sizes of state under a matrix, and of sliced networks
+_STATE_STEP = 1.04
+_SLICED_WORD_STEP, _SLICED_WORDS = 1.2, 9
+_LEAST_WORD, _LONGEST_WORD = 11, 2**13
+_FEW_KEYS = 64  # under a lower limit on keys, a packed matrix may win: it is slow, but all its lanes share one key
+_PACKED_MATRICES = 6  # each takes long to profile
+_LEAST_LAYOUTS, _A_LAYOUT = 150, 60  # a space with few members to a layout stops short of its target
+_FIXED_WORDS = 2  # a linear layer costs about as much as this many words more, whatever b is
+_LEADERS, _LEADER_TRIES, _TRIES = 3, 24, 3
+_STRIKES = 8  # refusals of one pair of layers, at one number of mixers, after which the search gives it up
+_REASONS_KEPT = 10  # each needs a circuit built
+_SHORT_PERIODS = 3 * 5 * 7
+_LATENCY_STEP = 3.0
+_PRICING_SHARE = 0.6  # of the time, for the progress bar
+
+
+class _Layout(NamedTuple):
+    s: int
+    b: int
+    network: bool
+    sliced: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    member: Member
+    rounds: int
+    sliced: bool
+    offer: Offer
+
+    @property
+    def kind(self) -> tuple[str, int, bool]:
+        return self.member.layers, self.member.shape.mixers, self.sliced
+
+    @property
+    def circuit(self) -> tuple[object, ...]:
+        """Equal for members that differ only in key loading and output."""
+        return *self.kind, *self.member.shape[:2]
+
+
+class Contests:
+    def __init__(self, tally: Tally, space: Space, subring: bool) -> None:
+        self.tally, self.goal, self.space = tally, tally.goal, space
+        self.level = self.goal.policy.security
+        self.pricing = Pricing(self.goal.wanted, self.goal.backend, subring, self.level, space.listed_sizes)
+        self.entries: list[_Entry] = []
+        self.misses: list[_Entry] = []
+        self.refused: dict[str, Member] = {}  # by the reason
+        self.ranked = 0
+        self.settled: dict[_Entry, bool] = {}
+        self.least_rounds: dict[tuple[object, ...], float] = {}  # by circuit, where the rule asked for more
+        self.strikes: Counter[tuple[object, ...]] = Counter()
+
+    def run(self, target: int, progress: Progress) -> None:
+        """Rank about `target` ciphers, or all that there are, and make candidates of the winners."""
+        for layout in itertools.islice(self._layouts(), _LEAST_LAYOUTS + target // _A_LAYOUT):
+            if self.ranked >= target and (self.entries or self.ranked >= 10 * target):
+                break
+            progress(_PRICING_SHARE * min(1, self.ranked / target))
+            for member in self.space.members(*layout[:3]):
+                self._rank(member, layout.sliced)
+        self.entries.sort(key=_per_bit)
+        leaders = self._contest(self.entries, _per_bit, _LEADERS, _LEADER_TRIES)
+        # A sliced network takes seconds to compile, so it is a candidate only where it leads.
+        rest = [each for each in self.entries if not (each.sliced and each.member.structure.linear.network)]
+        pairs = list(dict.fromkeys(each.member.layers for each in rest))
+        for done, pair in enumerate(pairs):
+            progress(_PRICING_SHARE + (1 - _PRICING_SHARE) * done / len(pairs))
+            self._contest([each for each in rest if each.member.layers == pair], _per_bit)
+        packed = [each for each in rest if not each.sliced]
+        self._contest(packed, _per_bit)
+        # Words with a short period have light masks, which only the full analysis finds. These are the reserve.
+        self._contest([each for each in packed if math.gcd(each.member.shape.s, _SHORT_PERIODS) == 1], _per_bit, 2)
+        slower = leaders
+        while slower:
+            limit = _latency(slower[0]) / _LATENCY_STEP
+            slower = self._contest([each for each in rest if _latency(each) <= limit], _per_bit, 1, 2 * _TRIES)
+        self._contest(rest, _latency, 1, 2 * _TRIES)
+        self._contest(rest, lambda each: each.offer.upload_bytes)
+        for leader in leaders[:1]:  # so that the front trades time for margin
+            if leader.member.outline.least_rounds:
+                self._contest(self._priced(leader.member, leader.sliced, leader.rounds + 1), _per_bit)
+        self._explain_misses(leaders)
+
+    def _layouts(self) -> Iterator[_Layout]:
+        """Packed words for the workload, for latency, and sliced words, in turns."""
+        space, wanted, lanes = self.space, self.goal.wanted, self.pricing.lanes
+        if not lanes:
+            return
+        low, high = (share * self.level for share in _STATE)
+        sizes = [s for s in space.listed_sizes or lanes if s in lanes and s > 1]
+        own = [s for s in sizes if s % 2 and _LEAST_WORD <= s <= _LONGEST_WORD]
+        networks = [
+            _Layout(s, b, True, False)
+            for s, b in itertools.product(sizes if space.listed_sizes else own, space.words(True))
+            if s * b > low or space.listed_sizes
+        ]
+        matrices = [_Layout(s, 1, False, False) for s in sizes if low < s <= high or space.listed_sizes]
+        if 1 not in space.words(False) or (space.has_networks and (wanted.max_keys or math.inf) >= _FEW_KEYS):
+            matrices = []
+        sliced = [
+            _Layout(s, b, False, True)
+            for b in space.words(False)
+            for s in space.listed_sizes or dict.fromkeys(math.ceil(n / b) | 1 for n in _ladder(low, high, _STATE_STEP))
+        ]
+        steps = _ladder(max(_LEAST_WORD, self.level / 3), high / 2, _SLICED_WORD_STEP)
+        primes = dict.fromkeys(next(filter(is_prime, itertools.count(math.ceil(size)))) for size in steps)
+        narrow = [
+            _Layout(s, b, True, True)
+            for s, b in itertools.product(space.listed_sizes or primes, space.words(True))
+            if space.listed_sizes or (low < s * b <= high and b <= _SLICED_WORDS)
+        ]
+        scores = {layout: self._rough(layout) for layout in networks + matrices}
+        by_bit, by_run = (sorted(networks, key=lambda each: scores[each][at]) for at in (0, 1))
+        first = sorted(matrices, key=scores.__getitem__)[:_PACKED_MATRICES] + by_bit[:1] + sliced
+        turns = itertools.zip_longest(
+            by_bit[::2], by_bit[1::2], by_run, sorted(narrow, key=lambda each: each.s * each.b)
+        )
+        yield from dict.fromkeys([*first, *(layout for turn in turns for layout in turn if layout)])
+
+    def _rough(self, layout: _Layout) -> tuple[float, float]:
+        rounds = self.goal.policy.usual_rounds(layout.s * layout.b)
+        noise = (rounds + 1) * (18 + 4 * math.log2(1 + 2 * layout.b))
+        work = (rounds + 1) * (layout.b + _FIXED_WORDS)
+        for_bits, for_run = self.pricing.rough(layout.s, layout.s * layout.b, layout.network, noise)
+        return work * float(for_bits.min()), work * float(for_run.min())
+
+    def _rank(self, member: Member, sliced: bool) -> None:
+        try:
+            member.structure.check(member.shape)
+            entries = self._priced(member, sliced)
+        except InputError as error:
+            self.refused.setdefault(str(error), member)
+            return
+        if not entries:
+            self.refused.setdefault("the rule refuses it", member)
+        self.ranked += bool(entries)
+        for entry in entries:
+            self.tally.note_price(member, entry.rounds, entry.offer)
+            (self.misses if entry.offer.unmet else self.entries).append(entry)
+
+    def _priced(self, member: Member, sliced: bool, least: int = 0) -> list[_Entry]:
+        """On its few best rings, each with the rounds that its number of keys calls for."""
+        policy, outline = self.goal.policy, member.outline
+
+        def rounds_for(keys: int) -> int | None:
+            if outline.least_rounds is None:
+                return int(outline.parameters["rounds"])
+            fewest = policy.fewest_rounds(member.structure, member.shape, keys)
+            return fewest and max(least, fewest)
+
+        entries: list[_Entry] = []
+        if not (fewest := rounds_for(1)):
+            return entries
+        form = closed_form(member.structure, member.shape, fewest, sliced)
+        for on in self.pricing.shortlist(form, _RINGS_PRICED):
+            if rounds := rounds_for(self.pricing.keys(form, on)):
+                own = form if rounds == fewest else closed_form(member.structure, member.shape, rounds, sliced)
+                entries.append(_Entry(member, rounds, sliced, self.pricing.price(own, on)))
+        within = [each for each in entries if not each.offer.unmet]
+        nearest = sorted(entries, key=lambda each: (each.offer.unmet == "security", each.offer.shortfall))
+        return list({min(within, key=key): None for key in (_per_bit, _latency)}) if within else nearest[:1]
+
+    def _contest(
+        self, entries: list[_Entry], score: Callable[[_Entry], float], winners: int = 1, tries: int = _TRIES
+    ) -> list[_Entry]:
+        """The best that pass, each with other layers or another packing. `tries` limits the refusals."""
+        order = itertools.count()
+        waiting = [(score(each), next(order), each) for each in entries if not each.offer.unmet]
+        heapq.heapify(waiting)
+        won: dict[tuple[str, bool], _Entry] = {}
+        longer: set[tuple[object, ...]] = set()
+        while waiting and len(won) < winners and tries:
+            entry = heapq.heappop(waiting)[2]
+            if (entry.member.layers, entry.sliced) in won:
+                continue
+            if entry not in self.settled and entry.rounds >= self.least_rounds.get(entry.circuit, 0):
+                if self.strikes[entry.kind] >= _STRIKES and entry.circuit not in self.least_rounds:
+                    continue
+                self.settled[entry] = self._settle(entry)
+                self.strikes[entry.kind] += not self.settled[entry]
+                tries -= not self.settled[entry]
+            if self.settled.get(entry):
+                won[entry.member.layers, entry.sliced] = entry
+            rounds = self.least_rounds.get(entry.circuit, 0)
+            if entry.rounds < rounds < math.inf and (entry.circuit, rounds) not in longer:
+                longer.add((entry.circuit, rounds))
+                for each in self._priced(entry.member, entry.sliced, int(rounds)):
+                    if not each.offer.unmet:
+                        heapq.heappush(waiting, (score(each), next(order), each))
+        return list(won.values())
+
+    def _settle(self, entry: _Entry) -> bool:
+        """Build it and ask the rule. If it passes, compile it and make it a candidate."""
+        tally, outline = self.tally, entry.member.outline
+        if (design := tally.built(outline, entry.rounds)) is None:
+            self.least_rounds[entry.circuit] = math.inf
+            return False
+        if not (margin := tally.margin(design, entry.offer.batches.keys)).passes:
+            tally.reject_margin(design, entry.offer.plan.params.m, margin)
+            wanted = outline.least_rounds and self.goal.policy.rounds_wanted(margin)
+            self.least_rounds[entry.circuit] = wanted if wanted and wanted > entry.rounds else math.inf
+            return False
+        form = closed_form(entry.member.structure, entry.member.shape, entry.rounds, entry.sliced)
+        rings = dict.fromkeys([entry.offer.plan.ring, *self.pricing.shortlist(form, _RINGS_FITTED)])
+        return sum(self._fit(entry, design, on, self.pricing.price(form, on)) for on in rings) > 0
+
+    def _fit(self, entry: _Entry, design: Design, on: Ring, priced: Offer) -> bool:
+        if priced.unmet and not entry.offer.unmet:
+            return False
+        width = priced.plan.packing.width
+        try:
+            usual = next((each for each in packings(design) if each.width == width), None)
+            fit = fit_ring(
+                design, usual or find_packing(design, f"packed-{width}"), on, self.goal.wanted, self.goal.backend
+            )
+        except InputError as error:  # such as a schedule above the limit on its size
+            self.tally.reject(design.name, on.m, "parameters", str(error))
+            return False
+        return self.tally.consider(fit, entry.member.label, priced.prediction.seconds)
+
+    def _explain_misses(self, leaders: list[_Entry]) -> None:
+        """What only a limit keeps out; and where nothing won, the nearest miss and why the rest was refused."""
+        over = [each for each in self.misses if each.offer.unmet in ("latency", "memory")]
+        for entry in sorted(over, key=_per_bit)[:_TRIES]:
+            if leaders and _per_bit(entry) >= _per_bit(leaders[0]):
+                break
+            design = self.tally.built(entry.member.outline, entry.rounds)
+            if design and self.tally.margin(design, entry.offer.batches.keys).passes:
+                self.tally.reject_fit(design, entry.offer)
+                break
+        if not leaders:
+            for entry in sorted(self.misses, key=lambda each: each.offer.shortfall)[:_TRIES]:
+                self._settle(entry)
+            for member in list(self.refused.values())[:_REASONS_KEPT]:
+                self.tally.fewest_rounds(member.outline, keys=1)
+
+
+def _ladder(low: float, high: float, step: float) -> Iterator[float]:
+    return itertools.takewhile(lambda size: size <= high, (low * step**k for k in itertools.count()))
+
+
+def _per_bit(entry: _Entry) -> float:
+    return entry.offer.ms_per_bit
+
+
+def _latency(entry: _Entry) -> float:
+    return entry.offer.prediction.seconds

@@ -1,0 +1,66 @@
+"""Leaders, ties and recommendations, on made-up candidates."""
+
+from explorer.study.ranking import conclude, leaders, listed, ranked, to_measure
+from search.designs.records import Candidate, Measurement
+
+CONDITIONS = dict.fromkeys(
+    ("backend", "schedule", "threads", "isa", "machine", "capacity_left", "true_capacity_left"), 1
+)
+
+
+def candidate(design, predicted, *turns, **fields):
+    record = dict.fromkeys(("m", "p", "bits", "c", "keys", "batches", "upload_bytes", "predicted_memory_bytes"), 1)
+    record |= {"design": design, "packing": "packed", "family": design, "space": "GF(2)", "rounds": 6}
+    record |= {"predicted_ms_per_bit": predicted, "predicted_seconds": predicted, "insecure": False, "unmet": None}
+    record |= {"rounds_attacked": 5, "margin_rounds": 1, "recommended_rounds": 6, "verdict": "passes", "judged": True}
+    made = Candidate.from_dict(record | fields)
+    if turns:
+        made.measured = Measurement.of([CONDITIONS | {"eval_seconds": each, "ms_per_bit": each} for each in turns])
+    return made
+
+
+def recommended(*candidates):
+    conclude(ranked(list(candidates)))
+    return [each.design for each in candidates if each.recommended]
+
+
+def test_a_timing_is_the_median_and_its_interval_holds_every_turn():
+    record = candidate("a", 1, 4.0, 2.0, 2.04).measured.record
+    assert (record["ms_per_bit"], record["ms_per_bit_interval"]) == (2.04, [0.95 * 2.04, 4.0])
+
+
+def test_a_difference_within_the_noise_is_a_tie_broken_by_margin_and_then_by_keys():
+    for a, b in ((0.384, 0.386), (0.386, 0.384)):
+        assert recommended(candidate("a", 1, a), candidate("b", 2, b)) == ["a"]
+        assert recommended(candidate("a", 1, a, keys=24), candidate("b", 2, b, keys=8)) == ["b"]
+        assert recommended(candidate("a", 1, a), candidate("b", 2, b, keys=99, margin_rounds=2)) == ["b"]
+    assert recommended(candidate("a", 1, 0.5, margin_rounds=3), candidate("b", 2, 0.384)) == ["b"]
+
+
+def test_only_what_passes_is_recommended():
+    quick = candidate("quick", 1, 1.0, verdict="unexamined")
+    assert recommended(quick, candidate("sound", 5, 5.0)) == ["sound"]
+    assert recommended(quick, candidate("fasta", 9, 9.0, baseline=True)) == []
+    assert recommended(candidate("found", 5, 5.0), candidate("rasta", 2, 2.0, published=True)) == ["rasta"]
+
+
+def test_leaders_pass_and_differ_in_structure():
+    field = ranked(
+        [
+            candidate("doubtful", 1, verdict="unexamined"),
+            candidate("open", 2, verdict="unexamined", judged=False),
+            *(candidate(name, time, structure=name[0]) for name, time in (("a1", 3), ("a2", 4), ("b1", 5))),
+            candidate("kreyvium", 6, verdict="unexamined", published=True),
+        ]
+    )
+    assert [each.design for each in leaders(field, 3, hopeful=True)] == ["open", "a1", "b1"]
+    assert [each.design for each in to_measure(field, 2, message=False)] == ["a1", "b1"]
+    assert [each.design for each in to_measure(field, 3, message=True)] == ["a1", "b1", "a2", "kreyvium"]
+
+
+def test_only_the_best_at_something_is_listed():
+    field = [candidate(name, time, structure="a") for name, time in (("best", 1), ("padding", 2))]
+    field += [candidate("small", 3, structure="a", upload_bytes=0), candidate("other", 4, structure="b")]
+    shown = listed(ranked(field), [])
+    assert [(each.rank, each.design) for each in shown] == [(1, "best"), (2, "small"), (3, "other")]
+    assert [each.best_at for each in shown[1:]] == [["least upload"], ["best of its structure"]]
