@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 
+from fhe_common.child import user_directory
 from fhe_common.errors import ExplorerError, InputError, RunError
 
 RELEASE = "1.6.1"  # parameter sets change between releases, and the models describe this one
@@ -30,7 +31,7 @@ def folder() -> Path:
 def find_python() -> str:
     """The interpreter that has OpenFHE. Raises InputError if there is none."""
     if named := os.environ.get(VARIABLE):
-        if found := shutil.which(os.path.expanduser(named)):
+        if found := shutil.which(str(user_directory() / os.path.expanduser(named)) if os.sep in named else named):
             return os.path.abspath(found)
         raise InputError(f"{VARIABLE} names no program: point it at a Python that has OpenFHE {RELEASE}, or unset it")
     python = folder() / "bin" / "python"

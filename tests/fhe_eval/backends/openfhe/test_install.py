@@ -1,5 +1,6 @@
 """Finding and setting up OpenFHE, with stand-ins for interpreters and package tools. Nothing is downloaded."""
 
+import os
 import sys
 
 import pytest
@@ -74,6 +75,6 @@ def test_a_failed_set_up_leaves_nothing(programs, monkeypatch, step):
 
 
 def test_a_named_interpreter_without_openfhe_is_reported(cli, monkeypatch):
-    monkeypatch.setenv(install.VARIABLE, sys.executable)
+    monkeypatch.setenv(install.VARIABLE, os.path.relpath(sys.executable))  # a run has a working folder of its own
     result = cli("evaluate", "rasta:n=9,rounds=2", "--backend", "openfhe-tfhe")
     assert result.status == 1 and "OpenFHE does not load" in result.err and "make openfhe" in result.err
