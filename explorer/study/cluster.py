@@ -1,7 +1,8 @@
 """A study's tasks on a Dask scheduler.
 
 Tasks are handed out from here, one to each idle worker. Timings go only to workers of one kind of machine, and one
-at a time to each host. When a worker dies, Dask gives its task to another.
+at a time to each host. A task is bound to its worker: under a loose restriction Dask's work stealing may move it to any
+idle one. So Dask cannot replace a worker that dies either, and its task is handed out again from here.
 """
 
 import contextlib
@@ -21,6 +22,7 @@ from search.designs.records import Record
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 3600  # a batch system may take long to start one
 _POLL_SECONDS = 0.2
+_MOST_LOSSES = 3  # a task that outlives so many workers is probably what kills them
 
 
 def _describe_worker() -> tuple[Record, str]:
@@ -109,16 +111,27 @@ class ClusterWorkers(Workers):
         def place(address: str) -> str:
             return address.rpartition(":")[0] if kind else address
 
-        waiting = list(range(len(tasks)))
+        waiting, losses = list(range(len(tasks))), Counter[int]()
         running: dict[int, tuple[str, Any]] = {}
         try:
             while waiting or running:
-                for address in self._wait_for_workers(kind):
+                workers = self._wait_for_workers(kind)
+                for position, (address, future) in list(running.items()):
+                    if address not in workers:
+                        with self._connected():
+                            running.pop(position)[1].cancel()
+                        losses[position] += 1
+                        if losses[position] < _MOST_LOSSES:
+                            waiting.insert(0, position)
+                        else:
+                            yield position, (None, f"{_MOST_LOSSES} workers died while running it")
+                    elif future.done() and (outcome := self._outcome(future, kind)):
+                        del running[position]
+                        yield position, outcome
+                for address in workers:
                     if waiting and place(address) not in {place(busy) for busy, _ in running.values()}:
                         position = waiting.pop(0)
                         running[position] = address, self._submit(tasks[position], address)
-                for position in [each for each, (_, future) in running.items() if future.done()]:
-                    yield position, self._outcome(running.pop(position)[1])
                 time.sleep(_POLL_SECONDS)
         finally:
             if running:
@@ -129,11 +142,17 @@ class ClusterWorkers(Workers):
     def _submit(self, task: Task, address: str) -> Any:
         with self._connected():
             pickled = cloudpickle.dumps(task)
-            return self._client.submit(_run, pickled, workers=[address], allow_other_workers=True, pure=False)
+            return self._client.submit(_run, pickled, workers=[address], allow_other_workers=False, pure=False)
 
-    def _outcome(self, future: Any) -> Outcome:
+    def _outcome(self, future: Any, kind: Record | None) -> Outcome | None:
+        """None if it cannot be fetched now: its worker may have just died."""
         with self._connected():
             if future.status == "error":
                 return None, f"failed on the cluster: {' '.join(repr(future.exception()).split())[:200]}"
-            record, error = future.result()
+            try:
+                record, error = future.result(timeout=CONNECT_SECONDS)
+            except TimeoutError:
+                return None
+        if record and kind and record["machine"] != kind:
+            return None, "its worker has become another kind of machine, so the time is not comparable"
         return record, error
