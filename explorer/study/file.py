@@ -12,7 +12,7 @@ from typing import Any
 from ciphers.registry import DesignName, load_design
 from explorer.settings import setting_name
 from explorer.study.settings import STUDY_SETTINGS, Settings, split_family
-from explorer.values import NAMES, SIZE
+from explorer.values import NAMES, SIZE, TEXT
 from fhe_common.errors import InputError, unknown
 from fhe_common.files import read_bytes
 from search.spaces.outlines import family_members
@@ -52,10 +52,13 @@ def read_study_file(path: Path) -> dict[str, Any]:
         if name == "values" and isinstance(value, dict):
             for family, listed in value.items():
                 with at(family):
-                    tables.append(_beside(path, _family_text(family, listed)))
+                    table = _beside(path, _family_text(TEXT.read(family, "a family"), listed))
                 for parameter in listed:
                     with at(family, parameter):
                         _check_parameter(_beside(path, family), parameter, listed[parameter])
+                with at(family):
+                    family_members(*split_family(TEXT.read(table, f"the values of {family}")))
+                    tables.append(table)
             continue
         with at(key):
             if name == "values":
@@ -123,9 +126,11 @@ def _family_text(family: str, listed: object) -> str:
 
 
 def _check_parameter(family: str, parameter: str, value: object) -> None:
+    if not (options := _options(value)) or "," in options:
+        raise InputError(f"{parameter[:40]!r} needs one value, or a list such as [3, 5]")
     if parameter.isidentifier() or setting_name(parameter) not in STUDY_SETTINGS:
         try:
-            family_members(*split_family(f"{family}:{parameter}={_options(value)}"))
+            family_members(*split_family(f"{family}:{parameter}={options}"))
             return
         except InputError:
             if setting_name(parameter) not in set(STUDY_SETTINGS) - {"security"}:

@@ -79,6 +79,24 @@ def test_any_file_is_read_or_refused_in_one_line(saved, content):
         assert "\n" not in str(error) and "study.toml" in str(error)
 
 
+_GOOD = 'security = 80\nmax_memory = "2GB"\nbaseline = "rasta:n=9"\n[values.fasta]\ns = [15, 31]\nb = "3..5"\n'
+_TYPOS = st.sampled_from(
+    [*"\"'[]{}=.,:/#-~09e \n\0\N{SUPERSCRIPT TWO}", "", "\\n", "\\u0000", "..", ".py", "2^", "inf"]
+)
+
+
+@settings(reusing_the_folder, max_examples=300)
+@given(st.lists(st.tuples(st.integers(0, len(_GOOD)), st.integers(0, 3), _TYPOS), min_size=1, max_size=2))
+def test_a_mistyped_file_is_read_or_refused_in_one_line(saved, edits):
+    text = _GOOD
+    for at, removed, typed in edits:
+        text = text[:at] + typed + text[at + removed :]
+    try:
+        assert isinstance(study_settings(saved(text), {}), Settings)
+    except InputError as error:
+        assert str(error).isprintable() and "study.toml" in str(error)
+
+
 @pytest.mark.parametrize(
     "text, message",
     [
@@ -92,6 +110,11 @@ def test_any_file_is_read_or_refused_in_one_line(saved, content):
         ("[values.fasta]\nb = 5\ntap = [3]", "line 3: unknown parameter of fasta 'tap': did you mean taps"),
         ("[values.fasta]\nb = 5\nmeasure = 0", "line 3: measure is a setting of the study; move it above"),
         ("[values.fasta]\nb = [5, 1.5]", "line 2: b of fasta must be a whole number"),
+        ("[values.fasta]\ns = []", "line 2: 's' needs one value, or a list"),
+        ('[values.fasta]\ns = "15,b=3"', "line 2: 's' needs one value, or a list"),
+        ("\n[values.fasta]\ns = 15\nS = 31", "line 2: the parameter 's' is given twice"),
+        ('[values.fasta]\nb = "3\\n..5"', "line 1: the values of fasta must be one line"),
+        ("\n[values.fsta]", "line 2: unknown family 'fsta'"),
         ("[requirements]\nsecurity = 80", "line 1: unknown key 'requirements'"),
         ('scheduler = "tcp://127.0.0.1:1"', "line 1: scheduler is a flag only"),
     ],
