@@ -37,6 +37,8 @@ def cell_text(value: object, digits: bool = True) -> str:
         return ", ".join(f"{key}={cell_text(item, digits)}" for key, item in value.items())
     if isinstance(value, list | tuple):
         return " ".join(cell_text(item, digits) for item in value)
+    if isinstance(value, int) and digits and value > 2**64 and value.bit_count() == 1:
+        return f"2^{value.bit_length() - 1}"
     return str(value)
 
 
