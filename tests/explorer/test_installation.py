@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,17 @@ def test_installed_outside_the_checkout(sources, source, tmp_path):
     if source == "wheel" and emulator and platform.machine() == "x86_64":
         printed = run(emulator, "-cpu", "Nehalem", programs / "python", "-I", "-c", WITHOUT_AVX, **options)
         assert printed.split() == ["portable", "portable"]
+
+
+def test_the_suite_passes_with_the_lowest_declared_versions(tmp_path):
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert all(">=" in each for each in declared)
+    run("git", "clone", ROOT, tmp_path / "clone")
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    programs, lowest = tmp_path / "env" / "bin", [each.replace(">=", "==") for each in declared]
+    run(programs / "pip", "install", "--no-compile", "-e", tmp_path / "clone", *lowest, "hypothesis", "pytest")
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    run(programs / "pytest", "-q", cwd=tmp_path / "clone", env=os.environ | {"PYTHONPATH": "", "PATH": path})
 
 
 WITHOUT_AVX = """
