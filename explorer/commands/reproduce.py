@@ -1,3 +1,4 @@
+import contextlib
 import math
 import shlex
 import textwrap
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 PAPERS = ("fasta", "kreyvium", "yux", "lattice", "seljuk")
 DEFAULT_TIME_LIMIT = 180.0
+_STAND_IN = "builtin"
+_RUNS_FOLDER = "runs"
 _NOTE_WIDTH = 110
 
 
@@ -35,8 +38,9 @@ _NOTE_WIDTH = 110
     type=click.Path(path_type=Path),
     callback=usable_folder,
     metavar="DIR",
-    help="Also write a report with the figures, in every format.",
+    help="Write a report with the figures, in every format, and keep each run there to resume from.",
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Run the timings on this Dask scheduler.")
 @options.format_option
 def command(
     paper: str,
@@ -45,6 +49,7 @@ def command(
     backend: str | None,
     max_memory: int | None,
     out: Path | None,
+    scheduler: str | None,
     output_format: str,
 ) -> int:
     """Rerun a paper's tables and figures, and show what it prints against ours."""
@@ -52,23 +57,31 @@ def command(
     from explorer.reproduce import reproduce
     from explorer.reproduce.bench import Bench
     from explorer.reproduce.document import as_document, as_json
+    from explorer.study import store
+    from explorer.study.cluster import cluster
     from fhe_common.machine import available_memory
     from fhe_eval.backends import registry
 
     if full and time_limit:
         raise InputError("--full has no time limit; give either --full or --time-limit")
-    backend = backend or registry.default_backend()
-    registry.prepare(backend)
-    with progress_bar() as progress:
+    first = registry.model(backend or registry.default_backend())
+    with progress_bar() as progress, contextlib.ExitStack() as stack:
+        workers = stack.enter_context(cluster(scheduler, progress)) if scheduler else None
+        if not workers:
+            first.prepare()
+        memory = max_memory or (int(workers.machine()["memory_gb"] * 2**30) if workers else available_memory())
+        stored = stack.enter_context(store.writing(out / _RUNS_FOLDER)) if out else None
         limit = math.inf if full else time_limit or DEFAULT_TIME_LIMIT
-        bench = Bench(backend, limit, max_memory or available_memory(), progress)
+        bench = Bench(first.name, limit, memory, progress, stored, workers, None if backend else _STAND_IN)
         reproduction = reproduce(paper, bench)
     if output_format == "table":
         _print_tables(reproduction)
     else:
         print_rows(reproduction.records(), output_format, as_json(reproduction, bench))
+    if bench.substitution:
+        click.echo(bench.substitution, err=True)
     if out:
-        words = ["fhe-explorer", "reproduce", paper, "--backend", backend, *["--full"] * full]
+        words = ["fhe-explorer", "reproduce", paper, "--backend", bench.backend, *["--full"] * full]
         words += ["--time-limit", f"{time_limit:g}"] if time_limit else []
         words += ["--max-memory", f"{max_memory / 2**20:.0f}MB"] if max_memory else []
         words += ["--out", out.name if out.is_absolute() else str(out)]

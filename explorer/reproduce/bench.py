@@ -2,32 +2,25 @@
 
 Jobs are measured in the paper module's order, for as long as their predicted cost fits. Of the rest, those whose
 rounds are alike are run with fewer rounds on the same ring and chain, and scaled by the model's ratio of the two
-times. What is left keeps its prediction.
+times. What is left keeps its prediction. Each run is stored as it ends, and a stored one costs no time.
 """
 
-import math
+import contextlib
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
-from ciphers.design import Design
-from ciphers.registry import load_design
+from ciphers.fingerprint import fingerprint
 from explorer.reports.numbers import seconds, size
-from explorer.reproduce.rows import Status
+from explorer.reproduce.jobs import SECURE, AnyPlan, Job, Run, choose_parameters, predicted, with_rounds
+from explorer.study.store import Store
+from explorer.study.tasks import Progress, Timing, Workers
 from fhe_common.errors import ExplorerError
 from fhe_eval.backends import registry
 from fhe_eval.plan import Plan
-from fhe_eval.prediction.predict import Prediction, predict
-from fhe_eval.timing.evaluation import RunOptions, measure
-from search.parameters.chains import Fit
-from search.parameters.fit import fit, fits_and_misses
-from search.parameters.requirements import Requirements
-
-SECURE = 128
-DIGITS = tuple(range(2, 10))  # the values of c tried where a paper prints a security level instead
+from fhe_eval.prediction.predict import predict
+from fhe_eval.timing.evaluation import METHOD_VERSION, RunOptions
+from search.designs.records import Record
 
 # What a run costs beyond the server's time. These only decide what is run; no reported figure depends on them.
 _START_SECONDS = 2.0
@@ -37,103 +30,37 @@ _OVERRUN = 10  # a run is stopped at this multiple of its predicted cost,
 _LEAST_TIME_LIMIT = 300.0  # or after this many seconds if that is later
 _SHORT_SECONDS, _REPEATS = 0.25, 5  # a run this short is repeated, for its median
 
-named = cache(load_design)  # one object for each name, so that its schedule is compiled once
 
-
-@dataclass(frozen=True)
-class Job:
-    """One timing. Of several rings or values of c, the one whose HElib estimate is nearest `level` is taken.
-
-    Without rings, the ring is the quickest that reaches `level`. Without `bits`, the chain is the least that will do.
-    """
-
-    design: Design
-    packing: str
-    rings: tuple[int, ...] = ()
-    bits: int | None = None
-    digits: tuple[int, ...] = (2,)
-    level: float = SECURE
-    spare_depth: int = 0
-    tuned: bool = True
-    rounds_alike: bool = True
-
-
-@dataclass
-class Run:
-    """What became of a job. `record` is the JSON of `evaluate`, for the rounds that were run."""
-
-    number: int
-    job: Job
-    fit: Fit | None = None
-    status: Status = "predicted"
-    why: str = ""  # it was not measured in full
-    change: str = ""  # how its parameters depart from the paper's
-    record: dict[str, Any] = field(default_factory=dict)
-    shortened: Design | None = None  # what was run, if that had fewer rounds
-    scale: float = 1.0  # from the record's times to the full design's
-
-    @property
-    def plan(self) -> Plan:
-        assert self.fit
-        return self.fit.plan
-
-    @property
-    def from_rounds(self) -> int | None:
-        return self.shortened.rounds if self.shortened else None
-
-    @property
-    def predicted_seconds(self) -> float:
-        assert self.fit
-        return self.fit.prediction.seconds
-
-    @property
-    def seconds(self) -> float:
-        return self.record["eval_seconds"] * self.scale if self.record else self.predicted_seconds
-
-    @property
-    def insecure(self) -> bool:
-        return self.fit is not None and self.plan.params.level("min") < SECURE
-
-    def layer_seconds(self, kind: str) -> float | None:
-        """The model predicts no split by layer, so this needs a record.
-
-        In an extrapolation, each kind's share goes by how many such layers the full design has.
-        """
-        spent: dict[str, float] = defaultdict(float)
-        full, ran = _layers(self.job.design), _layers(self.shortened or self.job.design)
-        for each in self.record.get("layers", ()):
-            name = each["layer"]
-            spent[name] += each["seconds"] * (full[name] / ran[name] if ran[name] else 1)
-        return self.seconds * spent[kind] / sum(spent.values()) if kind in spent else None
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "run": self.number,
-            "design": self.job.design.name,
-            **(self.fit.as_dict() if self.fit else {}),
-            "schedule": "tuned" if self.job.tuned else "plain",
-            "insecure": self.insecure,
-            "status": self.status,
-            "from_rounds": self.from_rounds,
-            "seconds": None if self.status == "not run" else self.seconds,
-            "measured": self.record or None,
-        }
-
-
-def _layers(design: Design) -> Counter[str]:
-    return Counter(layer.kind for layer in design.server_circuit.layers)
+def cost(plan: AnyPlan) -> float:
+    prediction = predicted(plan)
+    setup = registry.library(plan.backend).setup_seconds_per_gb * prediction.memory_bytes / 2**30
+    return _START_SECONDS + setup + _SLACK * prediction.seconds
 
 
 class Bench:
-    """Ctrl-C during a run ends the measuring: `interrupted` is set, and what is left keeps its prediction."""
+    """Ctrl-C during a run ends the measuring: `interrupted` is set, and what is left keeps its prediction.
+
+    If the runs on `backend` would pass the time limit, `stand_in` takes all of them, so that they stay comparable.
+    """
 
     def __init__(
-        self, backend: str, time_limit: float, memory: int, on_progress: Callable[[str, float], None] | None = None
+        self,
+        backend: str,
+        time_limit: float,
+        memory: int,
+        on_progress: Progress | None = None,
+        store: Store | None = None,
+        cluster: Workers | None = None,
+        stand_in: str | None = None,
     ) -> None:
         self.backend, self.time_limit, self.memory = backend, time_limit, memory
         self.say = on_progress or (lambda text, fraction: None)
+        self._store, self._cluster, self._stand_in = store, cluster, stand_in
+        self._workers = cluster or Workers()
+        self.machine = self._workers.machine()
         self.runs: list[Run] = []
         self.interrupted = False
+        self.substitution = ""  # why `backend` is the stand-in
         self._end = time.monotonic() + time_limit
 
     @property
@@ -142,83 +69,125 @@ class Bench:
 
     def run(self, jobs: Iterable[Job]) -> dict[Job, Run]:
         """`jobs` come most wanted first."""
-        runs = {job: Run(number, job) for number, job in enumerate(dict.fromkeys(jobs), len(self.runs) + 1)}
-        self.runs += runs.values()
-        for done, run in enumerate(runs.values()):
-            self.say("choosing parameters", done / len(runs))
-            try:
-                self._choose_parameters(run)
-            except ExplorerError as error:
-                run.status, run.why = "not run", str(error)
-        waiting = [(run, run.fit.prediction) for run in runs.values() if run.fit]
-        short = sum(self._cost(prediction) for _, prediction in waiting) > self.seconds_left
-        kept = _SHARE_FOR_FEWER_ROUNDS * self.seconds_left if short and any(job.rounds_alike for job in runs) else 0
-        for run, prediction in waiting:
-            run.why = self._obstacle(prediction, self.seconds_left - kept)
-            if not run.why:
-                self._measure(run, run.plan, prediction)
-        shortened = [run for run, _ in waiting if run.status == "predicted" and run.job.rounds_alike]
+        runs = self._planned(list(dict.fromkeys(jobs)))
+        needed = self._needed(run for run in runs if run.fit)
+        if needed > self.time_limit and self._stand_in not in (None, self.backend):
+            self.substitution = (
+                f"The runs would take about {seconds(needed)} on {self.backend}, which is beyond the time limit, so "
+                f"{self._stand_in} stands in. --backend {self.backend} or --full keeps {self.backend}."
+            )
+            self.backend = self._stand_in or self.backend
+            runs = self._planned([run.job for run in runs])
+        self.runs += runs
+        waiting = [run for run in runs if run.status == "predicted"]
+        short = self._needed(waiting) > self.seconds_left and any(run.job.rounds_alike for run in waiting)
+        self._run_in_full(waiting, _SHARE_FOR_FEWER_ROUNDS * self.seconds_left if short else 0)
+        shortened = [run for run in waiting if run.status == "predicted" and run.job.rounds_alike]
         for place, run in enumerate(shortened):
             self._extrapolate(run, self.seconds_left / (len(shortened) - place))
+        return {run.job: run for run in runs}
+
+    def _planned(self, jobs: Sequence[Job]) -> list[Run]:
+        """With their parameters, and their records where those are stored."""
+        runs = [Run(number, job, job.gates or self.backend) for number, job in enumerate(jobs, len(self.runs) + 1)]
+        for done, run in enumerate(runs):
+            self.say("choosing parameters", done / len(runs))
+            try:
+                choose_parameters(run, self.memory)
+            except ExplorerError as error:
+                run.status, run.why = "not run", str(error)
+            else:
+                self._recall(run, run.any_plan)
         return runs
 
-    def _choose_parameters(self, run: Run) -> None:
-        job = run.job
-        wanted = Requirements(0, "helib", spare_depth=job.spare_depth, max_key_bytes=min(2**31, self.memory // 2))
-        given: dict[str, Any] = {"packing": job.packing, "tuned": job.tuned}
-        if not job.rings:
-            wanted = replace(wanted, security=math.ceil(job.level))
-            run.fit = fit(job.design, wanted, self.backend, "latency", bits=job.bits, **given)[0]
-            return
+    def _needed(self, runs: Iterable[Run]) -> float:
+        plans = [run.any_plan for run in runs if run.status == "predicted"]
+        return sum(cost(plan) for plan in plans if predicted(plan).memory_bytes <= self.memory)
 
-        def chain(m: int, bits: int | None, c: int) -> Fit:
-            return fits_and_misses(job.design, wanted, self.backend, m=m, bits=bits, c=c, **given)[0]
-
-        chains = (chain(m, job.bits, c) for m in job.rings for c in job.digits)
-        best = min(chains, key=lambda each: round(abs(each.plan.params.security - job.level)))
-        if job.bits and best.unmet == "capacity":
-            best = chain(best.plan.params.m, None, best.plan.params.c)
-            run.change = f"bits = {best.plan.params.bits}, since {job.bits} would leave our circuit too little capacity"
-        run.fit = best
-
-    def _cost(self, prediction: Prediction) -> float:
-        setup = registry.model(self.backend).setup_seconds_per_gb * prediction.memory_bytes / 2**30
-        return _START_SECONDS + setup + _SLACK * prediction.seconds
-
-    def _obstacle(self, prediction: Prediction, allowed: float) -> str:
-        if prediction.memory_bytes > self.memory:
-            return f"a full run needs {size(prediction.memory_bytes)} of memory"
-        if self._cost(prediction) > allowed:
+    def _obstacle(self, plan: AnyPlan, allowed: float) -> str:
+        if not self._cluster and (cause := registry.unavailable(plan.backend)):
+            return cause
+        if (memory := predicted(plan).memory_bytes) > self.memory:
+            return f"a full run needs {size(memory)} of memory"
+        if cost(plan) > allowed:
             return "interrupted" if self.interrupted else "a full run is beyond the time limit"
         return ""
 
+    def _run_in_full(self, runs: Sequence[Run], kept: float) -> None:
+        """Here each run is admitted by the clock. A cluster gets all of them at once, by their predicted costs."""
+        batch: list[tuple[Run, AnyPlan]] = []
+        for run in runs:
+            run.why = self._obstacle(run.any_plan, self.seconds_left - kept - sum(cost(plan) for _, plan in batch))
+            if run.why:
+                continue
+            if self._cluster:
+                batch.append((run, run.any_plan))
+            else:
+                self._measure([(run, run.any_plan)])
+        if batch:
+            self._measure(batch)
+
     def _extrapolate(self, run: Run, allowed: float) -> None:
-        """From a half of the rounds, a quarter, and so on: the most that fit `allowed`, else one if time is left."""
-        rounds = run.job.design.rounds
-        while (rounds := rounds // 2) and self.seconds_left > _START_SECONDS:
-            try:
-                plan = replace(run.plan, design=run.job.design.variant(rounds=rounds))
-                prediction = predict(plan)
-            except ExplorerError:
+        """The most rounds that are stored or fit `allowed`, else one round if time is left."""
+        for plan in self._shorter(run):
+            if self._recall(run, plan):
                 return
-            if not self._obstacle(prediction, allowed if rounds > 1 else self.seconds_left):
-                self._measure(run, plan, prediction)
-                if run.record:
-                    run.status, run.shortened = "extrapolated", plan.design
-                    run.scale = run.predicted_seconds / prediction.seconds
+            if not self._obstacle(plan, allowed if plan.design.rounds > 1 else self.seconds_left):
+                self._measure([(run, plan)])
                 return
 
-    def _measure(self, run: Run, plan: Plan, prediction: Prediction) -> None:
-        cost = self._cost(prediction)
-        limit = max(_LEAST_TIME_LIMIT, _OVERRUN * cost)
-        text = f"run {run.number}: {plan.design.name} at m = {plan.params.m}, about {seconds(cost)}"
-        repeat = _REPEATS if prediction.seconds < _SHORT_SECONDS else 1
-        options = RunOptions(SECURE, insecure=True, repeat=repeat, time_limit=limit, memory_limit=self.memory)
+    def _shorter(self, run: Run) -> Iterator[AnyPlan]:
+        """With a half of the rounds, a quarter, and so on."""
+        rounds = run.job.design.rounds
+        with contextlib.suppress(ExplorerError):
+            while (rounds := rounds // 2) and (self._store or self.seconds_left > _START_SECONDS):
+                plan = with_rounds(run.any_plan, rounds)
+                predicted(plan)
+                yield plan
+
+    def _measure(self, batch: Sequence[tuple[Run, AnyPlan]]) -> None:
+        def progress(text: str, fraction: float) -> None:
+            run, plan = batch[0]
+            here = f"run {run.number}: {plan.design.name} on {plan.backend}, about {about}"
+            self.say(text if self._cluster else here, fraction)
+
+        tasks, about = [self._task(plan) for _, plan in batch], seconds(cost(batch[0][1]))
         try:
-            self.say(text, 0.0)
-            run.record = measure(plan, options, on_progress=lambda _, fraction: self.say(text, fraction)).record
-            run.status = "measured"
-        except ExplorerError as error:
-            run.status, run.why = "not run", str(error)
+            with contextlib.closing(self._workers.time(tasks, progress)) as outcomes:
+                for position, (record, error) in outcomes:
+                    run, plan = batch[position]
+                    if not record:
+                        run.status, run.why = "not run", error or ""
+                        continue
+                    if self._store:
+                        self._store.put_result("timing", self._key(plan), record)
+                    _take(run, plan, record)
         except KeyboardInterrupt:
-            self.interrupted, run.why = True, "interrupted"
+            self.interrupted = True
+            for run, _ in batch:
+                if run.status == "predicted":
+                    run.why = "interrupted"
+
+    def _task(self, plan: AnyPlan) -> Timing:
+        limit = max(_LEAST_TIME_LIMIT, _OVERRUN * cost(plan))
+        repeat = _REPEATS if predicted(plan).seconds < _SHORT_SECONDS else 1
+        options = RunOptions(SECURE, insecure=True, repeat=repeat, time_limit=limit, memory_limit=self.memory)
+        return Timing(cast(Plan, plan), options)
+
+    def _key(self, plan: AnyPlan) -> Record:
+        """The keys' size stands for the budget of keys, which moves with the memory that is free."""
+        schedule = {"tuned": plan.tuned, "key_bytes": predict(plan).key_bytes} if isinstance(plan, Plan) else {}
+        method = {"fingerprint": fingerprint(plan.design), "method": METHOD_VERSION, "machine": self.machine}
+        return {**plan.as_dict(), **schedule, **method}
+
+    def _recall(self, run: Run, plan: AnyPlan) -> bool:
+        if record := self._store and self._store.result("timing", self._key(plan)):
+            _take(run, plan, record)
+        return bool(record)
+
+
+def _take(run: Run, plan: AnyPlan, record: Record) -> None:
+    run.record, run.status = record, "measured"
+    if plan is not run.any_plan:
+        run.status, run.shortened = "extrapolated", plan.design
+        run.scale = run.predicted_seconds / predicted(plan).seconds

@@ -7,12 +7,12 @@ from typing import Any
 from explorer.reports import wording
 from explorer.reports.document import Block, Bullets, Column, Command, Document, Paragraph, Section, Table, code
 from explorer.reports.numbers import at_least, counted, significant
-from explorer.reproduce.bench import SECURE, Bench
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import SECURE
 from explorer.reproduce.rows import NOT_EXPLAINED, Exhibit, Reproduction, Row
 from explorer.reproduce.timed import ALIKE
-from fhe_common.machine import describe_machine
 
-INSECURE = f"Insecure: the value rests on BGV parameters below {SECURE} bits of lattice security."
+INSECURE = f"Insecure: the value rests on FHE parameters below {SECURE} bits of lattice security."
 _KEY = (
     "Measured: run in full on one thread, then decrypted and checked. Computed: counted or solved, with no timing.",
     "Extrapolated: run with fewer rounds, and scaled by the cost model. Predicted: from the cost model alone.",
@@ -28,12 +28,13 @@ def as_json(reproduction: Reproduction, bench: Bench) -> dict[str, Any]:
         "paper": reproduction.paper,
         "source": reproduction.source,
         "backend": bench.backend,
+        "substitution": bench.substitution or None,
         "time_limit": bench.time_limit,
         "interrupted": bench.interrupted,
         "exhibits": [{"exhibit": each.name, "title": each.title, "note": each.note} for each in reproduction.exhibits],
         "rows": reproduction.records(),
         "runs": [run.as_dict() for run in bench.runs],
-        "machine": describe_machine(),
+        "machine": bench.machine,
     }
 
 
@@ -51,8 +52,10 @@ def _unexplained(row: Row) -> bool:
     return row.explanation.startswith(NOT_EXPLAINED)
 
 
-def _status(status: str, from_rounds: int | None, insecure: bool) -> str:
-    return status + (f" from {counted(from_rounds, 'round')}" if from_rounds else "") + ", insecure" * insecure
+def _status(status: str, from_rounds: int | None, insecure: bool, backend: str | None = None) -> str:
+    rounds = f" from {counted(from_rounds, 'round')}" if from_rounds else ""
+    where = f" on {backend}" if backend and status not in ("computed", "not run") else ""
+    return status + rounds + where + ", insecure" * insecure
 
 
 def _printed(value: float) -> str:
@@ -72,7 +75,7 @@ def shown(row: Row) -> dict[str, str]:
         "printed": "" if row.printed is None else _printed(row.printed),
         "ours": "" if row.ours is None else _ours(row.ours),
         "ours/printed": "" if row.ratio is None else significant(row.ratio),
-        "status": _status(row.status, row.from_rounds, row.insecure),
+        "status": _status(row.status, row.from_rounds, row.insecure, row.backend),
         "remark": "; ".join(filter(None, ("agrees" if row.agrees else "", row.explanation))),
     }
 
@@ -104,6 +107,7 @@ def _runs(runs: list[Mapping[str, Any]]) -> Table:
     columns = [
         Column("run", "Run"),
         Column("design", "Design", str, "words"),
+        Column("backend", "Back end", str, "words"),
         *(Column(key, key.capitalize(), str, "words") for key in ("packing", "schedule")),
         *(Column(key, key) for key in ("m", "bits", "c")),
         Column("security", "Security", at_least),
@@ -115,21 +119,23 @@ def _runs(runs: list[Mapping[str, Any]]) -> Table:
         | {"standing": _status(run["status"], run["from_rounds"], run["insecure"])}
         for run in runs
     ]
-    note = "Security is HElib's estimate; the mark goes by the lower of that and the LWE table's."
+    note = "Security is HElib's estimate; the mark goes by the lower of that and the LWE table's. "
+    note += "A scheme that bootstraps every gate has no m, and its security is its library's claim."
     return Table("runs", "The parameters behind each timing.", columns, rows, note)
 
 
 def as_document(reproduction: Reproduction, bench: Bench, command: str) -> Document:
     data = as_json(reproduction, bench)
     machine = data["machine"]
-    version = next((run.record["backend_version"] for run in bench.runs if run.record), "")
+    versions = dict.fromkeys((run.backend, run.record["backend_version"]) for run in bench.runs if run.record)
     facts = {
         "the paper's machine": reproduction.machine,
         "our machine": wording.machine_text(machine),
-        "back end": f"{bench.backend} {version}",
+        "back end": "; ".join(map(" ".join, versions)) or bench.backend,
         "versions": f"fhe-explorer {machine['fhe_explorer']}, Python {machine['python']}",
     }
-    caution = [Paragraph("This run was interrupted.", warning=True)] if bench.interrupted else []
+    cautions = "This run was interrupted." * bench.interrupted, bench.substitution
+    caution = [Paragraph(text, warning=True) for text in cautions if text]
     return Document(
         ["Reproduction: ", code(reproduction.paper)],
         reproduction.source,

@@ -20,8 +20,9 @@ class Row:
     agrees: bool | None = None  # None for an absolute time, and where either value is missing
     explanation: str = ""
     from_rounds: int | None = None  # of an extrapolation: the rounds that were run
-    insecure: bool = False  # the value rests on BGV parameters below 128 bits
+    insecure: bool = False  # the value rests on FHE parameters below 128 bits
     runs: tuple[int, ...] = ()  # the numbers of the runs that it rests on
+    backend: str | None = None  # of those runs
 
     @property
     def ratio(self) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from explorer.reproduce.bench import Run
+from explorer.reproduce.jobs import Run
 from explorer.reproduce.rows import NOT_EXPLAINED, Row, Status, not_run, remarks
 
 ALIKE = 1.5  # ratios of times agree if they are within this factor of each other
@@ -17,15 +17,17 @@ def latency(run: Run, seconds: float) -> float:
 
 
 def seconds_per_bit(run: Run, seconds: float) -> float:
-    return seconds / run.plan.message_bits
+    return seconds / run.any_plan.message_bits
 
 
 def bits_per_second(run: Run, seconds: float) -> float:
-    return run.plan.message_bits / seconds
+    return run.any_plan.message_bits / seconds
 
 
 def resting_on(row: Row, *runs: Run) -> Row:
-    return replace(row, insecure=any(run.insecure for run in runs), runs=tuple(run.number for run in runs))
+    (backend,) = {run.backend for run in runs}  # times on two back ends are never compared
+    insecure, numbers = any(run.insecure for run in runs), tuple(run.number for run in runs)
+    return replace(row, insecure=insecure, runs=numbers, backend=backend)
 
 
 def timing(
@@ -45,7 +47,7 @@ def timing(
     seconds = run.layer_seconds(layer) if layer else run.seconds
     if seconds is None:
         return resting_on(not_run(case, quantity, printed, remarks(run.why, "layers are not predicted")), run)
-    why = remarks(run.why, run.change, note) or ("" if printed is None else _OTHER_SETUP)
+    why = remarks(run.why, run.origin, run.change, note) or ("" if printed is None else _OTHER_SETUP)
     return resting_on(
         Row(case, quantity, printed, unit * value(run, seconds), run.status, None, why, run.from_rounds), run
     )
@@ -63,4 +65,5 @@ def ratio(
     status: Status = "extrapolated" if rounds else "measured" if ran else "predicted"
     agrees = None if printed is None else 1 / ALIKE <= above / below / printed <= ALIKE
     why = remarks(NOT_EXPLAINED, note) if agrees is False else ""
+    why = remarks(why, top.origin, bottom.origin) if ran else why
     return resting_on(Row(case, quantity, printed, above / below, status, agrees, why, rounds), top, bottom)

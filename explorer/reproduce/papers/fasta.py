@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from analysis.structure.counting import log2_monomials
 from ciphers.stats import statistics
-from explorer.reproduce.bench import Bench, Job, Run, named
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import Job, Run, named
 from explorer.reproduce.papers import fasta_figures
 from explorer.reproduce.printed import fasta as printed
 from explorer.reproduce.rows import Exhibit, Row, computed, not_run
@@ -19,7 +20,7 @@ _FASTA, _RASTA_329, _RASTA, _SLICED = (
 )
 _C = 2  # not printed; no other value gives "just over 128 bits"
 _APPROXIMATELY = 0.05
-_NO_BFV = "our BFV back end needs an odd plaintext modulus; the BGV bit-sliced row runs the same circuit"
+_ON_GATES = {"BFV": ("seal", printed.BITS), "TFHE": ("openfhe-tfhe", None), "FHEW": ("openfhe-fhew", None)}
 
 
 def exhibits(bench: Bench) -> list[Exhibit]:
@@ -32,8 +33,14 @@ def exhibits(bench: Bench) -> list[Exhibit]:
         _SLICED: Job(named("rasta-351-6"), "sliced", bits=printed.BITS),
     }
     tuned = {case: replace(plain[case], tuned=True) for case in (_FASTA, _RASTA_329)}
-    done = bench.run([*plain.values(), *tuned.values()])
-    runs = {case: done[job] for case, job in plain.items()}
+    on_gates = {
+        case: Job(named("rasta-351-6"), "sliced", bits=bits, gates=backend)
+        for scheme, (backend, bits) in _ON_GATES.items()
+        for case in printed.TABLE_1
+        if case.startswith(scheme)
+    }
+    done = bench.run([*plain.values(), *tuned.values(), *on_gates.values()])
+    runs = {case: done[job] for case, job in (plain | on_gates).items()}
     tuned_runs = {case: done[job] for case, job in tuned.items()}
     return [
         Exhibit(
@@ -50,7 +57,8 @@ def exhibits(bench: Bench) -> list[Exhibit]:
             "operation, unless they say tuned. The paper prints no ring for Rasta with 351 bits: ours is the quickest "
             f"with {printed.BITS} bits of modulus and 128 of security. One block is counted, as in the paper, even "
             "where the ring carries several. Our total includes the XOF and adding the ciphertext. The designers' "
-            "timing program leaves out Fasta's constants, key rotations and feed-forward.",
+            "timing program leaves out Fasta's constants, key rotations and feed-forward. Our TFHE and FHEW are "
+            "OpenFHE's, at its 128-bit parameters, and one run stands for both of the paper's TFHE programs.",
         ),
         Exhibit("table-1-ratios", "Table 1: ratios", list(_ratios(runs, tuned_runs[_FASTA]))),
         *figures,
@@ -84,12 +92,9 @@ def _per_bit(run: Run, seconds: float) -> float:
 
 def _table_1(runs: dict[str, Run], tuned: dict[str, Run]) -> Iterator[Row]:
     for case, time in printed.TABLE_1.items():
-        if case not in runs:
-            why = _NO_BFV if case.startswith("BFV") else "there is no back end for this scheme"
-            yield not_run(case, "total", time.total, why)
-            continue
-        yield timing(case, "χ", time.chi, runs[case], _per_bit, layer="sbox")
-        yield timing(case, "linear layers", time.linear, runs[case], _per_bit, layer="linear")
+        if runs[case].record or not runs[case].job.gates:
+            yield timing(case, "χ", time.chi, runs[case], _per_bit, layer="sbox")
+            yield timing(case, "linear layers", time.linear, runs[case], _per_bit, layer="linear")
         yield timing(case, "total", time.total, runs[case], _per_bit)
         if case in tuned:
             yield timing(case, "total, tuned", None, tuned[case], _per_bit)

@@ -12,7 +12,7 @@ from ciphers.design import Block, Design
 from ciphers.model.domain import Values
 from explorer.reports.axes import COLOURS
 from explorer.reports.document import Figure
-from explorer.reproduce.bench import named
+from explorer.reproduce.jobs import named
 from explorer.reproduce.printed import fasta as printed
 from explorer.reproduce.rows import Exhibit, computed
 

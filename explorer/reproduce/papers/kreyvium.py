@@ -4,11 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ciphers.design import Design
 from ciphers.stats import Levels, depths
-from explorer.reproduce.bench import Bench, Job, Run, named
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import Job, Run, named
 from explorer.reproduce.printed import kreyvium as printed
-from explorer.reproduce.rows import Exhibit, Row, computed, not_run
+from explorer.reproduce.rows import Exhibit, Row, computed, not_run, remarks
 from explorer.reproduce.timed import bits_per_second, ratio, resting_on, timing
+from fhe_eval.gates.census import design_census
+from fhe_eval.gates.netlist import Kind
 from search.parameters.rings import sweep
 
 Pairs = dict[str, tuple[Run, Run]]  # at the least depth, and with the spare levels
@@ -23,7 +27,8 @@ _MESSAGE_BITS = 8 * 10**9
 def exhibits(bench: Bench) -> list[Exhibit]:
     bits = list(_bits_per_depth())
     jobs = {name: (_job(name, 0), _job(name, 1)) for name in _MOST_WANTED}
-    done = bench.run(job for pair in jobs.values() for job in pair)
+    fv = {(name, row): _fv_job(name, row) for name, rows in printed.FV.items() for row in rows}
+    done = bench.run([*(job for pair in jobs.values() for job in pair), *fv.values()])
     runs = {name: (done[jobs[name][0]], done[jobs[name][1]]) for name in printed.HELIB}
     return [
         Exhibit(
@@ -44,9 +49,12 @@ def exhibits(bench: Bench) -> list[Exhibit]:
         Exhibit(
             "fv",
             "Latency with FV",
-            list(_fv()),
-            "Our BFV back end needs an odd plaintext modulus, so it cannot compute on bits. The same ciphers are "
-            "timed under BGV above. The paper's times on 48 cores are left out.",
+            [
+                timing(f"{name}, depth {row.depth}", "latency on one core, s", row.one_core, done[job])
+                for (name, row), job in fv.items()
+            ],
+            "Ours is SEAL's BFV with one bit in a ciphertext, on the quickest ring that reaches the paper's κ. The "
+            "paper's times on 48 cores are left out.",
         ),
         Exhibit(
             "expansion",
@@ -62,12 +70,22 @@ def _cipher(name: str) -> str:
     return name.partition("-")[0]
 
 
+def _design(cipher: str, bits: int) -> Design:
+    return named(_LOWMC if cipher == "LowMC" else f"{cipher}:bits={bits}")
+
+
+def _fv_job(name: str, row: printed.FvRow) -> Job:
+    cipher, spare = _cipher(name), row.depth - printed.FV[name][0].depth
+    design, level = _design(cipher, row.bits), printed.LEVEL[cipher]
+    return Job(design, "sliced", level=level, spare_depth=spare, rounds_alike=cipher == "LowMC", gates="seal")
+
+
 def _job(name: str, spare: int) -> Job:
     row, cipher = printed.HELIB[name][spare], _cipher(name)
     rings = sweep(2, _M_MAX, slots=row.slots)
     _, least_of_each_phi = np.unique(rings.phi, return_index=True)
     return Job(
-        named(_LOWMC if cipher == "LowMC" else f"{cipher}:bits={row.bits}"),
+        _design(cipher, row.bits),
         "sliced",
         tuple(rings.m[least_of_each_phi].tolist()),
         level=printed.LEVEL[cipher],
@@ -112,15 +130,21 @@ def _ratios(runs: Pairs) -> Iterator[Row]:
     lowmc, their_lowmc = runs["LowMC-128"][0], printed.HELIB["LowMC-128"][0]
     for name in (name for name in runs if _cipher(name) != "LowMC"):
         row, run = printed.HELIB[name][0], runs[name][0]
-        yield ratio(name, "latency over LowMC's", row.seconds / their_lowmc.seconds, run, lowmc, note=note)
+        lead = remarks(note, _growth(_cipher(name)))
+        yield ratio(name, "latency over LowMC's", row.seconds / their_lowmc.seconds, run, lowmc, note=lead)
         theirs = row.bits_per_minute / their_lowmc.bits_per_minute
-        yield ratio(name, "throughput over LowMC's", theirs, run, lowmc, bits_per_second, note)
+        yield ratio(name, "throughput over LowMC's", theirs, run, lowmc, bits_per_second, lead)
 
 
-def _fv() -> Iterator[Row]:
-    for name, rows in printed.FV.items():
-        for row in rows:
-            yield not_run(f"{name}, depth {row.depth}", "latency on one core, s", row.one_core, "no FV over GF(2)")
+def _growth(cipher: str) -> str:
+    """Nearly all of the work is the initialisation, which is the same at both depths."""
+    short, long = f"{cipher}-12", f"{cipher}-13"
+    ands = [design_census(_design(cipher, printed.FV[name][0].bits)).count(Kind.AND) for name in (short, long)]
+    return (
+        f"from depth 12 to 13 the ANDs grow {ands[1] / ands[0]:.2f} times and the paper's FV time "
+        f"{printed.FV[long][0].one_core / printed.FV[short][0].one_core:.1f} times, but its HElib time "
+        f"{printed.HELIB[long][0].seconds / printed.HELIB[short][0].seconds:.1f} times"
+    )
 
 
 def _expansion(runs: Pairs) -> Iterator[Row]:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ciphers.design import Design
-from explorer.reproduce.bench import Bench, Job, Run, named
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import Job, Run, named
 from explorer.reproduce.printed import lattice as printed
-from explorer.reproduce.rows import NOT_EXPLAINED, Exhibit, Row, computed, not_run, remarks
+from explorer.reproduce.rows import NOT_EXPLAINED, Exhibit, Row, computed, not_run
 from explorer.reproduce.timed import ALIKE, ratio, resting_on, seconds_per_bit, timing
 from fhe_eval.rings.ring import ring
 
@@ -122,8 +123,10 @@ def _table_4(runs: dict[str, Run]) -> Iterator[Row]:
             yield not_run(case, "set-up, s", theirs, _NO_FULL_PACKING)
         elif run.status == "measured":
             yield replace(timing(case, "set-up, s", theirs, run), ours=run.record["phases"]["setup"])
+        elif run.fit and run.status == "predicted":
+            yield replace(timing(case, "set-up, s", theirs, run), ours=run.fit.prediction.setup_seconds)
         else:
-            yield resting_on(not_run(case, "set-up, s", theirs, remarks(run.why, "set-up is not predicted")), run)
+            yield timing(case, "set-up, s", theirs, run)
 
 
 def _ratios(runs: dict[str, Run]) -> Iterator[Row]:

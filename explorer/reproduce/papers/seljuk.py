@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from explorer.reproduce.bench import DIGITS, SECURE, Bench, Job, Run, named
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import DIGITS, SECURE, Job, Run, named
 from explorer.reproduce.papers import seljuk_layers
 from explorer.reproduce.printed import seljuk as printed
 from explorer.reproduce.rows import Exhibit, Row, computed, not_run
@@ -83,4 +84,4 @@ def _rounds(runs: dict[str, Run]) -> Iterator[Row]:
     for case, run in runs.items():
         for quantity, layer in (("S-boxes", "sbox"), ("linear layers", "linear")):
             row = timing(case, quantity, None, run, unit=1 / run.job.design.rounds, layer=layer)
-            yield row if row.ours is None else replace(row, explanation="")
+            yield row if row.ours is None else replace(row, explanation=run.origin)

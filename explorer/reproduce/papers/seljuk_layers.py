@@ -13,7 +13,7 @@ from ciphers.model.domain import Domain
 from ciphers.model.trace import Tracer, Word
 from explorer.reports.axes import COLOURS, MARKERS, legend_below, plain_log_ticks
 from explorer.reports.document import Figure
-from explorer.reproduce.bench import Job, Run, named
+from explorer.reproduce.jobs import Job, Run, named
 from explorer.reproduce.rows import Exhibit, Row
 from explorer.reproduce.timed import timing
 

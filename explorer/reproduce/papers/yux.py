@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ciphers.stats import statistics
-from explorer.reproduce.bench import DIGITS, SECURE, Bench, Job, Run, named
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import DIGITS, SECURE, Job, Run, named
 from explorer.reproduce.operations import operations
 from explorer.reproduce.papers import yux_distinguishers
 from explorer.reproduce.printed import yux as printed
@@ -148,4 +149,5 @@ def _ratios(runs: dict[str, Run]) -> Iterator[Row]:
     for case, rivals in _COMPARED.items():
         for rival in rivals:
             theirs = printed.TABLE_VI[case].kb_per_minute / printed.TABLE_VI[rival].kb_per_minute
-            yield ratio(case, f"throughput over {rival}", theirs, runs[case], runs[rival], bits_per_second)
+            note = "the paper scales this rival's time from AES's" if rival.startswith("CHAGHRI") else ""
+            yield ratio(case, f"throughput over {rival}", theirs, runs[case], runs[rival], bits_per_second, note)

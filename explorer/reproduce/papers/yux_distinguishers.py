@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from analysis.checks import analyze
 from analysis.finding import Finding
-from explorer.reproduce.bench import Bench, named
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import named
 from explorer.reproduce.printed import yux as printed
 from explorer.reproduce.rows import Exhibit, Row, computed, not_run
 from fhe_common.errors import ExplorerError

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from explorer.reproduce import bench as bench_module
-from explorer.reproduce.bench import Bench, Job, named
+from explorer.reproduce.bench import Bench
+from explorer.reproduce.jobs import Job, named, predicted
 from explorer.reproduce.rows import NOT_EXPLAINED, computed
 from explorer.reproduce.timed import ratio, timing
+from explorer.study import store, tasks
 from fhe_common.errors import RunError
+from fhe_eval.backends import registry
 
 GB = 2**30
 TOY = Job(named("rasta:n=9,rounds=4"), "packed", (4051,))
@@ -32,12 +34,12 @@ def twice_the_model(monkeypatch):
 
     def measure(plan, options, on_progress):
         plans.append(plan)
-        seconds = 2 * bench_module.predict(plan).seconds
+        seconds = 2 * predicted(plan).seconds
         kinds = [layer.kind for layer in plan.design.server_circuit.layers]
         layers = [{"layer": kind, "seconds": seconds / len(kinds)} for kind in kinds]
         return type("Evaluation", (), {"record": {"eval_seconds": seconds, "layers": layers}})
 
-    monkeypatch.setattr(bench_module, "measure", measure)
+    monkeypatch.setattr(tasks, "measure", measure)
     return plans
 
 
@@ -71,18 +73,19 @@ def test_an_extrapolation_keeps_the_chain_and_scales_each_kind_of_layer(twice_th
     assert row.from_rounds == twice_the_model[1].design.rounds < 6
     assert twice_the_model[1].params == twice_the_model[0].params
     assert row.ours == pytest.approx(whole.seconds)
+    assert f"run 1, where {twice_the_model[1].design.name} took" in row.explanation
     assert part.layer_seconds("sbox") == pytest.approx(whole.layer_seconds("sbox"))
 
 
 def test_a_failed_or_refused_run_does_not_stop_the_rest(monkeypatch, twice_the_model):
-    working = bench_module.measure
+    working = tasks.measure
 
     def measure(plan, *args, **options):
         if plan.params.m == 4051:
             raise RunError("3 elements came back wrong")
         return working(plan, *args, **options)
 
-    monkeypatch.setattr(bench_module, "measure", measure)
+    monkeypatch.setattr(tasks, "measure", measure)
     refused, failed, good = run_all(replace(FASTA, rings=(4051,)), TOY, FASTA, memory=8 * GB)
     assert [run.status for run in (refused, failed, good)] == ["not run", "not run", "measured"]
     assert "does not fit m = 4051" in timing("", "", 1, refused).explanation
@@ -98,7 +101,7 @@ def test_ctrl_c_keeps_the_predictions(monkeypatch):
         calls.append(args)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(bench_module, "measure", measure)
+    monkeypatch.setattr(tasks, "measure", measure)
     bench = Bench("builtin", math.inf, 8 * GB)
     runs = bench.run([TOY, FASTA]).values()
     assert bench.interrupted
@@ -107,11 +110,11 @@ def test_ctrl_c_keeps_the_predictions(monkeypatch):
 
 
 def test_a_measurement_is_never_divided_by_a_prediction(measured):
-    (predicted,) = run_all(FASTA, time_limit=0.01)
-    expected = predicted.predicted_seconds / measured.predicted_seconds
-    row = ratio("", "", expected * 1.4, predicted, measured)
+    (unrun,) = run_all(FASTA, time_limit=0.01)
+    expected = unrun.predicted_seconds / measured.predicted_seconds
+    row = ratio("", "", expected * 1.4, unrun, measured)
     assert (row.status, row.ours, row.agrees) == ("predicted", expected, True)
-    assert ratio("", "", expected * 1.6, predicted, measured).explanation == NOT_EXPLAINED
+    assert ratio("", "", expected * 1.6, unrun, measured).explanation == NOT_EXPLAINED
 
 
 def test_too_small_a_modulus_is_raised_and_said():
@@ -124,3 +127,47 @@ def test_a_cause_shows_only_with_a_difference():
     assert computed("", "", 5, 5.2, within=0.5, cause="why").explanation == ""
     assert computed("", "", 5, 6, cause="why").explanation == "why"
     assert computed("", "", 5, 6).explanation == NOT_EXPLAINED
+
+
+def test_a_job_on_gates_is_measured_on_its_own_back_end():
+    pytest.importorskip("tenseal", reason="needs the seal extra")
+    (run,) = run_all(Job(named("rasta:n=5,rounds=2"), "sliced", gates="seal"))
+    row = timing("", "", 1, run, layer="sbox")
+    assert run.record["verified"] and run.record["and_gates"] == 10
+    assert (row.status, row.backend, row.insecure) == ("measured", "seal", False)
+
+
+def test_gates_are_extrapolated_under_the_same_parameters(monkeypatch, twice_the_model):
+    monkeypatch.setattr(registry, "unavailable", lambda name: None)
+    job = Job(named("rasta:n=35,rounds=4"), "sliced", gates="openfhe-tfhe")
+    (whole,) = run_all(job)
+    (part,) = run_all(job, time_limit=whole.predicted_seconds)
+    assert (part.status, part.seconds) == ("extrapolated", pytest.approx(whole.seconds))
+    assert [plan.params.parameter_set for plan in twice_the_model] == ["STD128"] * 2
+
+
+def test_a_missing_library_leaves_the_prediction(monkeypatch):
+    monkeypatch.setattr(registry, "unavailable", lambda name: "it is not installed")
+    (run,) = run_all(Job(named("rasta:n=5,rounds=2"), "sliced", gates="openfhe-fhew"))
+    assert (run.status, run.why) == ("predicted", "it is not installed")
+
+
+def test_the_stand_in_takes_all_runs_or_none(monkeypatch, twice_the_model):
+    monkeypatch.setattr(registry, "unavailable", lambda name: None)
+    for limit, backend in ((math.inf, "helib"), (0.01, "builtin")):
+        bench = Bench("helib", limit, 8 * GB, stand_in="builtin")
+        assert [timing("", "", 1, run).backend for run in bench.run([TOY, FASTA]).values()] == [backend] * 2
+        assert ("builtin stands in" in bench.substitution) == (backend == "builtin")
+
+
+def test_only_the_same_run_on_the_same_machine_is_recalled(monkeypatch, twice_the_model, tmp_path):
+    def statuses(*jobs, time_limit=0.01):
+        with store.writing(tmp_path) as stored:
+            return [run.status for run in Bench("builtin", time_limit, 8 * GB, store=stored).run(jobs).values()]
+
+    job = replace(TOY, bits=200)
+    assert statuses(job, time_limit=math.inf) == ["measured"]
+    others = replace(job, tuned=False), replace(job, bits=220), replace(job, design=named("rasta:n=9,rounds=3"))
+    assert statuses(job, *others) == ["measured", "predicted", "predicted", "predicted"]
+    monkeypatch.setattr(tasks, "describe_machine", lambda: {"processor": "another"})
+    assert statuses(job) == ["predicted"]

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from explorer.reproduce import reproduce
-from explorer.reproduce.bench import Bench, named
+from explorer.reproduce.bench import Bench
 from explorer.reproduce.document import as_document
+from explorer.reproduce.jobs import named
 from explorer.reproduce.papers import seljuk_layers, yux, yux_distinguishers
 from explorer.reproduce.papers.fasta_figures import circulant_blocks, first_layer
 from explorer.reproduce.printed import fasta as printed_fasta
@@ -48,7 +49,8 @@ def test_fasta():
     sums = [math.log2(sum(math.comb(n, i) for i in range(d + 1))) for n, d in ((329, 64), (329, 33), (201, 33))]
     assert ours(rows, "counts", "log2 monomials") == pytest.approx(sums)
     assert "329^64" in rows["counts", "all rounds", "log2 monomials"]["explanation"]
-    assert rows["table-1", "BFV, Rasta, bit-sliced", "total"]["status"] == "not run"
+    assert rows["table-1", "BFV, Rasta, bit-sliced", "total"]["backend"] == "seal"
+    assert {row["status"] for key, row in rows.items() if key[2] == "total"} == {"predicted"}
     assert rows["table-1-ratios", "BGV, Rasta*, packed", "time per bit over Fasta's"]["ours"] > 2
 
 
@@ -74,6 +76,8 @@ def test_kreyvium():
             assert row.bits * row.slots * 60 / row.seconds == pytest.approx(row.bits_per_minute, rel=1e-3)
             seconds, rate = (rows["helib", f"{name}, depth {row.depth}", q] for q in ("latency, s", "bits a minute"))
             assert seconds["ours"] * rate["ours"] == pytest.approx(row.bits * row.slots * 60)
+    fv = ours(rows, "fv", "latency on one core, s")
+    assert len(fv) == 10 and all(least < spare for least, spare in zip(fv[::2], fv[1::2], strict=True))
     assert min(ours(rows, "helib-ratios", "latency with 7 spare levels over none")) > 1
     assert all(1 < rate < 1.5 for rate in ours(rows, "expansion", "bits sent for each bit"))
 
@@ -148,7 +152,7 @@ def test_the_command_prints_json_and_writes_a_report(cli, tmp_path):
 
 
 def test_the_command_prints_tables_and_csv(cli):
-    assert "predicted, insecure" in cli("reproduce", "lattice", *NO_TIME).out
+    assert "predicted on builtin, insecure" in cli("reproduce", "lattice", *NO_TIME).out
     first = next(csv.DictReader(io.StringIO(cli("reproduce", "lattice", *NO_TIME, "--format", "csv").out)))
     assert (first["exhibit"], first["printed"], first["ours"], first["agrees"]) == ("table-2", "4704", "4704", "true")
 
