@@ -32,7 +32,7 @@ def twice_the_model(monkeypatch):
     """Stands in for a machine on which every S-box and linear layer takes the same time, twice the model's in all."""
     plans = []
 
-    def measure(plan, options, on_progress):
+    def measure(plan, *rest):
         plans.append(plan)
         seconds = 2 * predicted(plan).seconds
         kinds = [layer.kind for layer in plan.design.server_circuit.layers]
