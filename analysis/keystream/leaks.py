@@ -37,7 +37,7 @@ def check(request: Request) -> list[Finding]:
         found += [f"{relations} sums of keystream elements are affine in the key"] * (relations > 0)
     tried = "repeated blocks, biased bits" + (" or sums that are affine in the key" if whole else "")
     note = "; ".join(found) or f"no {tried}, under {len(keys)} keys"
-    return [Finding("leaks", None, None, bool(found), "estimate", note, flaw=note if found else None)]
+    return [Finding("leaks", None, None, len(found), "estimate", note, flaw=note if found else None)]
 
 
 def _keystream(design: Design, keys: Values, seed: int, block: int) -> Values:

@@ -1,8 +1,9 @@
 """The checks on drawn layers, of either kind that can be examined: dense matrices, and networks of rotations."""
 
+import itertools
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, wraps
 from statistics import median_low
@@ -19,9 +20,10 @@ from analysis.rotations.hull import Hull, Limits, find_hulls
 from analysis.rotations.light_masks import lightest
 from analysis.rotations.network import Network, rotation_layers
 from analysis.rotations.sampler_tests import check_draws, real_draws
-from analysis.rules.chi import light_masks, rounds_for_mask_weight
+from analysis.rules.chi import LINEAR_TEST, light_masks, rounds_for_mask_weight
 
-_SAMPLED_LAYERS = 15
+_FEW_LAYERS, _MANY_LAYERS = 7, 35
+_CLEAR = 1.3  # weights this many times what the linear test asks for need no larger sample
 _RARITY_ERROR = 0.5  # bits for each layer by which the estimate of a rarity is taken to be too high
 
 
@@ -67,30 +69,36 @@ def _least_weight(network: Network, picked: tuple[int, ...]) -> int:
     return lightest(network, picked, random.Random(0))[0]
 
 
+def _sampled_weights(rounds: Rounds, enough: float, seed: int) -> Iterator[list[int]]:
+    """For each different network, in order of weight. More are drawn unless a few lie well to one side of `enough`."""
+    draws = real_draws(rounds, _MANY_LAYERS, seed)
+    for network, names in {layer.network: layer.choices for layer in reversed(rotation_layers(rounds))}.items():
+        each = (_least_weight(network, tuple(map(int, row))) for row in np.array([draws[name] for name in names]).T)
+        weights = list(itertools.islice(each, _FEW_LAYERS))
+        yield sorted(weights if min(weights) >= _CLEAR * enough or max(weights) < enough else [*weights, *each])
+
+
 @_on_rounds("mask-weight")
 def mask_weight(rounds: Rounds, request: Request) -> list[Finding]:
+    """The test is on the lower quartile: a search finds such layers at once, and it is steadier than the least."""
     r, details = len(rounds), dict[str, object]()
     if dense.is_dense(rounds):
         sample, usual = dense.sample(rounds), dense.mask_weight(rounds, -1)
-        value = min(usual, sample.lightest + 1)
+        value = judged = min(usual, sample.lightest + 1)
         if value == usual:  # the round rule has the linear test for random matrices
             return [Finding("mask-weight", r, None, value, "estimate", "as for a random matrix of this size")]
         note = "in one row or column of a real matrix"
     else:
-        layers = rotation_layers(rounds)
-        draws = real_draws(rounds, _SAMPLED_LAYERS, request.seed)
-        samples = [
-            sorted(_least_weight(network, tuple(map(int, row))) for row in np.array([draws[n] for n in names]).T)
-            for network, names in {layer.network: layer.choices for layer in reversed(layers)}.items()
-        ]
-        weights = min(samples, key=median_low)
-        value, details = median_low(weights), {"weights": weights, "least": weights[0], "most": weights[-1]}
+        enough = LINEAR_TEST * request.level / max(1, r // 2)
+        weights = min(_sampled_weights(rounds, enough, request.seed), key=median_low)
+        value, judged = median_low(weights), weights[len(weights) // 4]
+        details = {"weights": weights, "least": weights[0], "lower_quartile": judged, "most": weights[-1]}
         note = f"the median over {len(weights)} real layers, from {weights[0]} to {weights[-1]}; a search may find less"
     found = Finding("mask-weight", r, None, value, "bound", f"input and output together, {note}", details=details)
     if rounds.field.size > 2:
         return [found]
-    needed = rounds_for_mask_weight(value, request.level)
-    return [replace(found, rounds_needed=needed, flaw=light_masks(value, r, request.level) if r < needed else None)]
+    needed = rounds_for_mask_weight(judged, request.level)
+    return [replace(found, rounds_needed=needed, flaw=light_masks(judged, r, request.level) if r < needed else None)]
 
 
 @lru_cache(maxsize=4)

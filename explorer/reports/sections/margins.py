@@ -9,6 +9,7 @@ from explorer.reports import wording
 from explorer.reports.axes import COLOURS, INK, legend_below, shortened, whole_ticks
 from explorer.reports.document import Block, Column, Figure, Paragraph, Row, Table, Text, code, strong
 from explorer.reports.numbers import decimals, power_of_two, significant, whole
+from explorer.reports.sections import verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,12 +17,13 @@ if TYPE_CHECKING:
 _RULE = "round-rule"
 _SUMMARY = (
     *("design", "keys", "model", "log2_data_limit", "security", "rounds", "rounds_attacked", "margin_rounds"),
-    *("recommended_rounds", "complete"),
+    *("recommended_rounds", "complete", "verdict"),
 )
 _VALUES = (
     "The value is the rounds advised for round-rule; the least number for active-sboxes; −log₂ of the best trail's "
     "probability or correlation for differential and linear; the rounds reached for impossible-differential, "
-    "zero-correlation and integral; a bound for degree; and log₂ of the count or cost for monomials and the algebraic "
+    "zero-correlation and integral; a bound for degree; key bits for dependence; bits for mask-weight; log₂ of the "
+    "capacity of a block for linear-hull; and log₂ of the count or cost for monomials and the algebraic "
     "attacks. An exact value is proved or counted, an estimate is a formula, and a timeout gives what had been reached."
 )
 
@@ -55,7 +57,11 @@ def terms(analysis: Row) -> str:
 
 
 def summary(design: Row) -> Text:
-    """The margin of an analysis or a candidate, in words."""
+    """The verdict and the margin of an analysis or a candidate, in words."""
+    return verdict.statement(design), " ", _margin(design)
+
+
+def _margin(design: Row) -> Text:
     if design["rounds_attacked"] is None:
         return "No check gave a number of rounds attacked, so the margin is unknown."
     if not design["rounds"]:
@@ -73,12 +79,9 @@ def warnings(analyses: Sequence[Row]) -> list[Block]:
     """One for each design that has any: what its analysis warns of, and the tests that it fails."""
     blocks: list[Block] = []
     for analysis in analyses:
-        failed = [each for each in analysis["findings"] if each["value"] is False]
+        failed = [each for each in analysis["findings"] if each["value"] is False and each["check"] != "key-recovery"]
         texts = [f"it fails {f['check']}: {f['note']}" for f in failed if f["note"] not in analysis["warnings"]]
-        if texts := [
-            f" {text[:1].upper() if text[:1].isascii() else text[:1]}{text[1:]}."
-            for text in (*texts, *analysis["warnings"])
-        ]:
+        if texts := [f" {verdict.sentence(text)}" for text in (*texts, *analysis["warnings"])]:
             blocks.append(
                 Paragraph((strong("On the analysis of "), code(analysis["design"]), ".", texts), warning=True)
             )
@@ -88,13 +91,14 @@ def warnings(analyses: Sequence[Row]) -> list[Block]:
 def margin_blocks(analyses: Sequence[Row], drawn: int) -> list[Block]:
     """A table of all the analyses, and a figure of the first `drawn`."""
     techniques = list(dict.fromkeys(name for analysis in analyses for name in reaches(analysis)))
-    rows = [{key: each[key] for key in _SUMMARY} | reaches(each) for each in analyses]
+    rows = [{key: each.get(key) for key in _SUMMARY} | reaches(each) for each in analyses]
     columns = [
         *(wording.DESIGN, wording.KEYS, Column("rounds", "Rounds specified")),
         *(Column(name, name.replace("-", " ").capitalize()) for name in techniques),
         Column("margin_rounds", "Margin"),
         Column("recommended_rounds", "Rounds advised"),
-        Column("complete", "Checks", lambda done: "complete" if done else "cut short", "words"),
+        Column("verdict", "Verdict", kind="words", optional=True),
+        Column("complete", "Further searches", lambda done: "complete" if done else "cut short", "words"),
     ]
     caption = "Rounds attacked by each technique, against the rounds specified."
     note = "A dash means that the technique gave no attack within the limits, was not tried, or does not apply."
@@ -162,4 +166,4 @@ def findings_blocks(analysis: Row) -> list[Block]:
         Table("findings", ("The findings for ", name, "."), columns, run, (terms(analysis), " ", _VALUES)),
         Table("not-applicable", ("Checks that do not apply to ", name, "."), [columns[0], columns[-1]], skipped),
     ]
-    return [table for table in tables if table.rows]
+    return [*verdict.verdict_blocks(analysis), *(table for table in tables if table.rows)]
