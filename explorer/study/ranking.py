@@ -72,12 +72,12 @@ def best_published(candidates: list[Candidate]) -> list[Candidate]:
 
 def to_measure(candidates: list[Candidate], count: int, message: bool) -> list[Candidate]:
     """The baseline, the leaders and the compared designs. The best published cipher joins them for a given message,
-    or if it is predicted to beat one of them."""
+    or if it is predicted to beat them all."""
     if not count:
         return []
     chosen = leaders(candidates, count, hopeful=False)
-    slowest = max((each.predicted_ms_per_bit for each in chosen), default=0)
-    rivals = [each for each in best_published(candidates) if message or each.predicted_ms_per_bit < slowest]
+    fastest = min((each.predicted_ms_per_bit for each in chosen), default=0)
+    rivals = [each for each in best_published(candidates) if message or each.predicted_ms_per_bit < fastest]
     named = [[each for each in candidates if getattr(each, mark)] for mark in ("baseline", "compared")]
     return list(dict.fromkeys([*named[0], *chosen, *rivals, *named[1]]))
 
