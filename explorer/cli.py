@@ -1,14 +1,11 @@
 """The command line: finds subcommands on demand and turns errors into one line and an exit status."""
 
 import importlib
-import os
-import signal
-import sys
 from collections.abc import Sequence
-from types import FrameType
 
 import click
 
+from explorer.__main__ import main as main  # the entry point of earlier installations
 from fhe_common.errors import ExplorerError, unknown
 
 COMMANDS = {
@@ -90,13 +87,3 @@ def run(arguments: Sequence[str] | None = None) -> int:
         click.echo(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""), err=True)
         return 1
     return status if isinstance(status, int) else 0
-
-
-def _interrupt(signum: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt
-
-
-def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # timings state their threads; BLAS must not add any
-    signal.signal(signal.SIGTERM, _interrupt)
-    sys.exit(run())

@@ -16,6 +16,7 @@ from ciphers.model.domain import Values
 from fhe_common.child import run_in_child, stop_children
 from fhe_common.errors import ExplorerError
 from fhe_common.machine import available_memory, describe_machine
+from fhe_eval.gates.plan import GatePlan
 from fhe_eval.plan import Plan
 from fhe_eval.timing.evaluation import RunOptions, measure
 from search.designs.policy import Policy
@@ -63,7 +64,7 @@ class Analysis:
 
 @dataclass(frozen=True, eq=False)
 class Timing:
-    plan: Plan
+    plan: Plan | GatePlan
     options: RunOptions
     message_bits: int | None = None  # of the message in this one batch; None fills it
     turn: int = 0
