@@ -237,7 +237,7 @@ class Contests:
         return sum(self._fit(entry, design, on, self.pricing.price(form, on)) for on in rings) > 0
 
     def _fit(self, entry: _Entry, design: Design, on: Ring, priced: Offer) -> bool:
-        if priced.unmet and not entry.offer.unmet:
+        if priced.unmet:
             return False
         width = priced.plan.packing.width
         try:
@@ -261,8 +261,9 @@ class Contests:
                 self.tally.reject_fit(design, entry.offer)
                 break
         if not leaders:
-            for entry in sorted(self.misses, key=lambda each: each.offer.shortfall)[:_TRIES]:
-                self._settle(entry)
+            for entry in sorted(self.misses, key=lambda each: each.offer.shortfall)[: 0 if self.entries else _TRIES]:
+                if design := self.tally.built(entry.member.outline, entry.rounds):
+                    self.tally.reject_fit(design, entry.offer)
             for member in list(self.refused.values())[:_REASONS_KEPT]:
                 self.tally.fewest_rounds(member.outline, keys=1)
 

@@ -30,7 +30,7 @@ from search.parameters.workload import Offer, batches, with_upload
 
 Reals = NDArray[np.float64]
 
-_HOPELESS = 1e30  # scores above this are of rings that are too small for the modulus, and are ordered by how far
+HOPELESS = 1e30  # scores above this are of rings that are too small for the modulus, and are ordered by how far
 _FRESH_NOISE, _LEAST_SPECIAL = 30, 32
 _BITS_A_PRODUCT = 1.1  # times log2 m: less than any takes
 _NOISES = (0.8, 1.4, 2.2)  # times the level: the bits that light, usual and heavy ciphers of components take
@@ -53,7 +53,7 @@ class RingScores:
         digits = np.clip(modulus / np.maximum(1, room - modulus), 2, np.maximum(2, modulus / 60))
         excess = (modulus + _LEAST_SPECIAL) / room
         prices: Reals = self.size * (modulus + spare) * (digits + 3) * (1 + 1 / digits)
-        return np.asarray(np.where(excess > 1, _HOPELESS * excess**8, prices))
+        return np.asarray(np.where(excess > 1, HOPELESS * excess**8, prices))
 
 
 class Pricing:

@@ -12,7 +12,7 @@ from ciphers.stats import Statistics, statistics
 from fhe_common.errors import InputError
 from fhe_eval.schedule.packing import Packing, plaintext_space
 from search.designs.candidates import Progress, Tally
-from search.designs.pricing import RingScores
+from search.designs.pricing import HOPELESS, RingScores
 from search.parameters.fit import every_packing, fits_and_misses, usable_rings
 from search.parameters.requirements import Requirements
 from search.parameters.workload import Offer, batches
@@ -99,4 +99,5 @@ def _promise(design: Design, counts: Statistics, packing: Packing, scores: RingS
 
     lanes, where = np.unique(scores.rings.slots // width, return_inverse=True)
     shares = np.array([runs_a_bit(each) for each in lanes.tolist()])[where]
-    return max(1.0, switches) * float((scores.prices(noise) * shares).min(initial=math.inf))
+    prices = scores.prices(noise)
+    return max(1.0, switches) * float((prices * shares).min(initial=math.inf, where=prices < HOPELESS))
