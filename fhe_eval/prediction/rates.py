@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fhe_common.errors import InputError
+from fhe_common.files import write_file
 from fhe_common.machine import cache_folder, describe_machine
 from fhe_eval.backends import registry
 from fhe_eval.backends.model import Rates, Reals
@@ -50,10 +51,7 @@ def rates(backend: str, kind: str) -> Reals:
 
 def store_rates(backend: str, measured: Rates) -> Path:
     file = _calibration_file(backend)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_suffix(f".{os.getpid()}.partial")
-    partial.write_text(json.dumps(measured, indent=1))
-    partial.replace(file)
+    write_file(file, json.dumps(measured, indent=1))
     forget_rates()
     return file
 
