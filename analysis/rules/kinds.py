@@ -13,10 +13,12 @@ from analysis.keystream.rounds import Rounds, rounds_of
 from analysis.rotations.light_masks import usual_weight
 from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.rules.chi import Attacker, ChiDimensions
+from analysis.structure.marks import remarked
 from analysis.structure.mixers import MixerLayer, mixer_layer
 from analysis.structure.recognition import Structure
 from analysis.structure.sboxes import boxes, chi_length, output_degrees, sboxes
 from analysis.structure.stages import distinct
+from ciphers.design import Design
 from ciphers.model.circuit import Op
 
 _LOW_DEGREE = 8
@@ -62,7 +64,10 @@ class PrimeCipher:
 
 
 class Kind(Structure):
-    """Keystream generators are told by what they compute. Marks only add to what is found."""
+    """A design is told by what it computes. Marks only add to what is found."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design, remarked(design.core) if design.kind == "block" else None)
 
     @cached_property
     def rounds(self) -> Rounds | None:

@@ -81,9 +81,9 @@ class Chain:
         self._order, self._places = state, list(self.cuts)
         ends = {graph[i].round: i + 1 for i in state} | {circuit.rounds: circuit.output + 1}
         self.round_ends = {r: end for r, end in ends.items() if end in self.cuts and (r or not circuit.rounds)}
-        self.spans = self._spans(lambda i: graph[i].round)  # the non-linear part of each round
+        self.spans = self.spans_by(lambda i: graph[i].round)  # the non-linear part of each round
 
-    def _spans(self, key: Callable[[int], int | None]) -> dict[int | None, tuple[int, int]]:
+    def spans_by(self, key: Callable[[int], int | None]) -> dict[int | None, tuple[int, int]]:
         """For each run of non-linear operations with the same key, the nearest cuts around it."""
         spans = {}
         for name, group in groupby((i for i in self._order if _is_nonlinear(self.circuit, i)), key):
@@ -106,7 +106,7 @@ class Chain:
         return [Stage(self, *ends) for ends in pairwise(sorted(chosen))]
 
     def _tight(self) -> set[int]:
-        by_mark = self._spans(lambda i: self.circuit.nodes[i].layer)
+        by_mark = self.spans_by(lambda i: self.circuit.nodes[i].layer)
         return {place for span in (*self.spans.values(), *by_mark.values()) for place in span}
 
     @cached_property

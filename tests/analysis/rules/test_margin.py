@@ -1,3 +1,4 @@
+import contextlib
 import json
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from analysis.rules.margin import quick_margin
 from ciphers.components.nonlinear import chi
 from ciphers.design import Design
 from ciphers.model.domain import GF2
-from ciphers.model.trace import concat
+from ciphers.model.trace import Tracer, concat
 from ciphers.registry import load_design
 
 
@@ -38,6 +39,15 @@ def test_the_rules_give_the_designers_rounds_whatever_the_name(name):
     margin = quick_margin(design, design.security)
     assert (margin.recommended_rounds, margin.passes) == (design.rounds, True)
     assert not quick_margin(design.variant(rounds=design.rounds - 1), design.security).passes
+
+
+@pytest.mark.parametrize("name", ["lowmc-256-80-49-12", "vision-16x8", "yupx-65537-9", "seljuk-16x8"])
+def test_a_block_ciphers_rule_needs_no_marks(name, monkeypatch):
+    marked = margin_of(name)
+    for mark in ("sbox", "linear"):
+        monkeypatch.setattr(Tracer, mark, lambda *_: contextlib.nullcontext())
+    assert {layer.kind for layer in load_design(name).core.layers} <= {"key-schedule"}
+    assert margin_of(name) == marked
 
 
 def test_hera_at_each_level():
