@@ -24,7 +24,7 @@ from fhe_eval.prediction.profile import NoiseGrowth, Profile, Work, profile_of
 from fhe_eval.schedule.packing import Packing, find_packing
 from fhe_eval.schedule.rotation_keys import Demand
 
-_PACKED_WORDS, _SLICED_WORD = (31, 127), 11  # the sizes at which components are profiled
+_PACKED_WORDS, _SLICED_WORD = (11, 31, 127), 11  # the sizes at which components are profiled
 _KINDS_OF_WORK = {
     "rotations": (Work.DECOMPOSITION, Work.ROTATION),
     "products": (Work.TENSOR, Work.RELINEARIZATION),

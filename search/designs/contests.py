@@ -36,6 +36,7 @@ _LEAST_WORD, _LONGEST_WORD = 11, 2**13
 _FEW_KEYS = 64  # under a lower limit on keys, a packed matrix may win: it is slow, but all its lanes share one key
 _PACKED_MATRICES = 6  # each takes long to profile
 _LEAST_LAYOUTS, _A_LAYOUT = 150, 60  # a space with few members to a layout stops short of its target
+_FEW_LAYOUTS, _WORSE = 24, 2.5  # beyond so many, a layout is tried only within this factor of the best
 _FIXED_WORDS = 2  # a linear layer costs about as much as this many words more, whatever b is
 _LEADERS, _LEADER_TRIES, _TRIES = 3, 24, 3
 _STRIKES = 8  # refusals of one pair of layers, at one number of mixers, after which the search gives it up
@@ -142,7 +143,7 @@ class Contests:
             if space.listed_sizes or (low < s * b <= high and b <= _SLICED_WORDS)
         ]
         scores = {layout: self._rough(layout) for layout in networks + matrices}
-        by_bit, by_run = (sorted(networks, key=lambda each: scores[each][at]) for at in (0, 1))
+        by_bit, by_run = (_promising({each: scores[each][at] for each in networks}) for at in (0, 1))
         first = sorted(matrices, key=scores.__getitem__)[:_PACKED_MATRICES] + by_bit[:1] + sliced
         turns = itertools.zip_longest(
             by_bit[::2], by_bit[1::2], by_run, sorted(narrow, key=lambda each: each.s * each.b)
@@ -266,6 +267,14 @@ class Contests:
                     self.tally.reject_fit(design, entry.offer)
             for member in list(self.refused.values())[:_REASONS_KEPT]:
                 self.tally.fewest_rounds(member.outline, keys=1)
+
+
+def _promising(scores: dict[_Layout, float]) -> list[_Layout]:
+    """Best first, without those that are far behind."""
+    ordered = sorted(scores, key=scores.__getitem__)
+    return ordered[:_FEW_LAYOUTS] + [
+        each for each in ordered[_FEW_LAYOUTS:] if scores[each] <= _WORSE * scores[ordered[0]]
+    ]
 
 
 def _ladder(low: float, high: float, step: float) -> Iterator[float]:
