@@ -5,6 +5,8 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from analysis.checks import SOLVER_CHECKS
+from analysis.verdict import needed_checks
 from ciphers.design import Design
 from explorer.settings import read_settings, requirements, usual_backend
 from explorer.study.tasks import Analysis
@@ -18,7 +20,7 @@ from search.designs.records import Candidate
 from search.parameters.requirements import Requirements
 
 _FITTED = 8  # pairs of a cipher and a packing
-_JUDGED = 3  # each takes seconds
+_JUDGED = 5  # each takes seconds
 
 
 def advise(**options: object) -> list[dict[str, Any]]:
@@ -43,7 +45,8 @@ def advise(**options: object) -> list[dict[str, Any]]:
     tally = Tally(Goal(wanted, Policy(asked.security), asked.backend))
     add_published(tally, designs, for_records, _FITTED, lambda done: None)
     found = sorted(tally.candidates.values(), key=lambda each: each.fit["predicted_message_seconds"])
-    for each in itertools.islice((each for each in found if each.verdict != "fails"), _JUDGED):
+    hopeful = (each for each in found if each.verdict != "fails" and each.rounds_attacked is not None)
+    for each in itertools.islice((each for each in hopeful if _quick_to_judge(tally.designs[each.design])), _JUDGED):
         each.take_verdict(Analysis(tally.designs[each.design], tally.goal.policy, each.keys, 0, None).run(None))
         if each.verdict == "passes":
             each.recommended = True
@@ -54,6 +57,11 @@ def advise(**options: object) -> list[dict[str, Any]]:
         miss = f"; the nearest is {nearest.design}: {nearest.reason}" if nearest else ""
         raise NoFitError(f"no library cipher meets the request{miss}")
     return rows[: asked.limit]
+
+
+def _quick_to_judge(design: Design) -> bool:
+    """Solvers may take minutes; `analyze` is the place for those."""
+    return SOLVER_CHECKS.keys().isdisjoint(needed_checks(design))
 
 
 def _row(candidate: Candidate, security: int, estimate: str, message_size: int) -> dict[str, Any]:
