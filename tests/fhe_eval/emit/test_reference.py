@@ -67,6 +67,7 @@ def test_random_circuits(build, random_design, seed):
     [
         *(TOYS[name] for name in ("fasta", "rasta-351-6", "yu2x-8", "pasta-4", "masta-4", "lwr-sym", "aes-128")),
         *("pasta:t=3,rounds=2,p=1096486890805657601", "masta:t=3,rounds=2,p=8088322049", TOYS["rubato-128l"]),
+        "structure:nonlinear=chi3,linear=parity,s=45,b=3,rounds=2,security=256",
         "fasta:s=45,b=9,rounds=2,extra_mixers=1,xof=shake256,apart=1",
         f"{ROOT}/examples/simeck.py",
     ],
@@ -79,6 +80,8 @@ def test_small_designs(build, name):
 @pytest.mark.parametrize(
     "name",
     [
+        *(f"structure:linear={each},s=75,b=9,rounds=4" for each in ("parity", "fasta", "ring", "drawn", "vectors")),
+        "structure:nonlinear=chi,linear=dense,s=129,b=1,rounds=5",
         *("fasta", "rasta-351-6", "yu2x-8", "pasta-4", "hera-5", "aes-128", f"{ROOT}/examples/simeck.py"),
         "fasta:s=75,b=9,rounds=6,key_words=4,extra_mixers=1,apart=1",
     ],
