@@ -8,7 +8,6 @@ times. What is left keeps its prediction. Each run is stored as it ends, and a s
 import contextlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import cast
 
 from ciphers.fingerprint import fingerprint
 from explorer.reports.numbers import seconds, size
@@ -71,12 +70,12 @@ class Bench:
         """`jobs` come most wanted first."""
         runs = self._planned(list(dict.fromkeys(jobs)))
         needed = self._needed(run for run in runs if run.fit)
-        if needed > self.time_limit and self._stand_in not in (None, self.backend):
+        if needed > self.time_limit and self._stand_in and self._stand_in != self.backend:
             self.substitution = (
                 f"The runs would take about {seconds(needed)} on {self.backend}, which is beyond the time limit, so "
                 f"{self._stand_in} stands in. --backend {self.backend} or --full keeps {self.backend}."
             )
-            self.backend = self._stand_in or self.backend
+            self.backend = self._stand_in
             runs = self._planned([run.job for run in runs])
         self.runs += runs
         waiting = [run for run in runs if run.status == "predicted"]
@@ -142,16 +141,14 @@ class Bench:
         with contextlib.suppress(ExplorerError):
             while (rounds := rounds // 2) and (self._store or self.seconds_left > _START_SECONDS):
                 plan = with_rounds(run.any_plan, rounds)
-                predicted(plan)
+                predicted(plan)  # it may refuse
                 yield plan
 
     def _measure(self, batch: Sequence[tuple[Run, AnyPlan]]) -> None:
-        def progress(text: str, fraction: float) -> None:
-            run, plan = batch[0]
-            here = f"run {run.number}: {plan.design.name} on {plan.backend}, about {about}"
-            self.say(text if self._cluster else here, fraction)
-
-        tasks, about = [self._task(plan) for _, plan in batch], seconds(cost(batch[0][1]))
+        run, plan = batch[0]
+        here = f"run {run.number}: {plan.design.name} on {plan.backend}, about {seconds(cost(plan))}"
+        progress: Progress = self.say if self._cluster else lambda _, fraction: self.say(here, fraction)
+        tasks = [self._task(plan) for _, plan in batch]
         try:
             with contextlib.closing(self._workers.time(tasks, progress)) as outcomes:
                 for position, (record, error) in outcomes:
@@ -172,7 +169,7 @@ class Bench:
         limit = max(_LEAST_TIME_LIMIT, _OVERRUN * cost(plan))
         repeat = _REPEATS if predicted(plan).seconds < _SHORT_SECONDS else 1
         options = RunOptions(SECURE, insecure=True, repeat=repeat, time_limit=limit, memory_limit=self.memory)
-        return Timing(cast(Plan, plan), options)
+        return Timing(plan, options)
 
     def _key(self, plan: AnyPlan) -> Record:
         """The keys' size stands for the budget of keys, which moves with the memory that is free."""

@@ -66,7 +66,8 @@ def test_the_suite_passes_with_the_lowest_declared_versions(tmp_path):
     run("git", "clone", ROOT, tmp_path / "clone")
     run(sys.executable, "-m", "venv", tmp_path / "env")
     programs, lowest = tmp_path / "env" / "bin", [each.replace(">=", "==") for each in declared]
-    run(programs / "pip", "install", "--no-compile", "-e", tmp_path / "clone", *lowest, "hypothesis", "pytest")
+    for_tests = "hypothesis", "markdown-it-py", "pytest"
+    run(programs / "pip", "install", "--no-compile", "-e", tmp_path / "clone", *lowest, *for_tests)
     path = f"{programs}{os.pathsep}{os.environ['PATH']}"
     run(programs / "pytest", "-q", cwd=tmp_path / "clone", env=os.environ | {"PYTHONPATH": "", "PATH": path})
 

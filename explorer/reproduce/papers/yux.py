@@ -1,5 +1,6 @@
 """The YuX paper: Tables V and VI. Tables I and IV are in `yux_distinguishers`."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -115,8 +116,9 @@ def _table_v() -> Iterator[Row]:
                 yield computed(case, quantity, theirs, count, cause=cause if first.get(quantity) == theirs else "")
         products = statistics(design).depth
         constants = profile_of(design, packing, packing.width, True, False).output.constants
-        cause = f"half a level for each of {constants} layers of constants, as in the paper's Table III, gives {depth}"
-        yield computed(case, "depth", depth, products, cause=cause if products + constants / 2 == depth else "")
+        levels = products + constants / 2
+        cause = f"half a level for each of {constants} layers of constants, as in the paper's Table III, gives {levels}"
+        yield computed(case, "depth", depth, products, cause=cause if math.ceil(levels) == depth else "")
 
 
 def _security() -> Iterator[Row]:

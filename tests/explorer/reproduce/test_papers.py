@@ -87,6 +87,7 @@ def test_yux_tables_v_and_vi(monkeypatch):
     rows = rows_of("yux")
     assert ours(rows, "table-v", "products") == [40, 1209, 2646, 16, 192, 192, 144]
     assert "first version" in rows["table-v", "CHAGHRI (189,189,8)", "Frobenius maps"]["explanation"]
+    assert rows["table-v", "AES (128,128,10)", "depth"]["explanation"].endswith("gives 39.5")
     for case, row in printed_yux.TABLE_VI.items():
         on = ring(yux.SETTINGS[case].m, row.p)
         assert (on.phi, on.slots) == (row.phi or on.phi, row.slots)
