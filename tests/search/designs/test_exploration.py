@@ -63,7 +63,7 @@ def test_the_closed_form_is_within_a_tenth_of_the_compiled_cost(seed):
         (rng.choice([31, 75, 127, 257, 341]), rng.choice([3, 4, 5, 9]), True, False),
         (rng.choice([15, 25, 63, 129]), rng.choice([6, 9, 15]), True, False),
         (rng.randrange(41, 90, 2), rng.choice([2, 3, 5]), False, True),
-        (rng.choice([13, 17]), 3, True, True),
+        (rng.choice([17, 19]), 3, True, True),
     ][seed % 4]
     members = []
     for member in space({}, 16).members(s, b, network):
