@@ -11,7 +11,7 @@ from analysis.degree import bounds, division_degree
 from analysis.finding import Check, Finding, Interrupted, Request, not_applicable
 from analysis.keystream import dependence, leaks
 from analysis.layers import diffusion, sbox_tables
-from analysis.rules import layer_checks, rule_checks
+from analysis.rules import layer_checks, round_keys, rule_checks
 from analysis.rules.margin import rule_margin
 from analysis.solvers import check_solver
 from analysis.structure import invertibility
@@ -42,6 +42,7 @@ CHEAP_CHECKS: dict[str, Check] = {
 EVIDENCE_CHECKS: dict[str, Check] = {
     "dependence": dependence.check,
     "leaks": leaks.check,
+    "round-keys": round_keys.check,
     "drawn-layers": layer_checks.drawn_layers,
     "mask-weight": layer_checks.mask_weight,
     "linear-hull": layer_checks.linear_hull,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from analysis.finding import Finding, Request
-from analysis.keystream.key_paths import has_round_keys, hidden_bits
+from analysis.keystream.key_paths import hidden_bits, last_keyed_layer
 from analysis.rules.kinds import Kind
 from analysis.rules.margin import Margin
 from ciphers.design import Design
@@ -24,7 +24,7 @@ _STREAM = {
     "light masks": "mask-weight",
     "linear hulls": "linear-hull",
 }
-_BLOCK = {"parts that see few key bits": "dependence", "zero sums": "degree"}
+_BLOCK = {"parts that see few key bits": "dependence", "a weak key schedule": "round-keys", "zero sums": "degree"}
 _TRAILS = {"differential trails": ("differential", "active-sboxes"), "linear trails": ("linear",)}
 _ALGEBRAIC = "algebraic attacks"
 
@@ -150,6 +150,8 @@ def _algebraic_gap(request: Request) -> str | None:
             return "its non-linear layers have so few products that guessing may linearize them"
         if layer.inverse.exists is None and layer.inverse.form != "χ":
             return f"its non-linear layer is {layer.inverse.form}, and was not shown to be invertible"
-    if has_round_keys(rounds) and hidden_bits(rounds) < request.level:
+    if (rounds.affine[-1].inside & rounds.wires.drawn & (rounds.wires.stage == 0)).any():
+        return "the nonce decides how much of the key is added at the end"
+    if last_keyed_layer(rounds) and hidden_bits(rounds) < request.level:
         return "its last rounds can be undone from the keystream, up to a round key"
     return None

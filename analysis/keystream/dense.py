@@ -65,14 +65,15 @@ def sample(rounds: Rounds) -> Sample:
     singular = None if lost is None else f"its affine layer {lost} is singular for a real nonce"
     inner, matrices = matrices[1:-1], matrices[: len(_drawn_layers(rounds))]
     matrices[0] = matrices[0][:, matrices[0].any(axis=0)]
-    lightest = min(int(np.count_nonzero(matrix, axis=axis).min()) for matrix in matrices for axis in (0, 1))
+    sides = [*matrices, *(matrix.T for matrix in matrices if len(matrix) >= rounds.state)]
+    lightest = min(int(np.count_nonzero(side, axis=1).min()) for side in sides)
     drawn = [graph[i].held(DrawnMatrix) for j in range(len(rounds) + 1) for i in rounds.gates(j)]
     draws = design.xof_sampler.draws if design.xof_sampler else []
     plain = {each.name for each in draws if isinstance(each, Uniform) and each.invertible_over == field}
     uniform = all(each.name in plain for each in drawn)
     try:
         _check_shape(rounds)
-        if any(_is_sparse(field, matrix) for matrix in matrices):
+        if any(is_sparse(field, matrix) for matrix in matrices):
             raise Unsupported("its drawn matrices are too sparse to be taken for random")
         _check_fresh(field, [np.asarray(each[matrix.name][0]) for matrix in drawn for each in blocks])
         if not uniform:
@@ -94,7 +95,7 @@ def _check_shape(rounds: Rounds) -> None:
             raise Unsupported(f"its affine layer {j} is only in part a drawn matrix")
 
 
-def _is_sparse(field: Domain, matrix: Values) -> bool:
+def is_sparse(field: Domain, matrix: Values) -> bool:
     share = 1 - 1 / field.size
     return any(
         (np.count_nonzero(matrix, axis=axis) < n * share - _DEVIATIONS * math.sqrt(n * share * (1 - share)) - 2).any()

@@ -11,6 +11,7 @@ from analysis.keystream.wires import Ids, Window
 from ciphers.model.circuit import Op
 
 _MOST_HIDDEN_BITS = 1100  # above any security level
+_MOST_VALUES = 2**28
 
 
 def key_wires(rounds: Rounds) -> Ids:
@@ -59,5 +60,14 @@ def _meets_gates(rounds: Rounds) -> bool:
     return bool(read) and bool(wires.ancestors(np.concatenate(read), wires.flags(last.given))[key_wires(rounds)].any())
 
 
-def has_round_keys(rounds: Rounds) -> bool:
-    return any(layer.inside[key_wires(rounds)].any() for layer in rounds.affine[1:-1])
+def last_keyed_layer(rounds: Rounds) -> int:
+    """The last j below r at which the key enters A_j."""
+    return max((j for j, layer in enumerate(rounds.affine[:-1]) if layer.inside[key_wires(rounds)].any()), default=0)
+
+
+def keeps_the_key(rounds: Rounds) -> bool:
+    """Whether a real first layer loses nothing of the loaded key, as far as a bounded number of keys can tell."""
+    window, design = Window(rounds.wires, key_wires(rounds), rounds.affine[0].targets), rounds.design
+    wanted = min(rounds.state, loaded_rank(rounds), _MOST_HIDDEN_BITS, _MOST_VALUES // len(window.ids))
+    keys = rounds.field.random(np.random.default_rng(0), (wanted + 40, len(window.given)))
+    return rank(rounds.field, window.linear(keys, draws_of(design, neighbours(design)[0]))) >= wanted

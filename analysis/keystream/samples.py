@@ -12,7 +12,7 @@ from ciphers.model.domain import Domain, Values
 def neighbours(design: Design, seed: int = 0) -> list[Block]:
     """A block, the next block of its message, and a block of another message."""
     nonces = np.random.default_rng(seed).permutation(2 ** min(design.nonce_bits, 16)).tolist()
-    return [Block(nonces[0], 0), Block(nonces[0], 1), Block(nonces[-1], 2)]
+    return [Block(nonces[0], 0), Block(nonces[0], 1), Block(nonces[-1], 0 if len(nonces) > 1 else 2)]
 
 
 @lru_cache(maxsize=3)

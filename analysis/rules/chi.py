@@ -113,7 +113,7 @@ def fewest_guesses(variables: int, degree: int, log2_equations: float, most: int
 def last_layer(shape: ChiDimensions, rounds: int, setting: Attacker) -> Attack | None:
     degree = shape.equation_degree(rounds)
     yield_ = _log2_equations_a_bit(shape, degree)
-    guessed = fewest_guesses(shape.key_bits, degree, yield_ + setting.data, math.ceil(setting.level) - 1)
+    guessed = fewest_guesses(shape.key_bits, degree, yield_ + setting.data, max(0, math.ceil(setting.level) - 1))
     if guessed is None:
         return None
     unknowns = log2_monomials(shape.key_bits - guessed, degree)

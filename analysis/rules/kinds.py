@@ -5,11 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from analysis.finding import MOST_ROUNDS, Request, Unsupported
-from analysis.keystream.dense import is_dense
+from analysis.keystream.dense import is_dense, is_sparse
 from analysis.keystream.key_paths import hidden_bits, loaded_rank
 from analysis.keystream.nonlinear import Inverse
 from analysis.keystream.rounds import Rounds, rounds_of
+from analysis.keystream.samples import rank
 from analysis.rotations.light_masks import usual_weight
 from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.rules.chi import Attacker, ChiDimensions
@@ -20,8 +23,10 @@ from analysis.structure.sboxes import boxes, chi_length, output_degrees, sboxes
 from analysis.structure.stages import distinct
 from ciphers.design import Design
 from ciphers.model.circuit import Op
+from ciphers.model.domain import GF2, Values
 
 _LOW_DEGREE = 8
+_MOST_FIXED = 8  # a random matrix fixes a subspace of this dimension with chance 2^-64
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,16 @@ class PrimeCipher:
             found += [max(forward, backward * inverse.least_degree), max(forward * degrees[at], backward)]
             backward *= inverse.degree
         return min(found)
+
+
+def _least_nonlinear(degrees: list[int]) -> int:
+    """A few outputs of higher degree can be eliminated."""
+    return min((degree for degree in degrees if degree > 1), default=1)
+
+
+def _looks_random(matrix: Values) -> bool:
+    moved = rank(GF2, matrix ^ np.eye(len(matrix), dtype=matrix.dtype))
+    return not (is_sparse(GF2, matrix) or is_sparse(GF2, 1 - matrix)) and moved > len(matrix) - _MOST_FIXED
 
 
 class Kind(Structure):
@@ -111,11 +126,13 @@ class Kind(Structure):
             return None
         if rounds:
             whole = len(rounds.affine[-1].targets) >= rounds.state
-            degrees, inverses = zip(*((layer.degree, layer.inverse) for layer in rounds.layers), strict=True)
+            degrees, inverses = zip(
+                *((_least_nonlinear(layer.degrees), layer.inverse) for layer in rounds.layers), strict=True
+            )
             return PrimeCipher(loaded_rank(rounds), degrees, inverses * whole, not rounds.gates(len(rounds)))
         if not self.is_spn or len(self.sbox_layers) != design.rounds or len(self.stages) < design.rounds:
             return None
-        marked = {layer: int(output_degrees(layer).max()) for layer in distinct(self.sbox_layers)}
+        marked = {layer: _least_nonlinear(output_degrees(layer).tolist()) for layer in distinct(self.sbox_layers)}
         degrees = tuple(marked[layer] for layer in self.sbox_layers)
         return PrimeCipher(design.key.length, degrees) if min(degrees) > 1 else None
 
@@ -129,9 +146,15 @@ class Kind(Structure):
             return None
         layer, found = self.sbox_layers[0], sboxes(self.sbox_layers[0])
         matrices = [[graph[i].array for i in s.state_nodes if graph[i].op is Op.MATRIX] for s in self.stages]
-        dense = all(len(one) == 1 and len(one[0]) == layer.width and one[0].mean() > 0.3 for one in matrices)
+        dense = all(len(one) == 1 and len(one[0]) == layer.width and _looks_random(one[0]) for one in matrices)
         if not dense or [len(box.inputs) for box in found] != [3] or output_degrees(layer).max() != 2:
             return None
+        table, x = next(iter(found)).table(), np.arange(8)
+        if (
+            any(np.bincount(table ^ table[x ^ a]).max() > 2 for a in x[1:])
+            or len(distinct(self.stages)) < design.rounds
+        ):
+            return None  # the formula is for differences of chance 1/4 at most, and for independent matrices
         return sum(found.values())
 
     @cached_property

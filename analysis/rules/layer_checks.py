@@ -12,6 +12,7 @@ import numpy as np
 
 from analysis.finding import Check, Finding, Request, Unsupported, not_applicable
 from analysis.keystream import dense
+from analysis.keystream.key_paths import keeps_the_key
 from analysis.keystream.rounds import Rounds, rounds_of
 from analysis.rotations import bias
 from analysis.rotations.crossing import MOST_BITS
@@ -54,6 +55,8 @@ def drawn_layers(rounds: Rounds, request: Request) -> list[Finding]:
         note = f"networks of {len(network.gates)} drawn rotations on {network.inputs} words of {network.word} bits"
         singular = next((j for j, each in enumerate(ranks, 1) if each.singular), None)
         flaw = None if singular is None else f"its affine layer {singular} is not invertible for some draws"
+        if not keeps_the_key(rounds):
+            flaw = "its first affine layer loses part of the key, for a real nonce"
         square = [each for layer, each in zip(layers, ranks, strict=True) if len(layer.outputs) == len(layer.inputs)]
         gap = None if all(each.covers_all for each in square) else "its layers may be singular for rare draws"
         try:
@@ -96,7 +99,7 @@ def mask_weight(rounds: Rounds, request: Request) -> list[Finding]:
         note = f"the median over {len(weights)} real layers, from {weights[0]} to {weights[-1]}; a search may find less"
     found = Finding("mask-weight", r, None, value, "bound", f"input and output together, {note}", details=details)
     if rounds.field.size > 2:
-        return [found]
+        return [replace(found, flaw="a drawn layer leaves an element unmixed" if value <= 2 else None)]
     needed = rounds_for_mask_weight(judged, request.level)
     return [replace(found, rounds_needed=needed, flaw=light_masks(judged, r, request.level) if r < needed else None)]
 

@@ -11,7 +11,7 @@ from analysis.degree.word_degree import longest_zero_sum
 from analysis.finding import LEAST_LOG2_LAYERS as LEAST_LOG2_LAYERS
 from analysis.finding import LEAST_MARGIN as LEAST_MARGIN
 from analysis.finding import MOST_ROUNDS, Request, chosen_text_model
-from analysis.keystream.key_paths import has_round_keys, hidden_bits
+from analysis.keystream.key_paths import hidden_bits, last_keyed_layer
 from analysis.rotations.network import divisors
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc, periodic
@@ -74,10 +74,13 @@ def rule_margin(request: Request) -> Margin:
     if structure.rounds:
         singular = {each.inverse.form for each in structure.rounds.layers if each.inverse.exists is False}
         flaws += [f"a non-linear layer is not invertible: it has {form}" for form in sorted(singular)]
-        if (hidden := hidden_bits(structure.rounds)) < request.level and not has_round_keys(structure.rounds):
+        if (hidden := hidden_bits(structure.rounds)) < request.level:
             how = f"only {hidden:.0f} bits hide the last state" if hidden else "the key is not added at the end"
-            flaws.append(f"{how}, so the rounds can be undone from the keystream")
-            margin = replace(margin, rounds_attacked=MOST_ROUNDS)
+            if keyed := last_keyed_layer(structure.rounds):  # the rounds after it are undone for free
+                margin = replace(margin, rounds_attacked=(margin.rounds_attacked or 0) + margin.rounds - keyed)
+            else:
+                flaws.append(f"{how}, so the rounds can be undone from the keystream")
+                margin = replace(margin, rounds_attacked=MOST_ROUNDS)
     elif design.kind == "block":
         nonlinear_only = structure.partial_sboxes is not None  # the formula takes its matrices to be invertible
         parts = structure.sbox_layers + ([] if nonlinear_only else structure.stages)
@@ -184,12 +187,13 @@ def _prime_stream_rule(structure: Kind, request: Request) -> Margin | None:
     if (cipher := structure.prime_cipher) is None:
         return None
 
+    n, p = cipher.key_elements, request.design.key.domain.size
+
     def falls(rounds: int) -> bool:
-        return (
-            request.omega
-            * log2_monomials(cipher.key_elements, cipher.equation_degree(rounds), request.design.key.domain.size)
-            < request.level
-        )
+        """To linearization; or, with all but one or two elements guessed, to finding roots or a resultant."""
+        degree = cipher.equation_degree(rounds)
+        by_guess = ((n - left) * math.log2(p) + (2 * left - 1) * math.log2(degree) for left in (1, 2) if left <= n)
+        return min([request.omega * log2_monomials(n, degree, p), *by_guess]) < request.level
 
     attacked = len(list(takewhile(falls, range(1, MOST_ROUNDS + 1))))
     note = "Reconstructed from the published rounds of Pasta, Masta and HERA; it ignores the data limit"

@@ -33,8 +33,8 @@ def command(design: str, report_folder: Path | None, output_format: str, **optio
 
     \b
     Checks: round-rule, invertibility, degree, monomials, linearization, polynomial-method, groebner, arora-ge,
-    lattice, periodic-subspaces, paired-masks, interpolation, own-attacks, dependence, leaks, drawn-layers,
-    mask-weight, linear-hull, measured-bias, zero-sum, key-recovery, diffusion, branch-number,
+    lattice, periodic-subspaces, paired-masks, interpolation, own-attacks, dependence, leaks, round-keys,
+    drawn-layers, mask-weight, linear-hull, measured-bias, zero-sum, key-recovery, diffusion, branch-number,
     differential-uniformity, linearity, active-sboxes, differential, linear, impossible-differential,
     zero-correlation, integral, cube, division-degree; and with Sage: anf, groebner-basis, sbox-tables.
 

@@ -48,6 +48,7 @@ def command(
     """
     from ciphers.registry import load_design
     from explorer.api import evaluate
+    from fhe_eval.emit.client_cost import client_cost
     from fhe_eval.timing.messages import MAX_INPUT_BYTES
 
     message = read_bytes(source, MAX_INPUT_BYTES, "the input") if source else None
@@ -72,6 +73,7 @@ def command(
         print_rows(rows, output_format, document=record, columns=_COMPARED)
     else:
         print_record(record, output_format, hidden=("layers", "capacity_by_round", "repeat_seconds"))
-    write_report(report_folder, evaluation=record)
+    if report_folder:
+        write_report(report_folder, evaluation=record | client_cost(load_design(design)))
     if failures:
         raise ExplorerError("no figure " + "; ".join(failures))

@@ -21,7 +21,7 @@ from explorer.reports.document import (
 )
 from explorer.reports.formats.writer import Folder, Formats, write_document
 from explorer.reports.numbers import at_least, seconds, significant, size, whole
-from explorer.reports.sections import margins, schemes, timings
+from explorer.reports.sections import client, margins, schemes, timings
 from fhe_common.errors import InputError
 from fhe_common.machine import describe_machine
 
@@ -95,6 +95,8 @@ def design_document(analysis: Row | None, evaluation: Row | None, command: str |
             Section("Measurement", [Table("measurement", "The measured run.", columns, rows, note, turned=True)])
         )
         sections += schemes.sections(evaluation) + timings.timing_sections([evaluation])
+        if "xof_bytes_per_block" in evaluation:
+            sections.append(Section("The client's cost", [client.client_table([evaluation])]))
         assumptions += schemes.assumptions(evaluation)
     sections = [
         Section("Summary", [*summary, _UNREVIEWED]),
