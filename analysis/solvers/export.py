@@ -7,6 +7,7 @@ from analysis.solvers.cnf import cost_counter, parity_clauses, row_clauses
 from analysis.solvers.milp import Program, program
 from analysis.solvers.model import Cost, Model
 from fhe_common.errors import InputError
+from fhe_common.files import write_files
 
 _TERMS_PER_LINE = 12
 
@@ -22,9 +23,7 @@ def export(
     if not model.integers:
         texts[f"{stem.name}.cnf"] = _dimacs(model.copy(), assumptions, cost, limit)
     try:
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        for name, lines in texts.items():
-            (stem.parent / name).write_text("\n".join(lines) + "\n", encoding="ascii")
+        write_files({stem.parent / name: "\n".join(lines) + "\n" for name, lines in texts.items()})
     except OSError as error:
         raise InputError(f"cannot write the models to {stem.parent}: {error.strerror}; name another folder") from None
     return list(texts)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from analysis.solvers.model import Model
-from fhe_common.errors import ExplorerError
 from fhe_common.files import write_file
 from fhe_common.machine import cache_folder
 
@@ -36,9 +35,8 @@ class Record:
         return None
 
     def write(self, answer: dict[str, Any]) -> None:
-        with contextlib.suppress(OSError, ExplorerError):
+        with contextlib.suppress(OSError):
             if self._path:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
                 write_file(self._path, json.dumps([answer, _digest([self._path.name, answer])]))
 
 
