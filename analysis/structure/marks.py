@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from analysis.structure.chain import chain, has_one_field
-from ciphers.model.circuit import Circuit, Layer, Op
+from ciphers.model.circuit import Circuit, Layer, LayerKind, Op
 
 
 @lru_cache(maxsize=8)
@@ -19,11 +19,10 @@ def remarked(circuit: Circuit) -> Circuit:
         steps[index] = circuit.nodes[index].round + matrices
     spans = set(stages.spans_by(steps.__getitem__).values())
     places = sorted({place for span in spans for place in span} | {circuit.output + 1})
-    layers = [
-        Layer(kind, kind, circuit.nodes[stop - 1].round, range(start, stop))
-        for start, stop in pairwise(places)
-        for kind in ["sbox" if (start, stop) in spans else "linear"]
-    ]
+    layers = []
+    for start, stop in pairwise(places):
+        kind: LayerKind = "sbox" if (start, stop) in spans else "linear"
+        layers.append(Layer(kind, kind, circuit.nodes[stop - 1].round, range(start, stop)))
     number = {index: place for place, layer in enumerate(layers) for index in layer.nodes}
     nodes = tuple(replace(node, layer=number.get(index)) for index, node in enumerate(circuit.nodes))
     return replace(circuit, nodes=nodes, layers=tuple(layers))
