@@ -136,7 +136,11 @@ class Run:
                 each.take_verdict(analysis)
         if failed := [each for each in judged if each.verdict == "fails" and each.searched]:
             self.rejected.append(Rejection(name, None, "margin", "; ".join(failed[0].reasons)))
-            self.candidates = [each for each in self.candidates if each not in failed]
+            # With fewer keys it may be just out of the attack's reach, which is no reason to list it unjudged.
+            gone = [
+                each for each in self.candidates if each.design == name and each.searched and each.verdict != "passes"
+            ]
+            self.candidates = [each for each in self.candidates if each not in gone]
             known = {each.design for each in self.candidates} | {each.design for each in self.rejected}
             self.candidates += [each for each in self.search.mended(failed[0]) if each.design not in known]
 

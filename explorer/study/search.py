@@ -29,7 +29,7 @@ NO_CANDIDATE = "no candidate of"  # how the rejection of a whole family begins
 _NO_BASELINE = "there is no baseline:"
 _NOT_THE_SEARCH = ("name", "solver_time", "measure", "threads", "seed", "time_limit")
 _LEAST_PUBLISHED_LEVEL = 64  # toy studies have no published rivals
-_PUBLISHED = 4  # pairs of a library cipher and a packing that are fitted
+_PUBLISHED = 3  # pairs of a library cipher and a packing that are fitted
 _ADVICE = ADVICE | {
     "capacity": "ask for fewer --spare-bits or less --spare-depth",
     "latency": "raise --max-latency",

@@ -164,11 +164,15 @@ class Tally:
             self.reject(design.name, None, "ring", f"no ring up to m = {wanted.largest_m()} holds its words")
         return fits
 
+    def admits(self, fit: Offer) -> bool:
+        """Whether no round rule refuses the design under that many keys."""
+        margin = self.margin(fit.plan.design, fit.batches.keys)
+        return margin.passes or margin.rule is None
+
     def sound_first(self, fits: list[Offer]) -> list[Offer]:
-        """The best fit whose number of keys the round rule does not refuse, if there is one, and then the rest."""
+        """The best fit that is admitted, if there is one, and then the rest."""
         for fit in fits:
-            margin = self.margin(fit.plan.design, fit.batches.keys)
-            if not fit.unmet and (margin.passes or margin.rule is None):
+            if not fit.unmet and self.admits(fit):
                 return [fit, *(each for each in fits if each is not fit)]
         return fits
 

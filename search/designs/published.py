@@ -18,7 +18,7 @@ from search.parameters.requirements import Requirements
 from search.parameters.workload import Offer, batches
 
 _RINGS_TRIED = 12
-_TRIED = 2  # times the count, where fits miss a limit or the rule
+_MISSES = 9  # pairs that may miss a limit or the rule before the rest are left untried
 _BITS_A_LEVEL, _BITS_A_MATRIX = 17, 8  # of capacity, besides the bits of the plaintext modulus
 _A_CONSTANT, _A_SUM = 0.04, 0.01  # as shares of a key switch
 _LEAST_CIPHERTEXT_BYTES = 2**20  # in memory, on a secure ring
@@ -34,18 +34,23 @@ def published(level: int, holds: Callable[[Design], bool]) -> list[Design]:
 def add_published(
     tally: Tally, designs: list[Design], wanted: Callable[[Design], Requirements], count: int, progress: Progress
 ) -> None:
-    """Fit the `count` most promising pairs of a cipher and a packing. One that its round rule refuses is marked."""
+    """Fit the `count` most promising pairs of a cipher and a packing. Only those that meet the request count."""
     fitted = 0
     for tried, fits in enumerate(_fits_by_promise(list(map(tally.known, designs)), wanted, tally.goal.backend), 1):
         progress(fitted / count)
         best = tally.sound_first(fits)[0]
-        if best.unmet:
-            tally.reject_fit(best.plan.design, best)
+        design, margin = best.plan.design, tally.margin(best.plan.design, best.batches.keys)
+        over = [each for each in fits if each.unmet in ("latency", "memory") and each is not best]
+        if (hidden := min(over, key=lambda each: each.ms_per_bit, default=None)) and tally.admits(hidden):
+            tally.reject_fit(design, hidden)
+        if not tally.admits(best):
+            tally.reject_margin(design, best.plan.params.m, margin)
+        elif best.unmet:
+            tally.reject_fit(design, best)
         else:
-            candidate = tally.add(best)
-            candidate.published = True
-            fitted += candidate.verdict != "fails"
-        if fitted >= count or tried >= _TRIED * count:
+            tally.add(best).published = True
+            fitted += 1
+        if fitted >= count or tried >= count + _MISSES:
             return
 
 
