@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.random import Generator
 
-from analysis.degree.word_degree import ZeroSum, observed_states
+from analysis.degree.word_degree import ZeroSum
 from analysis.structure.invertibility import from_digits
 from analysis.structure.stages import state_input
 from analysis.structure.target import CONFIRMING_KEYS, Target, circuit_of
@@ -37,8 +37,7 @@ def confirm(design: Design, zero_sum: ZeroSum, seed: int = 0) -> bool | None:
     basis = np.zeros((dimension, circuit.data.length), field.dtype)
     basis[:, zero_sum.active] = from_digits(field, vectors)
     weights = _difference_weights(texts, field.p) if texts < field.p else np.ones(texts, field.dtype)
-    state = observed_states(design, zero_sum.direction)[zero_sum.rounds]
-    return _check(_sums(design, circuit, state, basis, weights, rng), zero_sum.balanced)
+    return _check(_sums(design, circuit, zero_sum.state(design), basis, weights, rng), zero_sum.balanced)
 
 
 def _difference_weights(texts: int, p: int) -> Values:

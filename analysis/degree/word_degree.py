@@ -100,6 +100,10 @@ class ZeroSum:
     balanced: tuple[int, ...]  # elements of the observed state
     degree: int  # the least among them
     log2_texts: float
+    at_mark: bool = False  # whether that state is the one of `marked_states`
+
+    def state(self, design: Design) -> list[int]:
+        return (marked_states if self.at_mark else observed_states)(design, self.direction)[self.rounds]
 
 
 def single_elements(design: Design) -> list[tuple[int, ...]]:
@@ -129,15 +133,18 @@ def zero_sums(design: Design, direction: Direction, log2_data: float = math.inf)
     if not sets:
         return []
     degrees = word_degrees(design, direction, sets)
+    at_marks = word_degrees(design, direction, sets, states=marked_states(design, direction))
     lowest = {rounds: table.min(axis=0) for rounds, table in degrees.items()}
     best: dict[int, ZeroSum] = {}  # by the number of active elements
     for column, active in enumerate(sets):
         full = len(active) * (q - 1)
         rounds = max((r for r in degrees if lowest[r][column] < full), default=0)
         if rounds > max((known.rounds for known in best.values()), default=0):
-            balanced = tuple(map(int, np.flatnonzero(degrees[rounds][:, column] < full)))
-            texts = len(active) * math.log2(q)
-            best[len(active)] = ZeroSum(direction, rounds, active, balanced, int(lowest[rounds][column]), texts)
+            own, marked = (np.flatnonzero(table[rounds][:, column] < full) for table in (degrees, at_marks))
+            at_mark = len(marked) == len(own)  # the author's numbering of the elements, where it loses none
+            balanced, texts = tuple(map(int, marked if at_mark else own)), len(active) * math.log2(q)
+            degree = int((at_marks if at_mark else degrees)[rounds][:, column].min())
+            best[len(active)] = ZeroSum(direction, rounds, active, balanced, degree, texts, at_mark)
     return list(best.values())
 
 
