@@ -73,8 +73,8 @@ class Run:
         while len(self.asked) < _JUDGED_A_LEADER * (self.count + 2):
             self._rank()
             best = leaders(self.candidates, self.count, hopeful=True)
-            in_depth = [*best[:1], *(each for each in self.candidates if each.baseline or each.compared)]
-            if not self._analyse([*best, *best_published(self.candidates), *in_depth], in_depth, budget):
+            in_depth = [*best, *(each for each in self.candidates if each.baseline or each.compared)]
+            if not self._analyse([*in_depth, *best_published(self.candidates)], in_depth, budget):
                 break
             budget /= 2  # a leader may have fallen, and others moved up
         self._rank()

@@ -191,7 +191,8 @@ class Contests:
                 entries.append(_Entry(member, rounds, sliced, self.pricing.price(own, on)))
         within = [each for each in entries if not each.offer.unmet]
         nearest = sorted(entries, key=lambda each: (each.offer.unmet == "security", each.offer.shortfall))
-        return list({min(within, key=key): None for key in (_per_bit, _latency)}) if within else nearest[:1]
+        kept = [min(within, key=key) for key in (_per_bit, _latency)] if within else nearest[:1]
+        return list(dict.fromkeys([*kept, *sorted(entries, key=_per_bit)[:1]]))  # the last may show what a limit hides
 
     def _contest(
         self, entries: list[_Entry], score: Callable[[_Entry], float], winners: int = 1, tries: int = _TRIES
@@ -254,7 +255,7 @@ class Contests:
     def _explain_misses(self, leaders: list[_Entry]) -> None:
         """What only a limit keeps out; and where nothing won, the nearest miss and why the rest was refused."""
         over = [each for each in self.misses if each.offer.unmet in ("latency", "memory")]
-        for entry in sorted(over, key=_per_bit)[:_TRIES]:
+        for entry in sorted(over, key=_per_bit)[:_LEADER_TRIES]:
             if leaders and _per_bit(entry) >= _per_bit(leaders[0]):
                 break
             design = self.tally.built(entry.member.outline, entry.rounds)
