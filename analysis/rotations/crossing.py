@@ -28,8 +28,8 @@ class Quotient:
         self.network, self.period = network, period
         self._outputs = [self._folded(form) for form in network.outputs]
         self._gates = [self._folded(gate.form) for gate in network.gates]
-        self._options: list[dict[int, list[int]]] = [defaultdict(list) for _ in network.gates]  # by amount
-        for gate, options in zip(network.gates, self._options, strict=True):
+        self.options: list[dict[int, list[int]]] = [defaultdict(list) for _ in network.gates]  # by amount
+        for gate, options in zip(network.gates, self.options, strict=True):
             for option, amount in enumerate(gate.amounts):
                 options[amount % period].append(option)
         self._any_position = {position: [position] for position in range(period)}
@@ -42,39 +42,46 @@ class Quotient:
             atoms[times(1, [offset % self.period for offset in offsets], self.period)].append(atom)
         return [each for each in atoms.items() if each[0]]
 
-    def _add(self, on: list[int], spread: Spread, shift: int) -> None:
+    def add(self, on: list[int], spread: Spread, shift: int) -> None:
         for polynomial, atoms in spread:
             turned = times(polynomial, [shift], self.period)
             for atom in atoms:
                 on[atom] ^= turned
 
-    def _on_atoms(self, mask: Mask) -> list[int]:
+    def on_atoms(self, mask: Mask) -> list[int]:
         on = [0] * (self.network.inputs + len(self._gates))
         for bit in mask:
-            self._add(on, self._outputs[bit // self.period], bit % self.period)
+            self.add(on, self._outputs[bit // self.period], bit % self.period)
         return on
+
+    def on_inputs(self, on: list[int]) -> Mask:
+        """Empty if it is heavy."""
+        words = on[: self.network.inputs]
+        if sum([word.bit_count() for word in words]) > MOST_BITS:
+            return frozenset()
+        return frozenset(k * self.period + t for k, word in enumerate(words) for t in exponents(word))
 
     def spread_of(self, mask: Mask) -> int:
         """How many bits a mask on the output puts on the last two levels of gates."""
-        on = self._on_atoms(mask)
+        on = self.on_atoms(mask)
         return sum(on[atom].bit_count() for level in self.network.levels[-2:] for atom in level)
 
     def start(self, bits: int, rng: random.Random) -> tuple[Mask, float]:
         """A mask on the output, and the number of masks, up to rotation, that it stands for."""
-        on, mask, count = self._on_atoms(frozenset()), set[int](), 1.0
+        on, mask, count = self.on_atoms(frozenset()), set[int](), 1.0
         for _ in range(bits):
             word = rng.randrange(len(self._outputs))
             position, factor = self._pick(self._outputs[word], on, self._any_position, self.period, rng)
             count *= len(self._outputs) * (factor * self.period if mask else 1)
             mask.add(word * self.period + position)
-            self._add(on, self._outputs[word], position)
+            self.add(on, self._outputs[word], position)
         # Bits are mostly found in pairs, so a mask is met in at least this many orders.
         orders = 2 ** (bits // 2) * math.factorial(bits // 2)
         return frozenset(mask), count / orders if len(mask) == bits else 0.0
 
     def cross(self, mask: Mask, names: Sequence[str], choices: Choices, rng: random.Random | None) -> list[Crossing]:
         """The outcomes that stay light, each with the choices that it adds. Without `rng` it may add none."""
-        return self._descend(self._on_atoms(mask), len(self.network.levels), names, choices, rng, [0, 0])
+        return self._descend(self.on_atoms(mask), len(self.network.levels), names, choices, rng, [0, 0])
 
     def _descend(
         self,
@@ -91,10 +98,9 @@ class Quotient:
         """
         network, period = self.network, self.period
         if not depth:
-            if not 0 < sum([word.bit_count() for word in on[: network.inputs]]) <= MOST_BITS:
-                return []
-            last[1] += 1
-            return [(frozenset(k * period + t for k in range(network.inputs) for t in exponents(on[k])), 1.0, choices)]
+            mask = self.on_inputs(on)
+            last[1] += bool(mask)
+            return [(mask, 1.0, choices)] if mask else []
         active = [atom - network.inputs for atom in network.levels[depth - 1] if on[atom]]
         if sum([on[network.inputs + g].bit_count() for g in active]) > MOST_BITS:
             return []
@@ -107,21 +113,21 @@ class Quotient:
             last = self._record[depth, len(open_)]
             tries = min(_MOST_TRIES, round((last[0] + 1) / (last[1] + 1)))
             last[0] += tries
-        spreads = [self._spread(g, on[network.inputs + g]) for g in active]
+        spreads = [self.spread(g, on[network.inputs + g]) for g in active]
         found: list[Crossing] = []
         for _ in range(tries):
             now, chosen, factor = on.copy(), choices.copy() if open_ else choices, 1 / tries
             for g, spread in zip(active, spreads, strict=True):
                 gate, name = network.gates[g], names[network.gates[g].choice]
                 if rng and name not in chosen:
-                    chosen[name], share = self._pick(spread, now, self._options[g], len(gate.amounts), rng)
+                    chosen[name], share = self._pick(spread, now, self.options[g], len(gate.amounts), rng)
                     factor *= share
-                self._add(now, spread, gate.amounts[chosen[name]] % period)
+                self.add(now, spread, gate.amounts[chosen[name]] % period)
             self.work += 1 if open_ else 0
             found += [(m, f * factor, c) for m, f, c in self._descend(now, depth - 1, names, chosen, rng, last)]
         return found
 
-    def _spread(self, g: int, mask: int) -> Spread:
+    def spread(self, g: int, mask: int) -> Spread:
         positions = exponents(mask)
         return [(times(polynomial, positions, self.period), atoms) for polynomial, atoms in self._gates[g]]
 

@@ -5,20 +5,21 @@ trail through those layers is an observable of its own, and a block carries the 
 capacity C. If one nonce in R serves, the attack takes 1/C blocks and a search of R/C nonces. The first and last affine
 layer are given to the attacker free, and so are all masks of the period on the outer sides of the outer S-box layers.
 
-A population of trails is carried backwards through the rounds by `crossing`, for each period and each number of bits
-at the start. That estimates E, the mean over all nonces of the capacity of such trails. For the best trail's own draws
-the capacity is then summed exactly over the masks that stay light, and R = C/E.
+A population of trails is carried backwards through the rounds by `crossing`, for each period and each number of bits at
+the start, and another by `beam`. Each estimates E, the mean over all nonces of the capacity of such trails. For the
+best trail's own draws the capacity is then summed exactly over the masks that stay light, and R = C/E.
 """
 
 import itertools
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from analysis.keystream.rounds import Rounds
+from analysis.rotations import beam
 from analysis.rotations.approximations import Approximations, Mask, rotated
 from analysis.rotations.crossing import Choices, Crossing, Quotient
 from analysis.rotations.network import divisors, rotation_layers
@@ -27,6 +28,7 @@ START_BITS = (1, 2, 3, 4, 6)
 _SURVIVORS = 100
 _WORK = 5000  # levels of gates drawn for one crossing of a population
 _STRATA = 3
+_BEAM_INPUTS = 16  # the lightest input masks of an S-box layer that the beam follows
 _BEYOND = 3  # steps past the design's own rounds, to tell how many more it would need
 _SLACK = 12  # bits by which a hull may miss the limits and still be followed
 _GAIN = 2  # bits a round that a hull is allowed to gain over its best trail, when trails are dropped
@@ -54,7 +56,7 @@ class Trail:
 class Hull:
     rounds: int
     period: int
-    bits: int
+    bits: int  # at the start of the sampled trails; 0 for those of the beam
     log2_capacity: float
     log2_rarity: float
     weight: float  # -log2 of the correlation of its best trail
@@ -68,11 +70,11 @@ def find_hulls(rounds: Rounds, limits: Limits, seed: int) -> list[Hull]:
     word = rotation_layers(rounds)[0].network.word
     costless = any(layer.product_rank < rounds.state for layer in rounds.layers)  # some masks meet no product
     search = cache(lambda period: Search(rounds, period, limits))
-    for bits in START_BITS:
+    for bits in (0, *START_BITS):  # 0 for the beam search
         for period in reversed(divisors(word)):
-            least = 0 if costless else 2 * (word // period) * max(1, len(rounds) - 2) * -(-bits // 2)
+            least = 0 if costless else 2 * (word // period) * max(1, len(rounds) - 2) * max(1, -(-bits // 2))
             if least <= limits.log2_samples + _SLACK:
-                found += search(period).run(bits, random.Random(seed))
+                found += search(period).run(bits, random.Random(seed)) if bits else search(period).run_beam()
         if any(hull.rounds >= len(rounds) and limits.admit(hull) for hull in found):
             break  # it is broken, and heavier masks take longer
     return found
@@ -103,15 +105,40 @@ class Search:
 
     def cross(self, step: int, mask: Mask, choices: Choices, rng: random.Random | None = None) -> list[Crossing]:
         """Draws that the design's sampler rejects are dropped."""
-        layer, lap = self.layers[self.place(step) - 1], step // (len(self.rounds) - 1)
-        names = [f"{lap} {name}" for name in layer.choices] if lap else layer.choices
+        crossed = self._quotients[self.place(step) - 1].cross(mask, self._names(step), choices, rng)
+        return [each for each in crossed if rng is None or self._allowed(step, each[2])]
 
-        def allowed(chosen: Choices) -> bool:
-            own = {name: chosen[given] for name, given in zip(layer.choices, names, strict=True) if given in chosen}
-            return not any(rule.broken_by(own) for rule in self._rules)
+    def _names(self, step: int) -> Sequence[str]:
+        names, lap = self.layers[self.place(step) - 1].choices, step // (len(self.rounds) - 1)
+        return [f"{lap} {name}" for name in names] if lap else names
 
-        crossed = self._quotients[self.place(step) - 1].cross(mask, names, choices, rng)
-        return [each for each in crossed if not (rng and self._rules) or allowed(each[2])]
+    def _allowed(self, step: int, chosen: Choices) -> bool:
+        if not self._rules:
+            return True
+        names = zip(self.layers[self.place(step) - 1].choices, self._names(step), strict=True)
+        own = {name: chosen[given] for name, given in names if given in chosen}
+        return not any(rule.broken_by(own) for rule in self._rules)
+
+    def run_beam(self) -> Iterator[Hull]:
+        """From every mask in one position of the words, with no sampling."""
+        starts = beam.starts(self._quotients[self.place(0) - 1])
+        trails = [Trail(mask, mask, self.period, self.period, {}) for mask in starts]
+        for step in range(len(self.rounds) + _BEYOND if len(self.rounds) > 1 else 0):
+            quotient, before, trails = self._quotients[self.place(step) - 1], trails, []
+            given = [(trail.mask, trail.share, trail.choices) for trail in before]
+            for place, (mask, share, choices) in beam.cross(quotient, self._names(step), given):
+                if self._allowed(step, choices):
+                    trail = before[place]
+                    ending = 1.0 if step else self.ending(trail.start)
+                    trails.append(Trail(trail.start, mask, trail.capacity * ending, share * ending, choices))
+            if not (strata := self._strata(step, trails)):
+                return
+            yield from (self._hull(step, 0, stratum) for stratum in strata)
+            trails = [
+                Trail(trail.start, mask, trail.capacity * c * c, trail.share * c * c, trail.choices)
+                for trail in trails
+                for mask, c in self.sboxes(self.place(step)).inputs(trail.mask)[:_BEAM_INPUTS]
+            ]
 
     def run(self, bits: int, rng: random.Random) -> Iterator[Hull]:
         strata: list[list[Trail]] = []
@@ -175,7 +202,7 @@ class Search:
             if (capacity := trail.capacity * sboxes.capacity(trail.mask)) > 2 ** -(self.limits.log2_samples + slack):
                 strata[round(-math.log2(capacity)), len(sboxes.inputs(trail.mask))].append(trail)
         means = {key: sum(t.share * sboxes.capacity(t.mask) for t in stratum) for key, stratum in strata.items()}
-        near = [key for key in sorted(strata) if means[key] > 2 ** -(self.limits.log2_time + slack)]
+        near = [key for key in sorted(strata) if means[key] > 2 ** -(self.limits.log2_time + slack + _SLACK)]
         return [strata[key] for key in dict.fromkeys(near[:_STRATA] + sorted(near, key=means.__getitem__)[-1:])]
 
     def _hull(self, step: int, bits: int, stratum: list[Trail]) -> Hull:

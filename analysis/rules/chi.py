@@ -32,6 +32,7 @@ from analysis.structure.counting import log2_monomials, monomials
 
 LEAST_ROUNDS = 4
 LINEAR_TEST = 1.5  # the least W, as a multiple of the level
+_INVERSE_GROWTH = 0.72  # log2 of the monomials of the inverse of χ, for each bit: 1921 on 15 bits
 _SMALL_BOX_EQUATIONS = 5  # a bit: an S-box of 3 bits has 14 quadratic equations
 
 
@@ -160,6 +161,17 @@ def monomials_after_guessing(shape: ChiDimensions, rounds: int, setting: Attacke
     """log2 M(n - λ, 2^r), or at twice the degree of step 1 if that is less."""
     degree = min(2**rounds, 2 * shape.equation_degree(rounds))
     return log2_monomials(max(0, shape.key_bits - math.ceil(setting.level)), degree)
+
+
+def falls_with_fixed_outer_layers(shape: ChiDimensions, rounds: int, setting: Attacker) -> bool:
+    """With the last layer fixed, the inverse of a short χ is linear in its few monomials, and a second χ comes off.
+
+    The equations multiply those with the monomials of degree 2^(r-3) that a fixed first layer leaves.
+    """
+    box = 2 * shape.inverse - 1
+    inverse = math.log2(shape.state / box) + _INVERSE_GROWTH * box
+    unknowns = inverse + log2_monomials(shape.state + shape.key_bits, 2 ** max(0, rounds - 3))
+    return unknowns <= setting.data + 1 and setting.omega * unknowns < setting.level
 
 
 def light_masks(weight: int, rounds: int, level: float) -> str:

@@ -25,6 +25,7 @@ from analysis.rules.chi import LINEAR_TEST, light_masks, rounds_for_mask_weight
 
 _FEW_LAYERS, _MANY_LAYERS = 7, 35
 _CLEAR = 1.3  # weights this many times what the linear test asks for need no larger sample
+_TOO_CLOSE = 10  # bits of search
 _RARITY_ERROR = 0.5  # bits for each layer by which the estimate of a rarity is taken to be too high
 
 
@@ -127,7 +128,7 @@ def _as_finding(hull: Hull, request: Request) -> Finding:
     )
     details = {
         "period": hull.period,
-        "start_bits": hull.bits,
+        "start_bits": len(hull.trail.start),
         "log2_capacity": hull.log2_capacity,
         "log2_rarity": hull.log2_rarity,
         "log2_signal": signal,
@@ -174,6 +175,9 @@ def linear_hull(rounds: Rounds, request: Request) -> list[Finding]:
         found.append(
             _as_finding(best, request) if best else Finding("linear-hull", length, None, None, "estimate", note)
         )
+    near = Limits(request.log2_blocks + math.log2(request.keys), request.level + math.log2(request.keys) + _TOO_CLOSE)
+    if any(hull.rounds == len(rounds) and near.admit(hull) for hull in hulls):
+        found[0] = replace(found[0], gap="a hull on all rounds misses the limit by less than its estimate may err")
     if any(layer.product_rank < rounds.state for layer in rounds.layers):
         gap = "heavy masks cross its non-linear layers for free, and only light ones are followed through rotations"
         found[0] = replace(found[0], gap=gap)

@@ -114,6 +114,8 @@ def _layer_failures(cipher: ChiCipher, rounds: int, setting: Attacker) -> list[s
     reasons, shape, level = [], cipher.shape, setting.level
     if rounds <= round_rule.rounds_attacked(replace(shape, log2_layers=0), setting):
         reasons.append("it falls to linearization if the first layer can be made to repeat, and a part of it may do")
+    elif round_rule.falls_with_fixed_outer_layers(shape, rounds, setting):
+        reasons.append("it falls to linearization if the first and last layer can be made to repeat, even in part")
     weight = cipher.mask_weight or (cipher.mixers.known_branch if cipher.mixers else None)
     if weight and rounds < round_rule.rounds_for_mask_weight(weight, level):
         reasons.append(round_rule.light_masks(weight, rounds, level))

@@ -14,6 +14,7 @@ from analysis.keystream.samples import rank
 from analysis.rotations.approximations import Approximations
 from analysis.rotations.crossing import Quotient
 from analysis.rotations.determinant import rank_of_draws
+from analysis.rotations.hull import Limits, Search
 from analysis.rotations.light_masks import lightest
 from analysis.rotations.network import rotation_layers
 from explorer import GF2, Design, chi, concat, load_design, total
@@ -129,6 +130,13 @@ def test_the_design_that_release_1_recommended_fails():
     assert hull.value == pytest.approx(math.log2(14800) - 72, abs=0.05)  # 25·16·(4·F_6 + F_5) trails of weight 36
     assert hull.details["log2_rarity"] == pytest.approx(57.1, abs=2.5)
     assert bias.details["predicted"] > 6 and bias.value == pytest.approx(bias.details["predicted"], abs=3)
+
+
+def test_masks_in_one_position_cross_mds_mixers():
+    """An exact count of one such trail, measured on the circuit, gives a search of 2^135.1 under 2048 keys."""
+    rounds = rounds_of(load_design("structure:nonlinear=chi,linear=mds,s=107,b=6,rounds=5,mixers=5"))
+    hulls = [hull for hull in Search(rounds, 107, Limits(65.7, 139)).run_beam() if hull.rounds == 5]
+    assert min(hull.log2_rarity - hull.log2_capacity for hull in hulls) - 11 <= 135.1
 
 
 def test_keeping_words_apart_removes_the_hull():

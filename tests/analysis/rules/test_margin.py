@@ -75,6 +75,7 @@ def test_without_a_rule_nothing_passes(name):
         ("fasta:s=75,b=9,key_words=9,rounds=5,extra_mixers=1", 24, "period 25 with 2 bits"),
         ("fasta:s=75,b=25,key_words=9,rounds=7,extra_mixers=2", 24, "period 75 with 2 bits"),
         ("fasta:s=75,b=5,key_words=5,rounds=6,extra_mixers=2", 24, "quotient test"),
+        ("structure:nonlinear=across,linear=mds,s=75,b=15,rounds=5", 24, "first and last layer"),
         ("rasta-1877-4", 2, "monomial test"),
         ("yu2x-8", 2, "128-bit key"),
         ("yupx-65537-9", 1, "asks for 14 rounds"),
