@@ -31,6 +31,7 @@ _STRATA = 3
 _BEAM_INPUTS = 16  # the lightest input masks of an S-box layer that the beam follows
 _BEYOND = 3  # steps past the design's own rounds, to tell how many more it would need
 _SLACK = 12  # bits by which a hull may miss the limits and still be followed
+_FULL_EFFORT = 80  # a lower level leaves only commoner draws within reach, and gets less work and slack
 _GAIN = 2  # bits a round that a hull is allowed to gain over its best trail, when trails are dropped
 
 
@@ -38,6 +39,10 @@ _GAIN = 2  # bits a round that a hull is allowed to gain over its best trail, wh
 class Limits:
     log2_samples: float  # blocks, under all keys together
     log2_time: float
+
+    @property
+    def effort(self) -> float:
+        return min(1.0, max(0.25, self.log2_time / _FULL_EFFORT))
 
     def admit(self, hull: "Hull") -> bool:
         return -hull.log2_capacity <= self.log2_samples and hull.log2_rarity - hull.log2_capacity < self.log2_time
@@ -73,7 +78,7 @@ def find_hulls(rounds: Rounds, limits: Limits, seed: int) -> list[Hull]:
     for bits in (0, *START_BITS):  # 0 for the beam search
         for period in reversed(divisors(word)):
             least = 0 if costless else 2 * (word // period) * max(1, len(rounds) - 2) * max(1, -(-bits // 2))
-            if least <= limits.log2_samples + _SLACK:
+            if least <= limits.log2_samples + _SLACK * limits.effort:
                 found += search(period).run(bits, random.Random(seed)) if bits else search(period).run_beam()
         if any(hull.rounds >= len(rounds) and limits.admit(hull) for hull in found):
             break  # it is broken, and heavier masks take longer
@@ -179,6 +184,7 @@ class Search:
     def _crossed(self, step: int, bits: int, proposals: Iterator[Trail], rng: random.Random) -> list[Trail]:
         quotient, pairs = self._quotients[self.place(step) - 1], self.layers[0].network.inputs ** 2
         work = _WORK // 8 if bits % 2 else min(8 * _WORK, max(_WORK // 2, 30 * pairs)) if bits == 2 else _WORK
+        work = round(work * self.limits.effort)
         survivors, attempts, end = list[Trail](), 0, quotient.work + work
         while quotient.work < end and attempts < work and len(survivors) < _SURVIVORS:
             trail, attempts = next(proposals), attempts + 1
@@ -196,13 +202,17 @@ class Search:
 
     def _strata(self, step: int, trails: list[Trail]) -> list[list[Trail]]:
         """The trails by capacity, the strongest first: a rare strong trail must not give way to a common weak one."""
-        sboxes, slack = self.sboxes(self.place(step)), _SLACK + _GAIN * (step + 2)
+        sboxes, slack = self.sboxes(self.place(step)), _SLACK * self.limits.effort + _GAIN * (step + 2)
         strata: dict[tuple[int, int], list[Trail]] = defaultdict(list)
         for trail in trails:
             if (capacity := trail.capacity * sboxes.capacity(trail.mask)) > 2 ** -(self.limits.log2_samples + slack):
                 strata[round(-math.log2(capacity)), len(sboxes.inputs(trail.mask))].append(trail)
         means = {key: sum(t.share * sboxes.capacity(t.mask) for t in stratum) for key, stratum in strata.items()}
-        near = [key for key in sorted(strata) if means[key] > 2 ** -(self.limits.log2_time + slack + _SLACK)]
+        near = [
+            key
+            for key in sorted(strata)
+            if means[key] > 2 ** -(self.limits.log2_time + slack + _SLACK * self.limits.effort)
+        ]
         return [strata[key] for key in dict.fromkeys(near[:_STRATA] + sorted(near, key=means.__getitem__)[-1:])]
 
     def _hull(self, step: int, bits: int, stratum: list[Trail]) -> Hull:

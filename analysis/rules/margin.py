@@ -192,9 +192,11 @@ def _prime_stream_rule(structure: Kind, request: Request) -> Margin | None:
     n, p = cipher.key_elements, request.design.key.domain.size
 
     def falls(rounds: int) -> bool:
-        """To linearization; or, with all but one or two elements guessed, to finding roots or a resultant."""
+        """To linearization; or to finding roots or a resultant, if guessing half the key leaves one or two elements."""
         degree = cipher.equation_degree(rounds)
-        by_guess = ((n - left) * math.log2(p) + (2 * left - 1) * math.log2(degree) for left in (1, 2) if left <= n)
+        by_guess = (
+            (n - left) * math.log2(p) + (2 * left - 1) * math.log2(degree) for left in (1, 2) if left <= n <= 2 * left
+        )
         return min([request.omega * log2_monomials(n, degree, p), *by_guess]) < request.level
 
     attacked = len(list(takewhile(falls, range(1, MOST_ROUNDS + 1))))

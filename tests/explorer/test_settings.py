@@ -115,9 +115,11 @@ def test_analyze_gives_the_json_of_the_command(cli):
 
 def test_export_writes_what_the_command_writes(cli, tmp_path):
     record = explorer.export(explorer.load_design(TOY), str(tmp_path), m=31, packing="sliced", insecure=True)
-    written = {file: file.read_bytes() for file in tmp_path.rglob("*.*")}
+    timed = ("paper.tex", ".exported.sha256")  # the paper has the client's measured time
+    written = {file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name not in timed}
     flags = "--m", 31, "--packing", "sliced", "--insecure", "--format", "json"
-    assert record == cli("export", TOY, "--out", tmp_path, *flags).json
+    again = cli("export", TOY, "--out", tmp_path, *flags).json
+    assert record == again | {key: record[key] for key in ("client_ns_per_byte", "client_cycles_per_byte")}
     assert written and written == {file: file.read_bytes() for file in written}
 
 

@@ -97,7 +97,7 @@ def test_published_ciphers(name, verdict, attacked):
         (rasta_like(chi, 352), "fails", None),
         (rasta_like(lambda x: x + x.rot(1) * x.rot(2)), "fails", None),
         (rasta_like(lambda x: concat([chi(x[:5]), x[5:]])), "fails", None),
-        (rasta_like(lambda x: concat([chi(x[:101]), x[101:]])), "unexamined", 6),
+        (rasta_like(lambda x: concat([chi(x[:101]), x[101:]])), "unexamined", None),
         (cubes(32, 5), "passes", 5),
         (cubes(32, 4), "fails", 5),
         (cubes(8, 4), "fails", 8),
