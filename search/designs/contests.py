@@ -103,9 +103,9 @@ class Contests:
         self._contest(packed, _per_bit)
         # Words with a short period have light masks, which only the full analysis finds. These are the reserve.
         self._contest([each for each in packed if math.gcd(each.member.shape.s, _SHORT_PERIODS) == 1], _per_bit, 2)
-        slower = leaders
+        slower, limit = leaders, math.inf
         while slower:
-            limit = _latency(slower[0]) / _LATENCY_STEP
+            limit = min(limit, _latency(slower[0])) / _LATENCY_STEP  # a winner with added rounds may lie above it
             slower = self._contest([each for each in rest if _latency(each) <= limit], _per_bit, 1, 2 * _TRIES)
         self._contest(rest, _latency, 1, 2 * _TRIES)
         self._contest(rest, lambda each: each.offer.upload_bytes)
