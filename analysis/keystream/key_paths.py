@@ -1,14 +1,16 @@
 """How much of the key enters the first round, and how much hides the last state."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from analysis.keystream.rounds import Rounds
-from analysis.keystream.samples import draws_of, neighbours, rank
-from analysis.keystream.wires import Ids, Window
-from ciphers.model.circuit import Op
+from analysis.keystream.samples import bit_rank, draws_of, neighbours, rank
+from analysis.keystream.wires import Ids, Window, sliced
+from ciphers.model.circuit import Node, Op
+from ciphers.model.domain import Values
 
 _MOST_HIDDEN_BITS = 1100  # above any security level
 _MOST_VALUES = 2**28
@@ -30,7 +32,15 @@ def loaded_rank(rounds: Rounds) -> int:
     if np.array_equal(loaded[key], first.inside[key]):
         return int(np.count_nonzero(loaded[key]))
     loading = Window(wires, key, np.flatnonzero(loaded))
-    return rank(rounds.field, loading.linear(np.eye(len(key), dtype=rounds.field.dtype), rounds.blank))
+    if rounds.field.size > 2:
+        return rank(rounds.field, loading.linear(np.eye(len(key), dtype=rounds.field.dtype), rounds.blank))
+
+    def step(node: Node, operands: Sequence[Values]) -> Values:
+        return -node.array.astype(object)[None] if node.op is Op.CONSTANT else sliced(node, operands, {})
+
+    # Each wire as an integer with a bit for each key element; a loading is sparse, so these reduce quickly.
+    forms = loading(np.array([[1 << i for i in range(len(key))]], object), {}, step=step)[0]
+    return bit_rank(~form if form < 0 else form for form in forms)
 
 
 @lru_cache(maxsize=8)

@@ -116,11 +116,9 @@ def _inputs(wires: Wires, layer: Flags, stage: int) -> Ids:
 
 def _behind_constants(wires: Wires, found: Flags) -> Flags:
     """Each wire that only adds a fixed constant to another, or scales it, replaced by that other."""
-    found, settled = found.copy(), np.zeros_like(found)
-    while (left := found & ~settled).any():
-        index = wires.nodes_of(left)[-1]
-        span, operands = wires.spans[index], wires.operands(index)
-        settled[span] = True
+    found = found.copy()
+    for index, span in reversed(wires.spans.items()):
+        operands = wires.operands(index) if found[span].any() else []
         for own, other in (operands, operands[::-1]) if len(operands) == 2 else ():
             through = found[span] & (wires.stage[other] == PUBLIC) & ~wires.varies[other]
             found[span] &= ~through

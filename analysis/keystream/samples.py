@@ -1,5 +1,6 @@
 """What the checks on real draws and real keystream share: a few blocks, and ranks."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -26,9 +27,13 @@ def rank(field: Domain, matrix: Values) -> int:
         from flint import nmod_mat
 
         return int(nmod_mat(len(matrix), matrix.shape[1], matrix.ravel().tolist(), field.p).rank())
+    return bit_rank(int.from_bytes(packed.tobytes()) for packed in np.packbits(matrix, axis=1))
+
+
+def bit_rank(rows: Iterable[int]) -> int:
+    """Of vectors over GF(2) that are the bits of integers."""
     pivots: dict[int, int] = {}
-    for packed in np.packbits(matrix, axis=1):
-        row = int.from_bytes(packed.tobytes())
+    for row in rows:
         while pivot := pivots.get(row.bit_length()):
             row ^= pivot
         pivots[row.bit_length()] = row

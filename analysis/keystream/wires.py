@@ -10,7 +10,7 @@ that adds the key again.
 
 import hashlib
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,7 @@ class Wires:
             self.of.append(ids)
         self.count, self.output = count, self.of[circuit.output]
         self.node = np.repeat(list(self.spans), [circuit.nodes[i].length for i in self.spans])
+        self._starts = [span.start for span in self.spans.values()]
         self.stage = np.full(count, PUBLIC, np.int32)
         self.varies = np.zeros(count, bool)  # with the nonce
         self.nonlinear = np.zeros(count, bool)
@@ -90,8 +91,8 @@ class Wires:
         return flags
 
     def nodes_of(self, wires: Flags) -> list[int]:
-        nodes: list[int] = np.unique(self.node[wires]).tolist()
-        return nodes
+        any_set = np.logical_or.reduceat(wires, self._starts)
+        return [index for index, found in zip(self.spans, any_set.tolist(), strict=True) if found]
 
     def ancestors(self, ids: Ids, stop: Flags | None = None) -> Flags:
         """These wires and all that they read, not looking behind those of `stop`."""
@@ -119,6 +120,16 @@ class Wires:
         inside = high % 2 == 1
         self.stage[span] = high + secret * np.where(self.nonlinear[span], ~inside, inside & ends_layer)
         self.varies[span] = varies[0] | varies[-1] | node.is_drawn
+
+
+def sliced(node: Node, operands: Sequence[Values], draws: clear.Draws) -> Values:
+    """An operation over GF(2) on 64 states in each machine word, all under the same draws."""
+    if node.op in (Op.CONSTANT, Op.DRAWN):
+        return np.where(clear.apply(node, [], draws), np.uint64(2**64 - 1), np.uint64(0))
+    if node.op is Op.MATRIX:
+        columns = operands[0].T
+        return np.array([np.bitwise_xor.reduce(columns[row != 0]) for row in clear.matrix(node, draws)[0]]).T
+    return clear.apply(node, operands, draws)
 
 
 class Window:
@@ -156,8 +167,15 @@ class Window:
 
     def linear(self, x: Values, draws: clear.Draws) -> Values:
         """The linear part of an affine window."""
-        images = self(np.vstack([np.zeros_like(x[:1]), x]), draws)
-        return self.wires.circuit.key.domain.subtract(images[1:], images[:1])
+        field = self.wires.circuit.key.domain
+        if field.size > 2:
+            images = self(np.vstack([np.zeros_like(x[:1]), x]), draws)
+            return field.subtract(images[1:], images[:1])
+        lanes = np.zeros((x.shape[1], 8 * (len(x) // 64 + 1)), np.uint8)  # 64 rows in a word, and a last row of zeros
+        lanes[:, : -(-len(x) // 8)] = np.packbits(x, axis=0).T
+        packed = np.ascontiguousarray(self(lanes.view(np.uint64).T, draws, step=partial(sliced, draws=draws)).T)
+        images = np.unpackbits(packed.view(np.uint8), axis=1, count=len(x) + 1)
+        return np.asarray((images[:, :-1] ^ images[:, -1:]).T)
 
     @cached_property
     def shape(self) -> bytes:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.keystream.wires import Ids, Window
+from analysis.keystream.wires import Ids, Window, sliced
 from analysis.rotations.approximations import Mask, rotated
 from analysis.rotations.hull import Hull
 from ciphers.model import clear
@@ -77,7 +77,7 @@ def _folded(state: Values, words: Ids, period: int) -> Values:
 
 
 class _Sliced:
-    """The operations over GF(2) on 64 blocks in each machine word. A drawn word is random, and the same at each use."""
+    """Operations on 64 blocks in each machine word. A drawn word is random, and the same at each use."""
 
     def __init__(self, draws: clear.Draws, lanes: int, rng: np.random.Generator) -> None:
         self._draws, self._lanes, self._rng = draws, lanes, rng
@@ -89,8 +89,4 @@ class _Sliced:
     def __call__(self, node: Node, operands: Sequence[Values]) -> Values:
         if node.op is Op.DRAWN:
             return self._words.setdefault(node.held(str), self.random(node.length))
-        if node.op is Op.CONSTANT:
-            return np.where(node.array[None], np.uint64(2**64 - 1), np.uint64(0))
-        if node.op is Op.MATRIX:
-            return np.stack([np.bitwise_xor.reduce(operands[0][:, row != 0], axis=1) for row in node.array], axis=1)
-        return clear.apply(node, operands, self._draws)
+        return sliced(node, operands, self._draws)

@@ -199,10 +199,11 @@ def _forms(rounds: Rounds, j: int, atoms: Ids, words: Ids) -> list[Form]:
     x[np.arange(len(atoms)), atoms[:, 0]] = 1
     x[len(atoms) : -probes // 2] = rounds.field.random(np.random.default_rng(0), (probes // 2, atoms.size))
     x[-probes // 2 :, atoms] = np.roll(x[len(atoms) : -probes // 2, atoms], 1, axis=-1)
-    images: Values = rounds.around_gates(j).linear(x, rounds.blank)[:, words]
-    if not np.array_equal(images[-probes // 2 :], np.roll(images[len(atoms) : -probes // 2], 1, axis=-1)):
+    images: Values = rounds.around_gates(j).linear(x, rounds.blank).T[words]  # (word, position, row of x)
+    if not np.array_equal(images[..., -probes // 2 :], np.roll(images[..., len(atoms) : -probes // 2], 1, axis=1)):
         raise Unsupported(_NO_SYMMETRY)
     forms: list[dict[int, list[int]]] = [{} for _ in words]
-    for atom, word, position in np.argwhere(images[: len(atoms)]).tolist():
+    units = images[..., : len(atoms)] != 0
+    for word, position, atom in np.transpose(np.unravel_index(np.flatnonzero(units), units.shape)).tolist():
         forms[word].setdefault(atom, []).append(-position % atoms.shape[1])
-    return [tuple((atom, tuple(sorted(offsets))) for atom, offsets in form.items()) for form in forms]
+    return [tuple((atom, tuple(sorted(offsets))) for atom, offsets in sorted(form.items())) for form in forms]
