@@ -23,6 +23,7 @@ _MOST_CONDITIONS = 6  # t conditions give determinants of t! terms
 _MOST_DIMENSION = 512
 _WORD_SETS = 126
 _CODES = 8  # shortened in different ways, for one period
+_MOST_PAIRS = 500_000  # of rows, over all the information sets of a code
 _DIMENSION_A_SET = 4  # a code gets one more information set for so many dimensions
 
 
@@ -140,7 +141,7 @@ def _lee_brickell(zero: Values, code: Values, rng: np.random.Generator) -> Value
         return None
     words = np.frombuffer(bytearray().join(row.to_bytes(size) for row in [0, *basis]), np.uint8).reshape(-1, size)
     wide, found = words.view(np.uint64), []
-    for _ in range(1 + min(len(basis), len(code) // 2) // _DIMENSION_A_SET):
+    for _ in range(1 + min(len(basis) // _DIMENSION_A_SET, _MOST_PAIRS // len(basis) ** 2)):
         weights = np.zeros((len(words), len(words)), np.uint16)
         for column in wide.T:
             weights += np.bitwise_count(column[:, None] ^ column)
