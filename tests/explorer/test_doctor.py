@@ -10,6 +10,7 @@ from fhe_eval.backends import registry
 PARTS = {part.name: part for part in doctor.PARTS}
 
 
+@pytest.mark.long
 def test_what_is_installed_is_found_to_work(cli):
     outcome = cli("doctor", "--format", "json")
     assert outcome.status == 0

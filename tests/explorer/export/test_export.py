@@ -189,6 +189,7 @@ def test_every_paper_compiles(export, tmp_path, name):
     assert "Verdict:" in typeset(tmp_path)
 
 
+@pytest.mark.long
 def test_from_a_study_to_its_paper(cli, tmp_path):
     study = cli("explore", HERE.parents[2] / "examples/toy.toml", "--out", tmp_path / "study", "--format", "json").json
     best = next(each for each in study["candidates"] if each["recommended"])

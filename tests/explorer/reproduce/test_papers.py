@@ -66,6 +66,7 @@ def test_figure_9_shows_the_ciphers_own_matrices():
     assert circulant_blocks(np.eye(33, dtype=np.uint8), 11) == 3
 
 
+@pytest.mark.long
 def test_kreyvium():
     rows = rows_of("kreyvium")
     assert ours(rows, "bits", "N in the FV table") == [57, 136, 46, 125]
@@ -82,6 +83,7 @@ def test_kreyvium():
     assert all(1 < rate < 1.5 for rate in ours(rows, "expansion", "bits sent for each bit"))
 
 
+@pytest.mark.long
 def test_yux_tables_v_and_vi(monkeypatch):
     monkeypatch.setattr(yux_distinguishers, "exhibits", lambda bench: [])
     rows = rows_of("yux")

@@ -238,6 +238,7 @@ def test_twenty_kills_at_random_moments(tmp_path):
     assert study.provenance["finished"] and len(study.measurements) == len(results(tmp_path, "timing")) > 3
 
 
+@pytest.mark.long
 def test_on_dask_with_a_worker_killed_midway_the_study_is_the_same(finished, tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": True}
