@@ -71,9 +71,9 @@ class Report:
         if not request.design.keyless and (short := short_key(request)):
             found.append(short)
         if attacked is not None and rounds - attacked < max(1, request.least_margin):
-            how = [f"{f.check}: {f.note}" for f in self.counted if f.reach == attacked]
+            how = {f.check: f"{f.check}: {f.note}" for f in self.counted if (f.reach or 0) >= min(attacked, rounds)}
             what = short_margin(attacked, rounds, request) if rounds else "the whole scheme is attacked"
-            found = [what + "".join(f" ({each})" for each in how[:1]), *(each for each in found if each != what)]
+            found = [what, *how.values(), *(each for each in found if each != what)]
         return list(dict.fromkeys(found))
 
     @property

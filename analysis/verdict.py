@@ -152,6 +152,6 @@ def _algebraic_gap(request: Request) -> str | None:
             return f"its non-linear layer is {layer.inverse.form}, and was not shown to be invertible"
     if (rounds.affine[-1].inside & rounds.wires.drawn & (rounds.wires.stage == 0)).any():
         return "the nonce decides how much of the key is added at the end"
-    if last_keyed_layer(rounds) and hidden_bits(rounds) < request.level:
+    if last_keyed_layer(rounds) and hidden_bits(rounds, math.ceil(request.level)) < request.level:
         return "its last rounds can be undone from the keystream, up to a round key"
     return None

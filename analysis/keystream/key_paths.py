@@ -12,7 +12,7 @@ from analysis.keystream.wires import Ids, Window, sliced
 from ciphers.model.circuit import Node, Op
 from ciphers.model.domain import Values
 
-_MOST_HIDDEN_BITS = 1100  # above any security level
+_MOST_KEYS = 1100  # above any security level
 _MOST_VALUES = 2**28
 
 
@@ -44,12 +44,15 @@ def loaded_rank(rounds: Rounds) -> int:
 
 
 @lru_cache(maxsize=8)
-def hidden_bits(rounds: Rounds) -> float:
-    """What must be guessed to get the last state from a block: its part that is cut off, and the key that is added."""
+def hidden_bits(rounds: Rounds, enough: int) -> float:
+    """What must be guessed to get the last state from a block: its part that is cut off, and the key that is added.
+
+    The count may stop once it reaches `enough` bits.
+    """
     last, field, key = rounds.affine[-1], rounds.field, key_wires(rounds)
     elements = max(0, rounds.state - len(last.targets))
     if last.inside[key].any():
-        count = min(len(key) + 40, math.ceil(_MOST_HIDDEN_BITS / math.log2(field.size)))
+        count = 40 + min(len(key), math.ceil(enough / math.log2(field.size)))
         keys = field.random(np.random.default_rng(0), (count, len(key)))
         wires, design = rounds.wires, rounds.design
         added = last.inside & (wires.stage == 0)
@@ -78,6 +81,6 @@ def last_keyed_layer(rounds: Rounds) -> int:
 def keeps_the_key(rounds: Rounds) -> bool:
     """Whether a real first layer loses nothing of the loaded key, as far as a bounded number of keys can tell."""
     window, design = Window(rounds.wires, key_wires(rounds), rounds.affine[0].targets), rounds.design
-    wanted = min(rounds.state, loaded_rank(rounds), _MOST_HIDDEN_BITS, _MOST_VALUES // len(window.ids))
+    wanted = min(rounds.state, loaded_rank(rounds), _MOST_KEYS, _MOST_VALUES // len(window.ids))
     keys = rounds.field.random(np.random.default_rng(0), (wanted + 40, len(window.given)))
     return rank(rounds.field, window.linear(keys, draws_of(design, neighbours(design)[0]))) >= wanted

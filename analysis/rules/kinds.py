@@ -110,7 +110,7 @@ class Kind(Structure):
             min(each.degree or rounds.state for each in inverses),
             min(each.least_degree or rounds.state for each in inverses),
         )
-        return ChiCipher(shape, self._mixers if weight else None, is_dense(rounds), hidden_bits(rounds) > 0, weight)
+        return ChiCipher(shape, self._mixers if weight else None, is_dense(rounds), hidden_bits(rounds, 1) > 0, weight)
 
     @property
     def _mixers(self) -> MixerLayer | None:

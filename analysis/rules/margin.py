@@ -74,7 +74,7 @@ def rule_margin(request: Request) -> Margin:
     if structure.rounds:
         singular = {each.inverse.form for each in structure.rounds.layers if each.inverse.exists is False}
         flaws += [f"a non-linear layer is not invertible: it has {form}" for form in sorted(singular)]
-        if (hidden := hidden_bits(structure.rounds)) < request.level:
+        if (hidden := hidden_bits(structure.rounds, math.ceil(request.level))) < request.level:
             how = f"only {hidden:.0f} bits hide the last state" if hidden else "the key is not added at the end"
             if keyed := last_keyed_layer(structure.rounds):  # the rounds after it are undone for free
                 margin = replace(margin, rounds_attacked=(margin.rounds_attacked or 0) + margin.rounds - keyed)

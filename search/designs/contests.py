@@ -42,6 +42,7 @@ _LEADERS, _LEADER_TRIES, _TRIES = 3, 24, 3
 _STRIKES = 8  # refusals of one pair of layers, at one number of mixers, after which the search gives it up
 _REASONS_KEPT = 10  # each needs a circuit built
 _SHORT_PERIODS = 3 * 5 * 7
+_FAR_BEHIND = 1.6  # times the best packed price: a pair of layers with no better member has no contest of its own
 _LATENCY_STEP = 3.0
 _PRICING_SHARE = 0.6  # of the time, for the progress bar
 
@@ -95,11 +96,12 @@ class Contests:
         leaders = self._contest(self.entries, _per_bit, _LEADERS, _LEADER_TRIES)
         # A sliced network takes seconds to compile, so it is a candidate only where it leads.
         rest = [each for each in self.entries if not (each.sliced and each.member.structure.linear.network)]
-        pairs = list(dict.fromkeys(each.member.layers for each in rest))
+        packed = [each for each in rest if not each.sliced]
+        near = _FAR_BEHIND * _per_bit(packed[0]) if packed else math.inf
+        pairs = list(dict.fromkeys(each.member.layers for each in rest if _per_bit(each) <= near))
         for done, pair in enumerate(pairs):
             progress(_PRICING_SHARE + (1 - _PRICING_SHARE) * done / len(pairs))
             self._contest([each for each in rest if each.member.layers == pair], _per_bit)
-        packed = [each for each in rest if not each.sliced]
         self._contest(packed, _per_bit)
         # Words with a short period have light masks, which only the full analysis finds. These are the reserve.
         self._contest([each for each in packed if math.gcd(each.member.shape.s, _SHORT_PERIODS) == 1], _per_bit, 2)
