@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from analysis.finding import LEAST_LOG2_LAYERS, LEAST_MARGIN, MOST_ROUNDS
-from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, rounds_attacked
+from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, falls_with_fixed_outer_layers, rounds_attacked
 from analysis.rules.margin import Margin, quick_margin
 from ciphers.design import Design
 from ciphers.structures.components import Shape
@@ -67,6 +67,8 @@ def _fewest_rounds(
     least = rounds_attacked(shape, attacker) + max(1, policy.margin)
     if network:
         least = max(least, rounds_attacked(replace(shape, log2_layers=0), attacker) + 1)
+        while least < MOST_ROUNDS and falls_with_fixed_outer_layers(shape, least, attacker):
+            least += 1
     tried = range(least, min(MOST_ROUNDS, _MOST_PRICED + policy.margin) + 1)
     return next((rounds for rounds in tried if not failed_tests(shape, rounds, attacker)), None)
 
