@@ -71,6 +71,8 @@ class Hull:
 
 def find_hulls(rounds: Rounds, limits: Limits, seed: int) -> list[Hull]:
     """The hulls that are near the limits, on 2 rounds and more. They go on past the design's own, on like layers."""
+    if len(rounds) < 2:
+        return []
     found: list[Hull] = []
     word = rotation_layers(rounds)[0].network.word
     costless = any(layer.product_rank < rounds.state for layer in rounds.layers)  # some masks meet no product
@@ -128,7 +130,7 @@ class Search:
         """From every mask in one position of the words, with no sampling."""
         starts = beam.starts(self._quotients[self.place(0) - 1])
         trails = [Trail(mask, mask, self.period, self.period, {}) for mask in starts]
-        for step in range(len(self.rounds) + _BEYOND if len(self.rounds) > 1 else 0):
+        for step in range(len(self.rounds) + _BEYOND):
             quotient, before, trails = self._quotients[self.place(step) - 1], trails, []
             given = [(trail.mask, trail.share, trail.choices) for trail in before]
             for place, (mask, share, choices) in beam.cross(quotient, self._names(step), given):
@@ -142,12 +144,13 @@ class Search:
             trails = [
                 Trail(trail.start, mask, trail.capacity * c * c, trail.share * c * c, trail.choices)
                 for trail in trails
+                if trail.share
                 for mask, c in self.sboxes(self.place(step)).inputs(trail.mask)[:_BEAM_INPUTS]
             ]
 
     def run(self, bits: int, rng: random.Random) -> Iterator[Hull]:
         strata: list[list[Trail]] = []
-        for step in range(len(self.rounds) + _BEYOND if len(self.rounds) > 1 else 0):
+        for step in range(len(self.rounds) + _BEYOND):
             proposals = self._continued(step, strata, rng) if step else self._started(bits, rng)
             strata = self._strata(step, self._crossed(step, bits, proposals, rng))
             if not strata:

@@ -134,6 +134,11 @@ def test_no_spelling_changes_a_verdict(name, seed):
     assert name != SMALL_FASTA or first.verdict == "passes"
 
 
+@pytest.mark.parametrize("sizes", ["s=7,b=2,taps=2,rounds=1", "s=9,b=3,rounds=2", "s=3,b=2,taps=1,rounds=3"])
+def test_the_smallest_members_fail(sizes):
+    assert judged(f"fasta:{sizes}").verdict == "fails"
+
+
 def test_a_run_of_some_checks_cannot_pass(cli):
     result = cli("analyze", "rasta-351-6", "--check", "round-rule", "--format", "json").json
     assert (result["verdict"], result["margin_rounds"]) == ("unexamined", 2)
