@@ -18,6 +18,7 @@ from analysis.structure import invertibility
 from analysis.structure.recognition import NoSuchRoundsError
 from analysis.summary import Report
 from analysis.trails import checks as distinguishers
+from analysis.trails import quotients
 from analysis.verdict import needed_checks
 from ciphers.design import Design
 from fhe_common.errors import unknown
@@ -56,6 +57,7 @@ SOLVER_CHECKS: dict[str, Check] = {
     "branch-number": diffusion.branch_check,
     "differential-uniformity": sbox_tables.uniformity_check,
     "linearity": sbox_tables.linearity_check,
+    quotients.NAME: quotients.check,
     **distinguishers.CHECKS,
     "division-degree": division_degree.check,
     **sage_checks.CHECKS,
@@ -109,7 +111,7 @@ def analyze(
 
 def _in_computed_rounds(finding: Finding, design: Design, rounds: int) -> Finding:
     """An attack on all marked rounds is one on the whole design, even where that computes more rounds than it marks."""
-    marked = finding.check not in (*EVIDENCE_CHECKS, "linearization", "paired-masks", "own-attacks")
+    marked = finding.check not in (*EVIDENCE_CHECKS, "linearization", "paired-masks", "own-attacks", quotients.NAME)
     whole = marked and finding.reach is not None and 0 < design.rounds <= finding.reach
     return replace(finding, reach=max(finding.reach or 0, rounds)) if whole else finding
 

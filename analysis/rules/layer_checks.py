@@ -116,11 +116,21 @@ def _found_hulls(rounds: Rounds, request: Request) -> list[Hull]:
     return _hulls(rounds, Limits(request.log2_blocks + math.log2(request.keys), request.level), request.seed)
 
 
-def _as_finding(hull: Hull, request: Request) -> Finding:
-    """All keys pool their samples, and share one search of nonces."""
-    blocks = max(0.0, -hull.log2_capacity - math.log2(request.keys))
-    search = blocks + max(0.0, hull.log2_rarity - _RARITY_ERROR * (hull.rounds - 1))
+def on_searched_nonces(finding: Finding, log2_capacity: float, log2_rarity: float, request: Request) -> Finding:
+    """As a distinguisher of its rounds. All keys pool their samples, and share one search of nonces."""
+    blocks = max(0.0, -log2_capacity - math.log2(request.keys))
+    search = blocks + max(0.0, log2_rarity - _RARITY_ERROR * ((finding.rounds or 1) - 1))
     waits = search <= request.log2_blocks or request.attack_model == "known-plaintext"
+    return replace(
+        finding,
+        reach=finding.rounds,
+        log2_data=search if waits else blocks,
+        log2_time=search,
+        model="known-plaintext" if waits else "chosen-plaintext",
+    )
+
+
+def _as_finding(hull: Hull, request: Request) -> Finding:
     signal = hull.log2_capacity + request.log2_blocks + math.log2(request.keys)
     note = (
         f"masks of period {hull.period} stay light for one nonce in 2^{hull.log2_rarity:.1f}; the best trail weighs "
@@ -135,14 +145,8 @@ def _as_finding(hull: Hull, request: Request) -> Finding:
         "trail_weight": hull.weight,
         "choices": hull.trail.choices,
     }
-    return Finding(
-        *("linear-hull", hull.rounds, None, hull.log2_capacity, "estimate", note),
-        details=details,
-        reach=hull.rounds,
-        log2_data=search if waits else blocks,
-        log2_time=search,
-        model="known-plaintext" if waits else "chosen-plaintext",
-    )
+    found = Finding("linear-hull", hull.rounds, None, hull.log2_capacity, "estimate", note, details=details)
+    return on_searched_nonces(found, hull.log2_capacity, hull.log2_rarity, request)
 
 
 def _best(hulls: list[Hull], request: Request) -> Hull | None:
@@ -158,6 +162,13 @@ def _best(hulls: list[Hull], request: Request) -> Hull | None:
 
 def _longest(hulls: list[Hull], request: Request) -> int:
     return max((hull.rounds for hull in hulls if request.affords(_as_finding(hull, request))), default=0)
+
+
+def longest_hull(rounds: Rounds, request: Request) -> Hull | None:
+    """The best on the most of the design's own rounds for which one is near the limits."""
+    hulls = [hull for hull in _found_hulls(rounds, request) if hull.rounds <= (request.rounds or len(rounds))]
+    most = max((hull.rounds for hull in hulls if hull.rounds <= len(rounds)), default=0)
+    return _best([hull for hull in hulls if hull.rounds == most], request)
 
 
 @_on_rounds("linear-hull")

@@ -35,8 +35,9 @@ def command(design: str, report_folder: Path | None, output_format: str, **optio
     Checks: round-rule, invertibility, degree, monomials, linearization, polynomial-method, groebner, arora-ge,
     lattice, periodic-subspaces, paired-masks, interpolation, own-attacks, dependence, leaks, round-keys,
     drawn-layers, mask-weight, linear-hull, measured-bias, zero-sum, key-recovery, diffusion, branch-number,
-    differential-uniformity, linearity, active-sboxes, differential, linear, impossible-differential,
-    zero-correlation, integral, cube, division-degree; and with Sage: anf, groebner-basis, sbox-tables.
+    differential-uniformity, linearity, quotient-trails, active-sboxes, differential, linear,
+    impossible-differential, zero-correlation, integral, cube, division-degree; and with Sage: anf, groebner-basis,
+    sbox-tables.
 
     \b
     Examples:
