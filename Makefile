@@ -10,7 +10,7 @@ SOURCES := pyproject.toml setup.py $(shell find fhe_eval/backends/builtin/engine
 install: .venv/installed
 
 explore: .venv/installed
-	$(BIN)/fhe-explorer explore --security 128 --spare-bits 200 --backend $(BACKEND) --measure 2 --candidates 2000 --solver-time 6 --out out/explore
+	$(BIN)/fhe-explorer explore --security 128 --spare-bits 200 --backend $(BACKEND) --measure 2 --candidates 2000 --solver-time 24 --out out/explore
 
 openfhe: .venv/installed
 	$(BIN)/python -m fhe_eval.backends.openfhe.install $(if $(OPENFHE_PYTHON),--python "$(OPENFHE_PYTHON)")

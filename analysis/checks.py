@@ -63,6 +63,7 @@ SOLVER_CHECKS: dict[str, Check] = {
     **sage_checks.CHECKS,
 }
 CHECKS = CHEAP_CHECKS | EVIDENCE_CHECKS | SOLVER_CHECKS
+_SHARES = 4  # of the time that is left: most checks do not apply to a given design, and use none of theirs
 
 
 def analyze(
@@ -93,7 +94,7 @@ def analyze(
         asked = request
         started = time.monotonic()
         if time_budget is not None and name in shared:
-            share = (time_budget - spent) / len(shared[shared.index(name) :])
+            share = (time_budget - spent) / min(_SHARES, len(shared) - shared.index(name))
             if share <= 0:
                 not_run.append(name)
                 continue
