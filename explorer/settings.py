@@ -86,7 +86,7 @@ SETTINGS = (
     Setting("bits", "evaluate export", whole(1), None, "The size of the ciphertext modulus, as HElib takes it"),
     Setting("c", "evaluate export", whole(1), None, "The number of key-switching digits, as HElib takes it"),
     Setting("parameter_set", "fit evaluate", TEXT, None, "For TFHE and FHEW: OpenFHE's name for it, such as TOY"),
-    Setting("packing", "fit evaluate export", TEXT, None, "packed, packed-WIDTH or sliced. Default: the best"),
+    Setting("packing", "fit evaluate export", TEXT, None, "packed, packed-W or sliced; -xN fills slots. Default: best"),
     Setting("objective", "fit evaluate", _OBJECTIVE, "throughput", "The least time for each bit, or for one run"),
     Setting("limit", "fit", whole(1), 10, "How many to list"),
     Setting("limit", "advise", whole(1), 10, "The most to list"),

@@ -40,7 +40,7 @@ class Plan:
     @property
     def lanes(self) -> int:
         """The blocks that one run transciphers."""
-        return self.ring.slots // self.lane_length
+        return self.ring.slots // self.lane_length * self.packing.stack
 
     @property
     def symmetric_keys(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ciphers.model.circuit import Amount, DrawnIndices, Op
 from fhe_eval.backends.helib.chain import context_builder
+from fhe_eval.emit.limits import NotEmittable
 from fhe_eval.emit.program import Program
 from fhe_eval.emit.reference import cipher_entries
 from fhe_eval.emit.syntax import C, quoted, wrapped
@@ -22,6 +23,8 @@ _STEPS_PER_FUNCTION = 400  # compilers are slow on long functions
 
 def helib_program(plan: Plan, warning: str = "") -> dict[str, str]:
     """The files' texts, by name, for a plan on HElib. May raise NotEmittable."""
+    if plan.packing.stack > 1:
+        raise NotEmittable(f"the packing {plan.packing.name} has several elements in a slot")
     writer = _Writer(plan)
     schedule, code = writer.schedule, writer.code
     keys = key_plan(plan, plan_profile(plan).demand)

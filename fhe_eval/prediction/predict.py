@@ -101,7 +101,7 @@ def predict(plan: Plan) -> Prediction:
     size = cost.sizes(plan.params, layout, layout.primes_at(left[:-1]), summed_share)
     rate = rates(plan.backend, cost.ring_kind(plan.params))
     seconds = cost.seconds(profile, size, rate, keys.extra_switches)
-    key_bytes = (len(keys.keys) + 1) * layout.key_bytes
+    key_bytes = (len(keys.keys) + profile.conjugation_keys + 1) * layout.key_bytes
     memory = key_bytes + cost.working_bytes(layout, profile, left[:-1], plan.lanes, plan.tuned)
     encryptions = round(profile.total(Work.KEY))
     upload = encryptions * math.ceil(plan.params.dimension * layout.log2_q / 4)

@@ -80,6 +80,7 @@ class Profile:
     clear_bytes: int  # of one block's drawn values, which both parties hold
     demand: Demand
     summed_share: float = 0.0  # of the rotations: those that are added to an earlier one of the same ciphertext
+    conjugation_keys: int = 0  # evaluation keys beyond the demand, for taking stacks apart
 
     def total(self, work: Work) -> float:
         return float(self.work[:, work].sum())
@@ -115,6 +116,10 @@ def _sum(wears: Sequence[NoiseGrowth], weights: Sequence[int] | None = None) -> 
     switch = min(wear.before_switch + top.bits - wear.bits for wear in wears)
     bits = top.bits + math.log2(total) if total else 0.0
     return NoiseGrowth(bits, top.products, top.constants, switch, max(wear.divisions for wear in wears), top.factor)
+
+
+def _switched(wear: NoiseGrowth) -> NoiseGrowth:
+    return wear if wear.products else wear._replace(before_switch=min(wear.before_switch, wear.bits))
 
 
 class _Walk:
@@ -177,6 +182,7 @@ class _Walk:
             _clear_bytes(schedule),
             demand(schedule),
             self.summed / max(1, sum(work[Work.ROTATION] for work in self.work.values())),
+            (schedule.packing.stack - 1) * schedule.unstacks,
         )
 
     def _stage(self, wear: NoiseGrowth) -> int:
@@ -203,7 +209,8 @@ class _Walk:
                 return [self._reconciled(_sum(inputs, weights), inputs)]
             case ops.AddPlain(plain):
                 self._count(worst, Work.ADD_PLAIN)
-                self._encode(worst, plain)
+                for _ in range(self.schedule.packing.stack if step.tier is None else 1):
+                    self._encode(worst, plain)
                 return inputs
             case ops.Product():
                 result = _sum([self._product(a, b) for a, b in zip(inputs[0::2], inputs[1::2], strict=True)])
@@ -214,9 +221,7 @@ class _Walk:
                 self.summed += summed * max(0, len(set(moves) - {ops.Move()}) - 1)
                 self._count(worst, Work.DECOMPOSITION)
                 self._count(worst, Work.ROTATION, len(moves))
-                if not worst.products:
-                    worst = worst._replace(before_switch=min(worst.before_switch, worst.bits))
-                return [worst.plus(math.log2(len(moves) / count))] * count
+                return [_switched(worst).plus(math.log2(len(moves) / count))] * count
             case ops.PlainProducts(rows):
                 plains = [plain for row in rows for _, plain in row]
                 self.most_constants = max(self.most_constants, len(plains))
@@ -225,6 +230,12 @@ class _Walk:
                 for plain in plains:
                     self._encode(worst, plain)
                 return [self._times_constants([inputs[index] for index, _ in row]) for row in rows]
+            case ops.Unstack():
+                for work, pieces in ((Work.DECOMPOSITION, 1), (Work.ROTATION, count - 1), (Work.PLAIN_END, 2 * count)):
+                    self._count(worst, work, pieces)
+                self._count(worst, Work.PLAIN_TERM, count**2)
+                self.most_constants = max(self.most_constants, count**2)
+                return [self._times_constants([_switched(worst)] * count)] * count
             case ops.Divide():
                 self._count(worst, Work.SUM_TERM, 2)
                 return [worst.plus(-1)._replace(divisions=worst.divisions + 1)]

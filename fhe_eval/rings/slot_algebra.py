@@ -19,18 +19,18 @@ from fhe_eval.rings.unit_group import Integers
 _SMALL_DEGREE = 128  # up to here building GF(p^d) is quicker than splitting Φ_m
 
 
-def _array(coefficients: Iterable[Any], length: int) -> Integers:
-    values = np.fromiter(map(int, coefficients), dtype=np.int64)
+def coefficients(numbers: Iterable[Any], length: int) -> Integers:
+    values = np.fromiter(map(int, numbers), dtype=np.int64)
     return np.pad(values, (0, length - len(values)))
 
 
 def _matrix(rows: flint.nmod_mat) -> Integers:
-    return _array(rows.entries(), rows.nrows() * rows.ncols()).reshape(rows.nrows(), -1)
+    return coefficients(rows.entries(), rows.nrows() * rows.ncols()).reshape(rows.nrows(), -1)
 
 
-def _cyclic_product(a: Integers, b: Integers, t: int) -> Integers:
+def cyclic_product(a: Integers, b: Integers, t: int) -> Integers:
     product = flint.nmod_poly(a.tolist(), t) * flint.nmod_poly(b.tolist(), t)
-    folded: Integers = _array(product.coeffs(), 2 * len(a)).reshape(2, -1).sum(axis=0) % t
+    folded: Integers = coefficients(product.coeffs(), 2 * len(a)).reshape(2, -1).sum(axis=0) % t
     return folded
 
 
@@ -50,7 +50,7 @@ def _factor_from_field(ring: Ring) -> flint.nmod_poly:
         root = field(flint.fmpz_poly([generator.randrange(p) for _ in range(d)])) ** ((p**d - 1) // m)
         if not root.is_zero() and not any((root ** (m // prime)).is_one() for prime, _ in unit_group.factor(m)):
             times_root = [
-                _array((root * field(flint.fmpz_poly([0] * k + [1]))).to_list(), d).tolist() for k in range(d)
+                coefficients((root * field(flint.fmpz_poly([0] * k + [1]))).to_list(), d).tolist() for k in range(d)
             ]
             return flint.nmod_mat(times_root, p).charpoly()
 
@@ -78,11 +78,11 @@ def idempotent(ring: Ring, factor: flint.nmod_poly, r: int) -> Integers:
     series = factor.derivative().reverse(ring.order - 1) * pow(
         m, -1, ring.p
     )  # over the reversed factor: Σ Tr(ζ^i)·X^i/m
-    traces = _array(series.mul_low(factor.reverse().inverse_series_trunc(m), m).coeffs(), m)
+    traces = coefficients(series.mul_low(factor.reverse().inverse_series_trunc(m), m).coeffs(), m)
     e: Integers = traces[-np.arange(m)]
     for _ in range((r - 1).bit_length()):  # e -> 3e² - 2e³ doubles the precision
-        square = _cyclic_product(e, e, t)
-        e = (3 * square - 2 * _cyclic_product(square, e, t)) % t
+        square = cyclic_product(e, e, t)
+        e = (3 * square - 2 * cyclic_product(square, e, t)) % t
     return e
 
 
@@ -106,15 +106,15 @@ def normal_basis(ring: Ring, factor: flint.nmod_poly, one: Integers, modulus: in
     elements = _subfield_elements(ring, n)
     while True:
         theta = next(elements) % factor
-        powers = np.array([_array(theta.pow_mod(k, factor).coeffs(), ring.order) for k in range(n + 1)])
+        powers = np.array([coefficients(theta.pow_mod(k, factor).coeffs(), ring.order) for k in range(n + 1)])
         relations, count = flint.nmod_mat(powers.T.tolist(), 2).nullspace()
         if count > 1:  # θ lies in a smaller field
             continue
         minimal = flint.fq_default_poly_ctx(field)(_matrix(relations)[:, 0].tolist())
         root = min((root for root, _ in minimal.roots()), key=lambda root: root.to_list())
-        basis = flint.nmod_mat([_array((root ** (1 << b)).to_list(), n).tolist() for b in range(n)], 2)
+        basis = flint.nmod_mat([coefficients((root ** (1 << b)).to_list(), n).tolist() for b in range(n)], 2)
         if basis.rank() == n:
-            element = _cyclic_product(one, _array(theta.coeffs(), ring.order), 2)
+            element = cyclic_product(one, coefficients(theta.coeffs(), ring.order), 2)
             return NormalBasis(element, _matrix(basis), _matrix(basis.inv()))
 
 

@@ -16,6 +16,7 @@ from fhe_eval.schedule.diagonals import apply_matrix
 from fhe_eval.schedule.packing import Packing, plaintext_space
 from fhe_eval.schedule.placement import Cells, Place, Placer, in_clear, usual_places
 from fhe_eval.schedule.plain import Scalar, WrapMask
+from fhe_eval.schedule.stacking import stacked
 from fhe_eval.schedule.steps import BitMatrix, Encrypt, Move, Schedule, Select
 from fhe_eval.schedule.tuning import tune, without_dead_steps
 
@@ -24,7 +25,8 @@ _DENSE_ROW = 12  # ones a row above which the method of four Russians pays
 
 def compile_schedule(design: Design, packing: Packing, lane_length: int, tuned: bool = True) -> Schedule:
     """The server's circuit on lanes of this length. Without `tuned`, one step for each operation as it is written."""
-    return _Lowering(design.server_circuit, plaintext_space(design), packing, lane_length, tuned).schedule()
+    schedule = _Lowering(design.server_circuit, plaintext_space(design), packing, lane_length, tuned).schedule()
+    return stacked(schedule) if packing.stack > 1 else schedule
 
 
 class _Lowering:

@@ -2,11 +2,12 @@
 
 The slots form *lanes*, the cosets of one cyclic subgroup of the slot group, and each lane carries one block. A
 ciphertext holds up to `width` elements of a word in each lane. Width 1 is the sliced packing. Rotation within a lane
-is one automorphism when the lane is exactly as long as the word, and takes masks otherwise.
+is one automorphism when the lane is exactly as long as the word, and takes masks otherwise. A *full* packing also
+fills each slot, with a stack of as many elements as its degree allows.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ciphers.design import Design
@@ -16,6 +17,7 @@ from fhe_common.errors import InputError, unknown
 from fhe_eval.rings.ring import Ring
 
 _LONGEST_SLICED_KEY = 4096
+_HIGHEST_STACK = 64  # taking one apart needs its square in constants
 _SHAPING = (Op.MULTIPLY, Op.POWER, Op.FROBENIUS, Op.ROTATE, Op.MATRIX, Op.TOP_BITS)
 
 
@@ -24,6 +26,7 @@ class Packing:
     name: str
     width: int
     shared_nonce: bool  # each lane has its own key: the nonce rewires the circuit, or a key serves one block only
+    stack: int = 1  # the elements in a slot, each under its own key
 
 
 def _on_server(design: Design) -> list[Node]:
@@ -75,13 +78,17 @@ def default_packings(design: Design) -> tuple[Packing, ...]:
 
 
 def find_packing(design: Design, name: str) -> Packing:
-    """A packing by name. `packed-W` takes any width W."""
+    """A packing by name. `packed-W` takes any width W, and a suffix `-xN` puts N elements in each slot."""
     known = {packing.name: packing for packing in packings(design)}
     name = name.strip().lower()
     if name in known:
         return known[name]
     if width := re.fullmatch(r"packed-([1-9][0-9]{0,5})", name):
         return _packing(name, int(width[1]), design)
+    if full := re.fullmatch(r"([^x]+)-x([1-9][0-9]{0,5})", name):
+        if not 2 <= (stack := int(full[2])) <= _HIGHEST_STACK:
+            raise InputError(f"a full packing has 2 to {_HIGHEST_STACK} elements in a slot, not {stack}")
+        return replace(find_packing(design, full[1]), name=name, shared_nonce=True, stack=stack)
     raise unknown(f"packing for {design.name}", name, [*known, "packed-WIDTH"])
 
 
@@ -106,6 +113,11 @@ def lane_length(ring: Ring, space: Domain, width: int) -> int | None:
 
 def require_lane(design: Design, ring: Ring, packing: Packing) -> int:
     space = plaintext_space(design)
+    if packing.stack > 1 and ring.d != packing.stack * space.degree:
+        raise InputError(
+            f"{packing.name} fills slots of degree {packing.stack * space.degree}, and those of m = {ring.m} have "
+            f"degree {ring.d}; leave --m out, or change the packing"
+        )
     if (length := lane_length(ring, space, packing.width)) is not None:
         return length
     if ring.d % space.degree:

@@ -65,7 +65,11 @@ class BitMatrix(NamedTuple):
     node: int  # whose 0/1 matrix (outputs, inputs) is applied
 
 
-Operation = Encrypt | Sum | AddPlain | Product | Moves | PlainProducts | Divide | Select | BitMatrix
+class Unstack(NamedTuple):
+    """One output for each of the elements that a slot holds."""
+
+
+Operation = Encrypt | Sum | AddPlain | Product | Moves | PlainProducts | Divide | Select | BitMatrix | Unstack
 
 
 @dataclass(slots=True, eq=False)
@@ -74,6 +78,7 @@ class Step:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     node: int  # the circuit node that it serves
+    tier: int | None = None  # the one element of a slot's stack that it works on; None for all
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +89,8 @@ class Schedule:
     lane_length: int
     tuned: bool
     steps: tuple[Step, ...]
-    output_registers: Indices  # for each element of the output: its register, and its position in a lane
+    # For each element of the output: its register, and its position in a lane. Tier after tier, if those are apart.
+    output_registers: Indices
     output_positions: Indices
     dropped_bits: int  # low bits of each output element that are left for after decryption
     server_nodes: tuple[int, ...]  # the nodes that Plains read: the server's, and the client's
@@ -92,6 +98,10 @@ class Schedule:
 
     def moves(self) -> list[Move]:
         return [move for step in self.steps if isinstance(step.op, Moves) for move in step.op.moves]
+
+    @property
+    def unstacks(self) -> bool:
+        return len(self.output_registers) > self.circuit.nodes[self.circuit.output].length
 
     def last_uses(self) -> list[list[int]]:
         """For each step, the registers that are dead after it."""

@@ -11,6 +11,7 @@ from ciphers.model import clear
 from ciphers.model.domain import Values
 from fhe_eval.backends.interface import Backend, C, Polynomial
 from fhe_eval.rings.ring import Ring
+from fhe_eval.rings.slot_basis import SlotBasis
 from fhe_eval.rings.slots import SlotEncoder
 from fhe_eval.schedule import steps as ops
 from fhe_eval.schedule.plain import Known, Plain, identity, slot_values
@@ -29,6 +30,9 @@ class Executor(Generic[C]):
         self._cycle = ring.cycle(schedule.lane_length, space.degree) or 1
         self.encoder = SlotEncoder(ring, space.r, space.modulus, self._cycle, schedule.lane_length)
         self.lanes = ring.slots // schedule.lane_length
+        self._stack = schedule.packing.stack
+        self._basis = SlotBasis(ring, self.encoder.t, space.degree)
+        self._splitting_rows = self._basis.splitting_rows if schedule.unstacks else []
         self._constants: OrderedDict[Hashable, Polynomial] = OrderedDict()
         self._encoding = threading.Lock()
 
@@ -40,17 +44,34 @@ class Executor(Generic[C]):
     def key_elements(self, numbers: Sequence[int]) -> list[int]:
         return [self.element(*divmod(number, self.schedule.slot_domain.degree)) for number in numbers]
 
+    def needed_keys(self, keys: KeyPlan) -> list[int]:
+        conjugations = self._basis.conjugations[1:] if self.schedule.unstacks else []
+        return list(dict.fromkeys(self.key_elements(keys.keys) + conjugations))
+
     def forget_constants(self) -> None:
         self._constants.clear()
 
-    def encode(self, plain: Plain, known: Known) -> Polynomial:
+    def decode(self, polynomial: Polynomial) -> Values:
+        """An output's values, (lanes, lane length). Unless they were taken apart, the lanes of all tiers."""
+        whole = self._stack > 1 and not self.schedule.unstacks
+        return np.vstack(
+            [self.encoder.decode(part) for part in (self._basis.split(polynomial) if whole else [polynomial])]
+        )
+
+    def _addend(self, plain: Plain, known: Known, tier: int | None) -> Polynomial:
+        if tier is None and self._stack > 1:
+            return self._basis.join([self.encode(plain, known, each) for each in range(self._stack)])
+        return self.encode(plain, known, tier or 0)
+
+    def encode(self, plain: Plain, known: Known, tier: int = 0) -> Polynomial:
         schedule, name = self.schedule, identity(plain)
         with self._encoding:
             if name in self._constants:
                 self._constants.move_to_end(name)
                 return self._constants[name]
             values = slot_values(plain, known, schedule.circuit, schedule.slot_domain, schedule.lane_length)
-            polynomial = self.encoder.encode(np.broadcast_to(values, (self.lanes, schedule.lane_length)))
+            values = np.broadcast_to(values, (self._stack * self.lanes, schedule.lane_length))
+            polynomial = self.encoder.encode(values[tier * self.lanes : (tier + 1) * self.lanes])
             if name is not None:
                 self._constants[name] = polynomial
                 if len(self._constants) > CACHED_CONSTANTS:
@@ -78,14 +99,18 @@ class Executor(Generic[C]):
             case ops.Sum(weights):
                 return [backend.combine(inputs, weights)]
             case ops.AddPlain(plain):
-                return [backend.add_plain(inputs[0], self.encode(plain, known))]
+                return [backend.add_plain(inputs[0], self._addend(plain, known, step.tier))]
             case ops.Product():
                 return [backend.product(inputs[0::2], inputs[1::2])]
             case ops.Moves(moves, summed):
                 paths = [self._path(move, known) for move in moves]
                 return [self._moved_sum(inputs[0], paths)] if summed else self._moved(inputs[0], paths)
             case ops.PlainProducts(rows):
-                return backend.plain_products(inputs, [[(i, self.encode(p, known)) for i, p in row] for row in rows])
+                constants = [[(i, self.encode(plain, known, step.tier or 0)) for i, plain in row] for row in rows]
+                return backend.plain_products(inputs, constants)
+            case ops.Unstack():
+                conjugates = [inputs[0], *backend.automorphisms(inputs[0], self._basis.conjugations[1:])]
+                return backend.plain_products(conjugates, self._splitting_rows)
             case ops.Divide():
                 return [backend.divide(inputs[0])]
             case ops.Select(node):
@@ -93,7 +118,7 @@ class Executor(Generic[C]):
             case ops.BitMatrix(node):
                 return self._four_russians(clear.matrix(nodes[node], known.draws)[0], inputs)
             case ops.Encrypt(plain):
-                return [backend.encrypt(self.encode(plain, known))]
+                return [backend.encrypt(self._addend(plain, known, step.tier))]
 
     def _path(self, move: Move, known: Known) -> list[int]:
         shift = move.shift + (int(clear.amounts(move.amount, known.draws)[0]) if move.amount else 0)

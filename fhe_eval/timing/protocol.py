@@ -37,12 +37,12 @@ class Session(Parties):
         summary = plan_profile(plan)
         self.backend = plan.model.open(plan.params.setup(threads, seed, isa))
         keys = key_plan(plan, summary.demand)
-        if plan.model.usual_keys and not plan.tuned and _is_a_good_dimension(plan):
+        if plan.model.usual_keys and not plan.tuned and not schedule.unstacks and _is_a_good_dimension(plan):
             self.backend.make_usual_keys(frobenius=any(number % schedule.slot_domain.degree for number in keys.keys))
             self.executor = Executor(self.backend, schedule, plan.ring, None)
         else:
             self.executor = Executor(self.backend, schedule, plan.ring, keys)
-            self.backend.make_keys(self.executor.key_elements(keys.keys))
+            self.backend.make_keys(self.executor.needed_keys(keys))
 
         client = Known(clear.evaluate_nodes(schedule.circuit, schedule.client_nodes, self.key), {})
         needed = capacities(plan, summary, list(summary.key_wear.values())) + KEY_SLACK
@@ -96,16 +96,18 @@ class Session(Parties):
     def open(self, registers: dict[int, Any], timing: Pass) -> Values:
         schedule, backend = self.schedule, self.backend
         output = schedule.circuit.nodes[schedule.circuit.output]
-        result = np.zeros((self.plan.lanes, output.length), dtype=np.uint64)
+        tiers = len(schedule.output_registers) // output.length
+        result = np.zeros((self.plan.lanes // tiers, tiers * output.length), dtype=np.uint64)
         for register in set(schedule.output_registers.tolist()):
             ciphertext, elements = registers[register], np.flatnonzero(schedule.output_registers == register)
             timing.capacity = min(timing.capacity, backend.capacity(ciphertext))
             try:
-                slots = self.executor.encoder.decode(backend.decrypt(ciphertext))
+                slots = self.executor.decode(backend.decrypt(ciphertext))
             except RunError:
                 raise RunError(self.plan.too_little_capacity(timing.capacity, "was left")) from None
             timing.measured_capacity = min(timing.measured_capacity, backend.measured_capacity(ciphertext))
             result[:, elements] = slots[:, schedule.output_positions[elements]]
+        result = np.vstack(np.hsplit(result, tiers))
         return ((result >> schedule.dropped_bits) & _mask(output.domain.size)).astype(output.domain.dtype)
 
 

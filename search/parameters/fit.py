@@ -201,7 +201,7 @@ def _by_promise(design: Design, rings: RingTable, packing: Packing, worth: Calla
     Masked lanes count double. The slots bound the lanes, so a ring's group is examined only when it is due.
     """
     space, width = plaintext_space(design), packing.width
-    rings = rings.where(rings.slots >= width)
+    rings = rings.where((rings.slots >= width) & ((packing.stack == 1) | (rings.d == packing.stack * space.degree)))
     size = rings.size
     most_lanes, where = np.unique(rings.slots // width, return_inverse=True)
     bounds = size / np.array([worth(lanes) for lanes in most_lanes.tolist()])[where]

@@ -9,7 +9,9 @@ from explorer.reproduce.jobs import Job, Run, named
 from explorer.reproduce.printed import lattice as printed
 from explorer.reproduce.rows import NOT_EXPLAINED, Exhibit, Row, computed, not_run
 from explorer.reproduce.timed import ALIKE, ratio, resting_on, seconds_per_bit, timing
+from fhe_eval.prediction.profile import Factors, profile_of
 from fhe_eval.rings.ring import ring
+from fhe_eval.schedule.packing import find_packing
 
 _SCHEMES = {  # the design, its packing and its row of Table 2; most wanted first
     "MLPN-C": ("mlpn-c:u=42", "packed-42", "LPN"),  # the ring's slots form cycles of 42 for GF(2^28)
@@ -18,23 +20,28 @@ _SCHEMES = {  # the design, its packing and its row of Table 2; most wanted firs
     "LWR-SYM + extraction": ("lwr-sym-extract", "packed", "LWR + extraction"),
     "RLWR-SYM": ("rlwr-sym", "sliced", "LWR"),
     "RLPN-C": ("rlpn-c", "sliced", "LPN"),
+    "LWR-SYM fully packed": ("lwr-sym:log_p=16,log_q=32", "packed-x50", "LWR"),
+    "LPN-C fully packed": ("lpn-c:rounds=0", "packed-168-x28", "LPN"),  # the paper times it without F
+    "RLWR-SYM fully packed": ("rlwr-sym", "sliced-x50", "LWR"),
+    "LWR-SYM fully packed + extraction": ("lwr-sym-extract", "packed-x22", "LWR + extraction"),
     "RLWR-SYM + extraction": ("rlwr-sym-extract", "sliced", "LWR + extraction"),
+}
+_LONG_SCHEMES = {  # likewise, but wanted after AES and LowMC
+    "RLPN-C fully packed": ("rlpn-c:rounds=0", "sliced-x28", "LPN"),
+    "RLWR-SYM fully packed + extraction": ("rlwr-sym-extract", "sliced-x22", "LWR + extraction"),
 }
 # Rings on which a run carries as many bits as Table 5's two columns imply: 120 blocks of AES, 600 of LowMC.
 _AES_RING, _LOWMC_RING = 53261, 13981
-_NO_FULL_PACKING = "we put one element in a slot, not one in each of its coefficients"
+_LEVELS = "ours is the circuit's depth in products; the paper's levels, of an older HElib, also pay for all other noise"
 
 
 def exhibits(bench: Bench) -> list[Exhibit]:
-    jobs = {
-        case: Job(named(design), packing, (printed.TABLE_2[row].m,), rounds_alike=False)
-        for case, (design, packing, row) in _SCHEMES.items()
-    }
-    jobs |= {
+    jobs = _jobs(_SCHEMES) | {
         "AES-128 decryption": Job(named("aes-128"), "packed", (_AES_RING,)),
         "AES-128 encryption": Job(_forward(named("aes-128")), "packed", (_AES_RING,), rounds_alike=False),
         "LowMC": Job(named("lowmc-256-80-49-12"), "sliced", (_LOWMC_RING,)),
     }
+    jobs |= _jobs(_LONG_SCHEMES)
     done = bench.run(jobs.values())
     runs = {case: done[job] for case, job in jobs.items()}
     return [
@@ -75,6 +82,13 @@ def exhibits(bench: Bench) -> list[Exhibit]:
     ]
 
 
+def _jobs(schemes: Mapping[str, tuple[str, str, str]]) -> dict[str, Job]:
+    return {
+        case: Job(named(design), packing, (printed.TABLE_2[row].m,), rounds_alike=False)
+        for case, (design, packing, row) in schemes.items()
+    }
+
+
 def _forward(design: Design) -> Design:
     return replace(design, decrypt=None, name=f"{design.name} (encryption)", rebuild=None)
 
@@ -84,17 +98,16 @@ def _table_2() -> Iterator[Row]:
         case, on = f"{name}, m = {row.m}", ring(row.m, 2)
         yield computed(case, "φ(m)", row.phi, on.phi)
         yield computed(case, "slots", row.slots, on.slots)
-        yield not_run(case, "levels", row.levels, "our chains are in bits; see the runs")
+        design, packing = next((named(each), how) for each, how, where in _SCHEMES.values() if where == name)
+        chosen = find_packing(design, packing)
+        depth = profile_of(design, chosen, chosen.width, True, Factors.NONE).output.products
+        yield Row(case, "levels", row.levels, depth, "computed", None, _LEVELS)
 
 
 def _timings(table: Mapping[str, printed.Time], runs: dict[str, Run]) -> Iterator[Row]:
     for case, time in table.items():
-        if case in runs:
-            yield timing(case, "total, s", time.seconds, runs[case])
-            yield timing(case, "ms per bit", time.ms_per_bit, runs[case], seconds_per_bit, unit=1000)
-        else:
-            yield not_run(case, "total, s", time.seconds, _NO_FULL_PACKING)
-            yield not_run(case, "ms per bit", time.ms_per_bit, _NO_FULL_PACKING)
+        yield timing(case, "total, s", time.seconds, runs[case])
+        yield timing(case, "ms per bit", time.ms_per_bit, runs[case], seconds_per_bit, unit=1000)
 
 
 def _implied_bits(time: printed.Time) -> int:
@@ -106,7 +119,7 @@ def _same_bits(case: str, run: Run) -> bool:
 
 
 def _bits(runs: dict[str, Run]) -> Iterator[Row]:
-    for case in (case for case in printed.TABLE_3 if case in runs):
+    for case in printed.TABLE_3:
         run, theirs = runs[case], _implied_bits(printed.TABLE_3[case])
         if not run.fit:
             yield not_run(case, "bits", theirs, run.why)
@@ -118,10 +131,8 @@ def _bits(runs: dict[str, Run]) -> Iterator[Row]:
 
 def _table_4(runs: dict[str, Run]) -> Iterator[Row]:
     for case, phases in printed.TABLE_4.items():
-        run, theirs = runs.get(case), sum(phases)
-        if run is None:
-            yield not_run(case, "set-up, s", theirs, _NO_FULL_PACKING)
-        elif run.status == "measured":
+        run, theirs = runs[case], sum(phases)
+        if run.status == "measured":
             yield replace(timing(case, "set-up, s", theirs, run), ours=run.record["phases"]["setup"])
         elif run.fit and run.status == "predicted":
             yield replace(timing(case, "set-up, s", theirs, run), ours=run.fit.prediction.setup_seconds)
@@ -131,7 +142,7 @@ def _table_4(runs: dict[str, Run]) -> Iterator[Row]:
 
 def _ratios(runs: dict[str, Run]) -> Iterator[Row]:
     base = "AES-128 decryption"
-    for case in (case for case in printed.TABLE_5 if case in runs and case != base):
+    for case in (case for case in printed.TABLE_5 if case != base):
         time, aes = printed.TABLE_5[case], printed.TABLE_5[base]
         yield ratio(case, "total over AES decryption", time.seconds / aes.seconds, runs[case], runs[base])
         note = "the bits in one run differ" if case in printed.TABLE_3 and not _same_bits(case, runs[case]) else ""

@@ -165,6 +165,8 @@ def test_schedules_run_and_verify_after_a_round_trip_through_json(monkeypatch):
         for packing in packings(design):
             check(toy_plan(design, packing, "builtin"))
         check(toy_plan(design, find_packing(design, "packed-12"), "builtin", masked=True, tuned=False))
+    stacked = load_design("lpn-c:k=8,u=6,rounds=1")
+    check(make_plan(stacked, find_packing(stacked, "packed-6-x5"), 31, 200, 2, "builtin"))
     written = set(re.findall(r'"(\w+)":', "".join(texts)))
     assert written >= {kind.__name__ for kind in get_args(Operation | Plain)}
 
