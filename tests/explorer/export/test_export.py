@@ -155,6 +155,8 @@ def typeset(folder):
     """The paper's text."""
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         pytest.skip("needs pdflatex and pdftotext")
+    if subprocess.run(["kpsewhich", "tikz.sty", "booktabs.sty"], capture_output=True, check=False).returncode:
+        pytest.skip("LaTeX lacks TikZ or booktabs")
     for _ in range(2):
         command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
