@@ -49,9 +49,10 @@ def _faults(request: Request) -> tuple[str | None, str | None]:
     starts = [sum(i < layer.nodes.start for i, _ in added) for layer in kind.sbox_layers]
     ends = [sum(i < layer.nodes.stop for i, _ in added) for layer in kind.sbox_layers]
     outer = sum(start == len(added) or end == 0 for start, end in zip(starts, ends, strict=True))
-    if 2 * outer > len(starts):
-        return f"{outer} of its {len(starts)} S-box layers lie outside all round keys, so anyone can undo them", None
-    if outer or any(start == end for start, end in zip(starts, ends[1:], strict=False)):
+    if outer:
+        open_layers = f"anyone can undo {outer} of its {len(starts)} S-box layers, outside all round keys"
+        return (open_layers, None) if 2 * outer > len(starts) else (None, open_layers)
+    if any(start == end for start, end in zip(starts, ends[1:], strict=False)):
         return None, "some of its rounds add no key"
     if len({value.tobytes() for _, value in added[1:-1]}) == 1 and len(distinct(kind.stages[:-1])) == 1:
         return None, "its rounds and round keys are all alike, which invites a slide attack"

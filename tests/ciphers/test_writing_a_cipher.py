@@ -25,3 +25,8 @@ def test_the_best_differential_trail(cli):
 def test_a_verified_timing(cli):
     flags = ("--backend", "builtin", "--m", 127, "--packing", "sliced", "--insecure", "--repeat", 1, "--format", "json")
     assert cli("evaluate", f"{GIFT}:rounds=2", *flags).json["verified"]
+
+
+def test_the_first_s_boxes_come_before_any_key(cli):
+    [finding] = cli("analyze", GIFT, "--check", "round-keys", "--format", "json").json["findings"]
+    assert "undo 1 of its 28 S-box layers" in finding["note"]
