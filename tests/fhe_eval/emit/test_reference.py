@@ -83,7 +83,7 @@ def test_small_designs(build, name):
         *(f"structure:linear={each},s=75,b=9,rounds=4" for each in ("parity", "fasta", "ring", "drawn", "vectors")),
         "structure:nonlinear=chi,linear=dense,s=129,b=1,rounds=5",
         *("fasta", "rasta-351-6", "yu2x-8", "pasta-4", "hera-5", "aes-128", f"{ROOT}/examples/simeck.py"),
-        "fasta:s=75,b=9,rounds=6,key_words=4,extra_mixers=1,apart=1",
+        "fasta:s=107,b=6,rounds=5,key_words=6,extra_mixers=1,apart=1",
     ],
 )
 def test_full_designs(build, name):
