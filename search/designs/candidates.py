@@ -179,7 +179,7 @@ class Tally:
     def add_compared(self, design: Design, asked: Requirements) -> None:
         """The design at its best fit. It is kept, and marked, if it misses the policy or a default limit."""
         fits = self.sound_first(self.fits_on_any_ring(design))
-        if fits and fits[0].unmet in ("latency", "memory"):
+        if fits and fits[0].unmet and asked != self.goal.wanted:
             fits = self.sound_first(self.fits_on_any_ring(design, asked))
         for best in fits[:1]:
             if best.unmet:

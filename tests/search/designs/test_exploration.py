@@ -168,3 +168,13 @@ def test_wrong_values_are_refused_or_rejected_with_the_cause():
         space({"linear": ["parit"]})
     tally = searched("fasta", {"s": [16, 0], "b": [3]}, 10)
     assert not tally.candidates and {each.requirement for each in tally.rejected} == {"parameters"}
+
+
+@pytest.mark.long
+def test_a_compared_design_is_kept_where_its_nearest_miss_is_not_the_default_limit():
+    """Within 120 s, Speck comes nearest on a ring that is insecure."""
+    asked = Requirements(128, spare_bits=100, max_memory=16 * 2**30)
+    tally = Tally(Goal(replace(asked, max_latency=120), Policy(128), "builtin"))
+    tally.add_compared(load_design("speck-32-64"), asked)
+    [kept] = tally.candidates.values()
+    assert kept.compared and kept.unmet.startswith("latency would be")
