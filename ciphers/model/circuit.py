@@ -157,6 +157,10 @@ class Circuit:
                 users[operand].append(index)
         return tuple(map(tuple, users))
 
+    def layer_kind(self, node: int) -> str:
+        layer = self.nodes[node].layer
+        return "other" if layer is None else self.layers[layer].kind
+
     def needed_for(self, targets: list[int]) -> list[int]:
         """The nodes that the targets depend on, themselves included, in order."""
         needed = set(targets)

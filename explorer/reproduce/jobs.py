@@ -13,7 +13,7 @@ from explorer.reproduce.rows import Status
 from fhe_eval.gates.interface import GateParameters, GateRequest
 from fhe_eval.gates.plan import GatePlan, fit_gates
 from fhe_eval.plan import DEFAULT_KEY_BUDGET, Plan
-from fhe_eval.prediction.predict import Prediction, predict
+from fhe_eval.prediction.predict import Prediction, plan_profile, predict, seconds_for
 from search.parameters.chains import Fit
 from search.parameters.fit import fit, fits_and_misses
 from search.parameters.requirements import Requirements
@@ -94,10 +94,9 @@ class Run:
         return f"scaled from run {self.number}, where {self.shortened.name} took {seconds(self.record['eval_seconds'])}"
 
     def layer_seconds(self, kind: str) -> float | None:
-        """The model predicts no split by layer, so this needs a record.
-
-        In an extrapolation, each kind's share goes by how many such layers the full design has.
-        """
+        """In an extrapolation, each kind's share goes by how many such layers the full design has."""
+        if self.fit and not self.record:
+            return seconds_for(self.plan, plan_profile(self.plan, kind).work)
         spent: dict[str, float] = defaultdict(float)
         full, ran = _layers(self.job.design), _layers(self.shortened or self.job.design)
         for each in self.record.get("layers", ()):

@@ -46,7 +46,7 @@ def timing(
         return resting_on(not_run(case, quantity, printed, run.why), run)
     seconds = run.layer_seconds(layer) if layer else run.seconds
     if seconds is None:
-        return resting_on(not_run(case, quantity, printed, remarks(run.why, "layers are not predicted")), run)
+        return resting_on(not_run(case, quantity, printed, remarks(run.why, "no time is known for this layer")), run)
     why = remarks(run.why, run.origin, run.change, note) or ("" if printed is None else _OTHER_SETUP)
     return resting_on(
         Row(case, quantity, printed, unit * value(run, seconds), run.status, None, why, run.from_rounds), run

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 
 import numpy as np
@@ -38,15 +38,15 @@ class ProfiledPlan(Plan):
     profile: Profile = field(kw_only=True)
 
 
-def plan_profile(plan: Plan) -> Profile:
-    if isinstance(plan, ProfiledPlan):
+def plan_profile(plan: Plan, layer: str | None = None) -> Profile:
+    if isinstance(plan, ProfiledPlan) and not layer:
         return plan.profile
     factors = Factors.NONE if plan.layout.unit_primes else Factors.KEPT
     if plan.model.correction_factors and plan.params.p > 2:
         factors = Factors.RESET
     costs = plan.model.noise_costs(plan.params, plan.tuned)
     nominal = nominal_costs(math.log2(plan.params.t), costs.product, costs.constant)
-    return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors, nominal)
+    return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors, nominal, layer)
 
 
 def capacities(plan: Plan, profile: Profile, growths: Sequence[NoiseGrowth]) -> Reals:
@@ -109,3 +109,9 @@ def predict(plan: Plan) -> Prediction:
     encryption = cost.sizes(plan.params, layout, np.array([float(layout.primes)]))[0, Work.TENSOR] * rate[Work.TENSOR]
     setup = float(encryptions * encryption) + plan.model.setup_seconds_per_gb * key_bytes / 2**30
     return Prediction(float(left[-1]), seconds, 1000 * seconds / plan.message_bits, key_bytes, memory, upload, setup)
+
+
+def seconds_for(plan: Plan, work: Reals) -> float:
+    """For a part of the plan's work. Time is linear in the work, so the parts add up."""
+    own = {each.name: getattr(plan, each.name) for each in fields(Plan) if each.init}
+    return predict(ProfiledPlan(**own, profile=replace(plan_profile(plan), work=work))).seconds

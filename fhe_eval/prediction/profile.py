@@ -94,9 +94,13 @@ def profile_of(
     tuned: bool,
     factors: int,
     nominal: tuple[float, float] | None = None,
+    layer: str | None = None,
 ) -> Profile:
-    """`factors` is one of `Factors`. `nominal` has the costs of a product and a constant, if not the usual ones."""
-    return _Walk(compile_schedule(design, packing, lane_length, tuned), factors, nominal).profile()
+    """`factors` is one of `Factors`. `nominal` has the costs of a product and a constant, if not the usual ones.
+
+    With `layer`, the work is that of the layers of this kind alone.
+    """
+    return _Walk(compile_schedule(design, packing, lane_length, tuned), factors, nominal).profile(layer)
 
 
 def nominal_costs(t_bits: float, product: float, constant: float) -> tuple[float, float] | None:
@@ -132,10 +136,11 @@ class _Walk:
         self.work: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(Work))
         self.encoded: set[object] = set()
         self.most_constants = self.summed = 0
+        self.counting = True
         # Two products share a factor only if the back end happens to pick one modulus for both, so assume that none do.
         self.new_factors = itertools.count(1)
 
-    def profile(self) -> Profile:
+    def profile(self, layer: str | None) -> Profile:
         schedule, wear = self.schedule, self.wear
         key_wear: dict[int, NoiseGrowth] = {}
         keys = {step.outputs[0] for step in schedule.steps if isinstance(step.op, ops.Encrypt)}
@@ -143,6 +148,7 @@ class _Walk:
         peaks: dict[int, tuple[int, dict[int, float]]] = {0: (0, {})}
         alive = 0
         for step, dead in zip(schedule.steps, schedule.last_uses(), strict=True):
+            self.counting = layer is None or schedule.circuit.layer_kind(step.node) == layer
             inputs = [wear[register] for register in step.inputs]
             wear.update(zip(step.outputs, self._outputs(step, inputs), strict=True))
             if isinstance(step.op, ops.Encrypt):
@@ -191,7 +197,7 @@ class _Walk:
         return stage
 
     def _count(self, wear: NoiseGrowth, work: Work, count: float = 1) -> None:
-        self.work[self._stage(wear)][work] += count
+        self.work[self._stage(wear)][work] += count * self.counting
 
     def _encode(self, wear: NoiseGrowth, plain: Plain) -> None:
         if (name := identity(plain)) is None or name not in self.encoded:

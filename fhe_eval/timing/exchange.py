@@ -59,7 +59,7 @@ class Pass:
             self.online += seconds
         else:
             self.offline += seconds
-        self.layers[node.round, "other" if node.layer is None else circuit.layers[node.layer].kind] += seconds
+        self.layers[node.round, circuit.layer_kind(index)] += seconds
 
     def book_public(self, offline: float, online: float) -> None:
         self.offline += offline

@@ -7,7 +7,7 @@ cipher's profile is a sum, in which each layer starts at the noise that the laye
 
 import math
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from ciphers.model.trace import Tracer, Word, concat, total
 from ciphers.structures.components import KeyLoading, LinearLayer, NonlinearLayer, Output, Shape
 from ciphers.structures.family import Structure, affine, load
 from fhe_eval.plan import Plan
-from fhe_eval.prediction.predict import ProfiledPlan, plan_profile, predict
+from fhe_eval.prediction.predict import plan_profile, predict, seconds_for
 from fhe_eval.prediction.profile import NoiseGrowth, Profile, Work, profile_of
 from fhe_eval.schedule.packing import Packing, find_packing
 from fhe_eval.schedule.rotation_keys import Demand
@@ -74,13 +74,12 @@ def closed_form(structure: Structure, shape: Shape, rounds: int, sliced: bool) -
 
 
 def time_shares(plan: Plan) -> dict[str, float]:
-    """Where the predicted time goes. Time is linear in the work, so each kind is priced with the others left out."""
-    profile, own = plan_profile(plan), {each.name: getattr(plan, each.name) for each in fields(Plan) if each.init}
-    shares = {}
-    for name, kinds in _KINDS_OF_WORK.items():
-        part = replace(profile, work=profile.work * np.isin(np.arange(len(Work)), kinds))
-        shares[name] = predict(ProfiledPlan(**own, profile=part)).seconds / predict(plan).seconds
-    return shares
+    """Where the predicted time goes."""
+    work, whole = plan_profile(plan).work, predict(plan).seconds
+    return {
+        name: seconds_for(plan, work * np.isin(np.arange(len(Work)), kinds)) / whole
+        for name, kinds in _KINDS_OF_WORK.items()
+    }
 
 
 def _piece(layer: Callable[[Tracer], Word], s: int, sliced: bool) -> _Piece:

@@ -84,4 +84,4 @@ def _rounds(runs: dict[str, Run]) -> Iterator[Row]:
     for case, run in runs.items():
         for quantity, layer in (("S-boxes", "sbox"), ("linear layers", "linear")):
             row = timing(case, quantity, None, run, unit=1 / run.job.design.rounds, layer=layer)
-            yield row if row.ours is None else replace(row, explanation=run.origin)
+            yield replace(row, explanation=run.origin) if run.record else row

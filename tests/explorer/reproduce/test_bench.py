@@ -51,11 +51,14 @@ def test_a_run_is_verified_and_marked_insecure(measured):
     assert 0 < measured.layer_seconds("sbox") + measured.layer_seconds("linear") < measured.seconds
 
 
-def test_without_time_there_is_a_prediction_and_no_split_by_layer():
+def test_without_time_there_is_a_prediction_whose_layers_add_up():
     (run,) = run_all(FASTA, time_limit=0.01)
     assert (run.status, run.record, run.insecure) == ("predicted", {}, False)
     assert "time limit" in timing("", "", 1, run).explanation
-    assert timing("", "", 1, run, layer="sbox").status == "not run"
+    assert timing("", "", 1, run, layer="sbox").status == "predicted"
+    kinds = {"other", *(layer.kind for layer in run.job.design.server_circuit.layers)}
+    assert sum(map(run.layer_seconds, kinds)) == pytest.approx(run.seconds)
+    assert 0 < run.layer_seconds("sbox") < run.layer_seconds("linear")
 
 
 def test_what_does_not_fit_in_memory_is_not_started(twice_the_model):
