@@ -30,18 +30,18 @@ def _fitted(design: str, backend: str, **options: object) -> partial:
     return partial(evaluate, design, backend=backend, security=128, spare_bits=spare, **options)
 
 
-def _baseline(design: str) -> list[Side]:
+def _baseline(design: str, **options: object) -> list[Side]:
     """HElib and then the engine, each with its own fit."""
-    engine = Side(f"{design}, built-in", _fitted(design, "builtin"))
+    engine = Side(f"{design}, built-in", _fitted(design, "builtin", **options))
     if why := registry.model("helib").unavailable():
         print(f"HElib is left out: {why}")
         return [engine]
-    return [Side(f"{design}, HElib", _fitted(design, "helib"), once=True), engine]
+    return [Side(f"{design}, HElib", _fitted(design, "helib", **options), once=True), engine]
 
 
 def headline(turns: int, studies: list[str]) -> None:
-    """The engine's factor is against HElib, and each design's against Fasta on the engine."""
-    sides = _baseline("fasta")
+    """The engine's factor is against HElib, and each design's against Fasta on the engine, on its designers' ring."""
+    sides = _baseline("fasta", m=DESIGNERS["fasta"]["m"])
     others = {RESHAPED: _fitted(RESHAPED, "builtin")}
     for study in studies:
         best = next(each for each in explorer.load_study(study).candidates if each["recommended"])
