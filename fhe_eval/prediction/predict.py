@@ -46,7 +46,8 @@ def plan_profile(plan: Plan, layer: str | None = None) -> Profile:
         factors = Factors.RESET
     costs = plan.model.noise_costs(plan.params, plan.tuned)
     nominal = nominal_costs(math.log2(plan.params.t), costs.product, costs.constant)
-    return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors, nominal, layer)
+    variances = plan.model.signed_sums and plan.params.t == 2
+    return profile_of(plan.design, plan.packing, plan.lane_length, plan.tuned, factors, nominal, layer, variances)
 
 
 def capacities(plan: Plan, profile: Profile, growths: Sequence[NoiseGrowth]) -> Reals:

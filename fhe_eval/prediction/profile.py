@@ -95,12 +95,13 @@ def profile_of(
     factors: int,
     nominal: tuple[float, float] | None = None,
     layer: str | None = None,
+    variances: bool = False,
 ) -> Profile:
     """`factors` is one of `Factors`. `nominal` has the costs of a product and a constant, if not the usual ones.
 
-    With `layer`, the work is that of the layers of this kind alone.
+    With `layer`, the work is that of the layers of this kind alone. With `variances`, sums add those and not bounds.
     """
-    return _Walk(compile_schedule(design, packing, lane_length, tuned), factors, nominal).profile(layer)
+    return _Walk(compile_schedule(design, packing, lane_length, tuned), factors, nominal, variances).profile(layer)
 
 
 def nominal_costs(t_bits: float, product: float, constant: float) -> tuple[float, float] | None:
@@ -111,14 +112,15 @@ def nominal_costs(t_bits: float, product: float, constant: float) -> tuple[float
     return round(product), round(constant)
 
 
-def _sum(wears: Sequence[NoiseGrowth], weights: Sequence[int] | None = None) -> NoiseGrowth:
-    """Noise bounds add."""
+def _sum(wears: Sequence[NoiseGrowth], weights: Sequence[int] | None = None, power: int = 1) -> NoiseGrowth:
+    """This power of the noise bounds adds."""
     top = max(wears)
     total = sum(
-        abs(w) * 2 ** (wear.bits - top.bits) for wear, w in zip(wears, weights or [1] * len(wears), strict=True)
+        (abs(w) * 2 ** (wear.bits - top.bits)) ** power
+        for wear, w in zip(wears, weights or [1] * len(wears), strict=True)
     )
     switch = min(wear.before_switch + top.bits - wear.bits for wear in wears)
-    bits = top.bits + math.log2(total) if total else 0.0
+    bits = top.bits + math.log2(total) / power if total else 0.0
     return NoiseGrowth(bits, top.products, top.constants, switch, max(wear.divisions for wear in wears), top.factor)
 
 
@@ -127,8 +129,8 @@ def _switched(wear: NoiseGrowth) -> NoiseGrowth:
 
 
 class _Walk:
-    def __init__(self, schedule: Schedule, factors: int, nominal: tuple[float, float] | None) -> None:
-        self.schedule, self.factors = schedule, factors
+    def __init__(self, schedule: Schedule, factors: int, nominal: tuple[float, float] | None, variances: bool) -> None:
+        self.schedule, self.factors, self.power = schedule, factors, 2 if variances else 1
         self.t_bits = t_bits = schedule.slot_domain.r * math.log2(schedule.slot_domain.p)
         self.product, self.constant = nominal or (_NOMINAL_PRODUCT + t_bits, _NOMINAL_CONSTANT + t_bits)
         self.wear: dict[int, NoiseGrowth] = {}
@@ -212,7 +214,7 @@ class _Walk:
         match step.op:
             case ops.Sum(weights):
                 self._count(worst, Work.SUM_TERM, len(inputs) + 1)
-                return [self._reconciled(_sum(inputs, weights), inputs)]
+                return [self._reconciled(_sum(inputs, weights, self.power), inputs)]
             case ops.AddPlain(plain):
                 self._count(worst, Work.ADD_PLAIN)
                 for _ in range(self.schedule.packing.stack if step.tier is None else 1):
@@ -227,7 +229,7 @@ class _Walk:
                 self.summed += summed * max(0, len(set(moves) - {ops.Move()}) - 1)
                 self._count(worst, Work.DECOMPOSITION)
                 self._count(worst, Work.ROTATION, len(moves))
-                return [_switched(worst).plus(math.log2(len(moves) / count))] * count
+                return [_switched(worst).plus(math.log2(len(moves) / count) / self.power)] * count
             case ops.PlainProducts(rows):
                 plains = [plain for row in rows for _, plain in row]
                 self.most_constants = max(self.most_constants, len(plains))
@@ -251,7 +253,8 @@ class _Walk:
                 reads = tables * (3 * (2**bits - bits - 1) + count * (1 + 2 / TABLES_AT_ONCE))
                 self._count(worst, Work.SUM_TERM, reads)
                 # A row takes about half of the inputs, and the heaviest one three standard deviations more.
-                return [_sum(inputs).plus(math.log2(min(1.0, 0.5 + 1.5 / math.sqrt(len(inputs)))))] * count
+                share = min(1.0, 0.5 + 1.5 / math.sqrt(len(inputs)))
+                return [_sum(inputs, power=self.power).plus(math.log2(share) / self.power)] * count
         return [worst] * count
 
     def _times_constants(self, terms: list[NoiseGrowth]) -> NoiseGrowth:

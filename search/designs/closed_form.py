@@ -46,24 +46,27 @@ class _Piece(NamedTuple):
     shared_nonce: bool
 
 
-def closed_form(structure: Structure, shape: Shape, rounds: int, sliced: bool) -> ClosedForm:
-    """The words are sliced, or each fills a lane. Raises InputError if the output leaves no keystream."""
+def closed_form(structure: Structure, shape: Shape, rounds: int, sliced: bool, variances: bool = False) -> ClosedForm:
+    """The words are sliced, or each fills a lane. `variances` is as for `profile_of`.
+
+    Raises InputError if the output leaves no keystream.
+    """
     short = min(shape.s, _SLICED_WORD) if sliced else max((s for s in _PACKED_WORDS if s <= shape.s), default=shape.s)
     small, bare = shape._replace(s=short), shape._replace(s=short, mixers=1, key_words=shape.b)
     scale = shape.s / short if sliced else 1
     bits, linear_scale = shape.s * shape.b, scale
     if structure.linear.network:
-        linear = _linear(structure.linear, small._replace(key_words=shape.b), sliced)
+        linear = _linear(structure.linear, small._replace(key_words=shape.b), sliced, variances)
     else:
         near = round(_MATRIX_STEP ** round(math.log(bits, _MATRIX_STEP))) if sliced else bits
         linear, linear_scale = (
-            _linear(structure.linear, Shape(near, 1, shape.mixers, 1, shape.security), sliced),
+            _linear(structure.linear, Shape(near, 1, shape.mixers, 1, shape.security), sliced, variances),
             bits / near,
         )
     pieces = (
         _loading(structure.loading, small._replace(mixers=1), sliced).profile,
         linear.profile,
-        _nonlinear(structure.nonlinear, bare, sliced).profile,
+        _nonlinear(structure.nonlinear, bare, sliced, variances).profile,
     )
     state = shape.b * (shape.s if sliced else 1)
     profile = _composed(*pieces, rounds, scale, linear_scale, structure.linear.network, state)
@@ -82,10 +85,10 @@ def time_shares(plan: Plan) -> dict[str, float]:
     }
 
 
-def _piece(layer: Callable[[Tracer], Word], s: int, sliced: bool) -> _Piece:
+def _piece(layer: Callable[[Tracer], Word], s: int, sliced: bool, variances: bool = False) -> _Piece:
     design, width = Design(GF2, 0, encrypt=layer), 1 if sliced else s
     packing = find_packing(design, f"packed-{width}")
-    return _Piece(profile_of(design, packing, width, True, False), packing.shared_nonce)
+    return _Piece(profile_of(design, packing, width, True, False, variances=variances), packing.shared_nonce)
 
 
 def _state(c: Tracer, shape: Shape) -> list[Word]:
@@ -93,13 +96,13 @@ def _state(c: Tracer, shape: Shape) -> list[Word]:
 
 
 @lru_cache(maxsize=4096)
-def _linear(layer: LinearLayer, shape: Shape, sliced: bool) -> _Piece:
-    return _piece(lambda c: concat(affine(layer, c, _state(c, shape), 0, shape)), shape.s, sliced)
+def _linear(layer: LinearLayer, shape: Shape, sliced: bool, variances: bool) -> _Piece:
+    return _piece(lambda c: concat(affine(layer, c, _state(c, shape), 0, shape)), shape.s, sliced, variances)
 
 
 @lru_cache(maxsize=4096)
-def _nonlinear(layer: NonlinearLayer, shape: Shape, sliced: bool) -> _Piece:
-    return _piece(lambda c: concat(layer.apply(_state(c, shape))), shape.s, sliced)
+def _nonlinear(layer: NonlinearLayer, shape: Shape, sliced: bool, variances: bool) -> _Piece:
+    return _piece(lambda c: concat(layer.apply(_state(c, shape))), shape.s, sliced, variances)
 
 
 @lru_cache(maxsize=4096)

@@ -22,7 +22,7 @@ from fhe_eval.rings.ring import Ring
 from fhe_eval.rings.unit_group import is_prime
 from fhe_eval.schedule.packing import find_packing, packings
 from search.designs.candidates import Progress, Tally
-from search.designs.closed_form import closed_form
+from search.designs.closed_form import ClosedForm, closed_form
 from search.designs.pricing import Pricing
 from search.parameters.fit import fit_ring
 from search.parameters.workload import Offer
@@ -154,7 +154,7 @@ class Contests:
 
     def _rough(self, layout: _Layout) -> tuple[float, float]:
         rounds = self.goal.policy.usual_rounds(layout.s * layout.b)
-        noise = (rounds + 1) * (18 + 4 * math.log2(1 + 2 * layout.b))
+        noise = (rounds + 1) * (18 + (2 if self.pricing.model.signed_sums else 4) * math.log2(1 + 2 * layout.b))
         work = (rounds + 1) * (layout.b + _FIXED_WORDS)
         for_bits, for_run = self.pricing.rough(layout.s, layout.s * layout.b, layout.network, noise)
         return work * float(for_bits.min()), work * float(for_run.min())
@@ -173,6 +173,9 @@ class Contests:
             self.tally.note_price(member, entry.rounds, entry.offer)
             (self.misses if entry.offer.unmet else self.entries).append(entry)
 
+    def _form(self, member: Member, rounds: int, sliced: bool) -> ClosedForm:
+        return closed_form(member.structure, member.shape, rounds, sliced, self.pricing.model.signed_sums)
+
     def _priced(self, member: Member, sliced: bool, least: int = 0) -> list[_Entry]:
         """On its few best rings, each with the rounds that its number of keys calls for."""
         policy, outline = self.goal.policy, member.outline
@@ -186,10 +189,10 @@ class Contests:
         entries: list[_Entry] = []
         if not (fewest := rounds_for(1)):
             return entries
-        form = closed_form(member.structure, member.shape, fewest, sliced)
+        form = self._form(member, fewest, sliced)
         for on in self.pricing.shortlist(form, _RINGS_PRICED):
             if rounds := rounds_for(self.pricing.keys(form, on)):
-                own = form if rounds == fewest else closed_form(member.structure, member.shape, rounds, sliced)
+                own = form if rounds == fewest else self._form(member, rounds, sliced)
                 entries.append(_Entry(member, rounds, sliced, self.pricing.price(own, on)))
         within = [each for each in entries if not each.offer.unmet]
         nearest = sorted(entries, key=lambda each: (each.offer.unmet == "security", each.offer.shortfall))
@@ -236,7 +239,7 @@ class Contests:
             wanted = outline.least_rounds and self.goal.policy.rounds_wanted(margin)
             self.least_rounds[entry.circuit] = wanted if wanted and wanted > entry.rounds else math.inf
             return False
-        form = closed_form(entry.member.structure, entry.member.shape, entry.rounds, entry.sliced)
+        form = self._form(entry.member, entry.rounds, entry.sliced)
         rings = dict.fromkeys([entry.offer.plan.ring, *self.pricing.shortlist(form, _RINGS_FITTED)])
         return sum(self._fit(entry, design, on, self.pricing.price(form, on)) for on in rings) > 0
 

@@ -72,6 +72,43 @@ void check_product(const Kernels& kernels, size_t m, unsigned bits, Fill fill) {
   EXPECT(transformed_product(field, shape, a, b) == schoolbook(shape, a, b, field.q()));
 }
 
+// Against whole transforms, with more digits than one sum takes.
+void check_key_products(const Kernels& kernels, size_t m, size_t digits, Fill fill) {
+  std::mt19937_64 random(m);
+  const PolynomialRing ring(m);
+  const Shape& shape = ring.shape();
+  const Field field(prime_below(50, shape.order), ring, kernels);
+  BufferPool pool(shape.room + kPackedGroup);
+  std::vector<Buffer> held;
+  const auto room = [&] {
+    Word* const buffer = held.emplace_back(pool.take()).get();
+    std::fill_n(buffer, shape.room + kPackedGroup, 0);
+    return buffer;
+  };
+  std::vector<const Word*> rows, spectra, keys;
+  std::vector<Word*> work;
+  for (size_t k = 0; k < 3 * digits + 1; ++k) {
+    Word *const row = room(), *const spectrum = room(), *const packed = room();
+    field.from_signed(row, filled(shape, field.q(), fill, random).data());
+    field.forward(row, spectrum);
+    kernels.pack(packed, spectrum, shape.points);
+    rows.push_back(row), spectra.push_back(spectrum), keys.push_back(packed), work.push_back(room());
+  }
+  const Word* const pending[] = {spectra[digits], spectra[0]};
+  const KeyJob job{digits, 2, rows.data(), work.data(), keys.data() + digits + 1, work.data(), pending, {}};
+  for (size_t half = 0; half <= shape.padded; ++half) field.key_products(job, 5, half);
+  for (size_t r = 0; r < 2; ++r) {
+    Word *const product = room(), *const expected = room(), *const found = room();
+    field.products(product, spectra.data(), spectra.data() + (r + 1) * digits + 1, digits);
+    field.add_spectra(product, 5, pending[r]);
+    field.inverse(product, expected, rows[0], 3);
+    field.finish(work[r], found, rows[0], 3);
+    Coefficients values[2] = {Coefficients(shape.stride), Coefficients(shape.stride)};
+    field.to_signed(values[0].data(), expected), field.to_signed(values[1].data(), found);
+    EXPECT(values[0] == values[1]);
+  }
+}
+
 // Against the product of the polynomials that the periods stand for.
 void check_period_product(const Kernels& kernels, const RingPlan& plan, Fill fill) {
   std::mt19937_64 random(plan.m);
@@ -136,6 +173,14 @@ void test_transforms(const std::string& isa) {
   for (const size_t m : {30269, 43691, 65536}) check_product(kernels, m, 50, Fill::kLargestWithSigns);
 }
 
+void test_key_products(const std::string& isa) {
+  for (const size_t m : {3, 128, 1025, 2999, 8192, 13367}) {
+    for (const size_t digits : {size_t{1}, size_t{2}, kSumTerms + 1}) {
+      check_key_products(kernels_named(isa), m, digits, m % 2 ? Fill::kLargestWithSigns : Fill::kRandom);
+    }
+  }
+}
+
 // Every radix on both sides, every length of a direct convolution, padding, and a side with no axis.
 void test_convolutions(const std::string& isa) {
   const auto whole = [](size_t m, size_t root, std::vector<size_t> outer, std::vector<size_t> inner,
@@ -169,8 +214,7 @@ void test_sums_of_products(const std::string& isa) {
       std::vector<std::vector<Word>> storage;
       const auto new_row = [&] { return storage.emplace_back(2 * kPackedGroup).data(); };
       std::vector<const Word*> foreign, left, right, packed;
-      std::vector<Word> factors, dot(shape.length), products(shape.length), by_parts(shape.length);
-      Coefficients previous(shape.length);
+      std::vector<Word> factors, dot(shape.length), products(shape.length);
       for (size_t count = 1; count <= 2 * kSumTerms + 1; ++count) {
         const Coefficients a = filled(shape, q, fill, random), b = filled(shape, q, fill, random);
         const Coefficients c = filled(shape, source.q(), fill, random);
@@ -194,10 +238,8 @@ void test_sums_of_products(const std::string& isa) {
           products[i] = (products[i] + mul_mod(residue(a[i], q), residue(b[i], q), q)) % q;
           EXPECT(residue(found[0][i], q) == dot[i]);
           EXPECT(mul_mod(residue(found[1][i], q), radix, q) == products[i]);
-          by_parts[i] = (by_parts[i] + mul_mod(residue(a[i], q), residue(b[i] - previous[i], q), q)) % q;
-          EXPECT(mul_mod(residue(found[2][i], q), radix, q) == by_parts[i]);
+          EXPECT(mul_mod(residue(found[2][i], q), radix, q) == products[i]);
         }
-        previous = b;
       }
     }
   }

@@ -17,6 +17,7 @@ int main() {
   for (const std::string& isa : bgv::instruction_sets()) {
     run("ChaCha20, " + isa, [&] { test_chacha(isa); });
     run("transforms, " + isa, [&] { test_transforms(isa); });
+    run("key products, " + isa, [&] { test_key_products(isa); });
     run("convolutions, " + isa, [&] { test_convolutions(isa); });
     run("sums of products, " + isa, [&] { test_sums_of_products(isa); });
   }

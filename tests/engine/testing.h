@@ -18,6 +18,7 @@ bool throws(Action action) {
 
 void test_chacha(const std::string& isa);
 void test_transforms(const std::string& isa);
+void test_key_products(const std::string& isa);
 void test_convolutions(const std::string& isa);
 void test_sums_of_products(const std::string& isa);
 void test_embedding_norm();

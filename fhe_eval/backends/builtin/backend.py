@@ -14,7 +14,7 @@ from fhe_eval.backends.builtin.shape import RingShape
 from fhe_eval.backends.checks import MAX_THREADS
 from fhe_eval.backends.interface import Backend, Facts, Polynomial, Setup
 
-VERSION = "2"  # raised when a change to the engine makes earlier timings or capacities incomparable
+VERSION = "3"  # raised when a change to the engine makes earlier timings or capacities incomparable
 ISA_VARIABLE = "FHE_EXPLORER_ISA"
 
 

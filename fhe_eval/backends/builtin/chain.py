@@ -8,6 +8,7 @@ one whose total modulus fits HElib's and whose key-switching noise is small enou
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ MAX_PRIMES = 128
 PRIME_BITS = 50
 _SHORTFALL_BITS = 4  # Q may be this much below HElib's, if that saves a prime
 _SWITCH_NOISE_BITS = 13.5  # key-switching noise over rounding noise
+_DIGIT_COST, _RESULT_COST, _TERM_COST = 1.45, 2.4, 0.025  # in transforms a prime; a term is of a base conversion
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,7 @@ class EngineChain:
     @property
     def digit_excess(self) -> float:
         """log2(Σ digit/P) at the top level."""
-        ends = itertools.pairwise(itertools.accumulate(self.digits, initial=0))
-        return math.log2(sum(1 << sum(self.prime_bits[start:end]) for start, end in ends)) - sum(self.special_bits)
+        return _digit_sum(self.prime_bits, self.digits) - sum(self.special_bits)
 
 
 @lru_cache(maxsize=4096)
@@ -104,11 +105,35 @@ def _key_switching(
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The digits and special primes of least cost over all levels; failing the noise limit, those of least noise."""
     choices = []
-    for width in range(1, min(len(primes), room // PRIME_BITS + 2) + 1):
-        runs = [primes[start : start + width] for start in range(0, len(primes), width)]
-        wanted = math.log2(sum(1 << sum(run) for run in runs)) - allowed
+    for digits in _cuts(len(primes), room // PRIME_BITS + 2):
+        wanted = _digit_sum(primes, digits) - allowed
         count = max(1, min(math.ceil(wanted / PRIME_BITS), math.ceil(room / PRIME_BITS), room // least))
         special = _sizes(min(room, count * PRIME_BITS), count, least)
-        cost = sum((math.ceil(level / width) + 2) * (level + count) for level in range(1, len(primes) + 1))
-        choices.append((max(0, wanted - sum(special)), cost, tuple(map(len, runs)), special))
+        choices.append((max(0, wanted - sum(special)), _cost(digits, count), digits, special))
     return min(choices)[2:]
+
+
+def _cuts(count: int, widest: int) -> Iterator[tuple[int, ...]]:
+    """Into runs of equal width and a rest. A single prime that is left over may join the last run."""
+    for width in range(1, min(count, widest) + 1):
+        runs, rest = divmod(count, width)
+        yield (width,) * runs + (rest,) * (rest > 0)
+        if rest == 1 and runs > 1:
+            yield (width,) * (runs - 1) + (width + 1,)
+
+
+def _digit_sum(primes: tuple[int, ...], digits: tuple[int, ...]) -> float:
+    ends = itertools.pairwise(itertools.accumulate(digits, initial=0))
+    return math.log2(sum(1 << sum(primes[start:end]) for start, end in ends))
+
+
+@lru_cache(maxsize=4096)
+def _cost(digits: tuple[int, ...], special: int) -> float:
+    """Of a switch at each level, in transforms. It uses as many special primes as its widest digit needs."""
+    cost, level, widest = 0.0, 0, 0
+    for count, digit in enumerate(digits, 1):
+        for width in range(1, digit + 1):
+            level, widest = level + 1, max(widest, width)
+            held = level + min(special, widest + max(0, special - max(digits)))
+            cost += held * (count * _DIGIT_COST + _RESULT_COST + _TERM_COST * (level + 2 * (held - level)))
+    return cost

@@ -28,7 +28,7 @@ class BuiltinModel(BackendModel):
     how_to_get = "pip install . in the project's folder, with a C++17 compiler"
     ring_limits = SUBRING_LIMITS
     setup_seconds_per_gb = 2.0
-    quick = chooses_isa = side_by_side = subrings = True
+    quick = chooses_isa = side_by_side = subrings = signed_sums = True
 
     def takes(self, on: Ring) -> bool:
         return not on.subring or tensor.plan_tensor(on.m, pow(on.p, on.subring, on.m)) is not None
@@ -46,7 +46,7 @@ class BuiltinModel(BackendModel):
         tables = (3 * primes + 2 * special + 60) * 16 * (shape.periods.table_points if shape.periods else shape.points)
         step = math.lcm(shape.order, params.t if chain.unit_primes else 1)
         return CiphertextLayout(
-            *(chain.log2_q, primes, PRIME_BITS, max(chain.digits), special),
+            *(chain.log2_q, primes, PRIME_BITS, chain.digits[0], special),
             *(noise_rules(shape, params.t).rounding + _RESTING_BITS, shape.equivalent_points, shape.length),
             *(chain.key_bytes, tables + 8 * shape.m),
             merges_digits=True,

@@ -36,5 +36,5 @@ def noise_rules(shape: RingShape, t: int) -> NoiseRules:
         operand=rounding - saved,
         switching=math.log2(t * error * uniform),
         constant=math.log2(tail * plaintext) - saved,
-        reserve=math.log2(_TAIL_LOGARITHM / logarithm) / 2,
+        reserve=math.log2(_TAIL_LOGARITHM / logarithm * (2 / reach if t == 2 else 1)) / 2,
     )

@@ -73,7 +73,7 @@ def test_the_closed_form_is_within_a_tenth_of_the_compiled_cost(seed):
         except InputError:
             continue
     member, rounds = rng.choice(members), rng.randrange(4, 8)
-    form = closed_form(member.structure, member.shape, rounds, sliced)
+    form = closed_form(member.structure, member.shape, rounds, sliced, variances=True)
     pricing = Pricing(replace(wanted, m=None), "builtin", False, 128, [s] * (not sliced))
     design, on = member.outline.design(rounds), pricing.shortlist(form, 1)[0]
     compiled = fit_ring(design, find_packing(design, f"packed-{form.packing.width}"), on, wanted, "builtin")

@@ -89,7 +89,8 @@ Chain::Chain(const Ring& ring, const Kernels& kernels, Word t, const ChainSizes&
   const double n = real(ring.dimension()), reach = ring.real() ? 2 : 1;
   const double logarithm = std::max(kLeastLogarithm, std::log(n));
   tail_ = std::sqrt(reach * logarithm);
-  reserve_ = std::log2(kTailLogarithm / logarithm) / 2;
+  // Where variances add, conjugates can add up to a real Gaussian in a complex ring too.
+  reserve_ = std::log2(kTailLogarithm / logarithm * (t == 2 ? 2 / reach : 1)) / 2;
   secret_ = std::sqrt((ring.subring() ? ring.spread() : n) * reach * std::max(1.0, std::log(n)) / 2);
   error_ = kSigma * tail_ * (ring.power_of_two() ? std::sqrt(n) : real(ring.m()));
   uniform_ = tail_ * std::sqrt(ring.spread() / 12);

@@ -59,6 +59,15 @@ class IntegerPolicy : public Lanes {
     const Vector difference = a - b + twice_;
     a = add(a, b), b = mul(difference, w);
   }
+  // The same with both sides multiplied.
+  void split(Vector& a, Vector& b, const Twiddle& v, const Twiddle& w) const {
+    const Vector first = mul(a, v), second = mul(b, w);
+    a = first + second, b = first - second + twice_;
+  }
+  void join(Vector& a, Vector& b, const Twiddle& v, const Twiddle& w) const {
+    const Vector difference = a - b + twice_;
+    a = mul(a + b, v), b = mul(difference, w);
+  }
 
   Vector finish(const Sum& sum) const {
     return reduce(Lanes::high_part(sum) + q_ - Lanes::high(Lanes::low(Lanes::low_part(sum), inverse_), q_));

@@ -25,6 +25,9 @@ constexpr size_t kSumTerms = 7;      // products that are added up before one re
 constexpr size_t kRandomWords = 64;  // eight ChaCha20 blocks
 constexpr size_t kStrip = 8;         // words in an element of a tensor
 constexpr size_t kLargestRadix = 7;
+constexpr size_t kStreamAhead = 512;  // words. A kernel that is given this much of a row fetches the next part
+
+enum class Onto { kReplace, kAdd, kSubtract };
 
 // One layer of butterflies along an axis: an array of repeats × nodes × radix × span elements.
 struct Pass {
@@ -63,7 +66,8 @@ struct Shape {
 // For a tensor, `nodes` has the passes' constants and `leaves` the kernel of that direction's convolution.
 struct Roots {
   const Word* nodes;   // one for each node of the transform's tree that is longer than a vector
-  const Word* leaves;  // lanes - 1 vectors for each square of lanes × lanes points
+  const Word* leaves;  // lanes - 1 vectors for each square of lanes × lanes points in the first cell
+  const Word* twists;  // for each cell, with θ its first point: θ^lane, and that times the cell's own factor
 };
 
 struct Prime {
@@ -74,28 +78,45 @@ struct Prime {
   Roots forward, inverse;
 };
 
+// The products of a key switch, in powers of X. Result r is Σ digit j · keys[r·digits + j], and results come in pairs.
+struct KeyJob {
+  size_t digits, results;
+  const Word* const* rows;     // of the digits; null if `spectra` hold their transforms already
+  Word* const* spectra;
+  const Word* const* keys;     // packed
+  Word* const* products;       // for `finish`. The last two may be spectra
+  const Word* const* pending;  // null, or a spectrum for each result to gain
+  Word factors[2];             // one, and the weight of those
+};
+
 struct Kernels {
   const char* name;
   size_t lanes;
+  size_t cell;          // the most points that a transform finishes at a time
   unsigned radix_bits;  // Montgomery's radix for integer kernels; 0 for floating-point ones
 
   void (*forward)(const Shape&, const Prime&, const Word* row, Word* spectrum);
   // row = (the polynomial whose spectrum is a sum of pointwise products) + factor·addend. Destroys the spectrum.
   void (*inverse)(const Shape&, const Prime&, Word* spectrum, Word* row, const Word* addend, Word factor);
+  // Transforms, multiplies and transforms back cell by cell. A padded transform has two independent halves.
+  void (*key_products)(const Shape&, const Prime&, const KeyJob&, size_t half);
+  // `inverse`, for one of the products of both halves.
+  void (*finish)(const Shape&, const Prime&, Word* product, Word* row, const Word* addend, Word factor);
   // The table, of height × extent words, with which `convolve` multiplies by a row. Destroys the row.
   void (*prepare)(const Tensor&, const Prime&, Word* row, Word* buffer, Word* kernel);
   // out = kernel * in + factor·addend, where the convolution is scaled by the passes and divided by the radix. `work`
   // is a row, and may be `in` or `out`.
   void (*convolve)(const Tensor&, const Prime&, const Word* kernel, const Word* in, Word* work, Word* buffer, Word* out,
                    const Word* addend, Word factor);
-  // out[i] = in[sources[i]], on top of what it holds if `add`.
-  void (*permute)(const Prime&, Word* out, const Word* in, const std::uint32_t* sources, size_t n, bool add);
+  // in[sources[i]] goes onto out[i].
+  void (*permute)(const Prime&, Word* out, const Word* in, const std::uint32_t* sources, size_t n, Onto);
+  void (*subtract)(const Prime&, Word* out, const Word* a, const Word* b, size_t n);
   // out = Σ factors[i]·rows[i]. The rows may be residues of other primes.
   void (*dot)(const Prime&, Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n);
   // out = Σ a[i]·b[i] pointwise, on top of what it holds if `add`.
   void (*products)(const Prime&, Word* out, const Word* const* a, const Word* const* b, size_t count, size_t n,
                    bool add);
-  // out = Σ (a[i] - a[i + 1])·b[i], with a[count] = 0 and b packed. Both packed functions run on to the end of a group.
+  // The same with b packed. Both packed functions write on to the end of a group.
   void (*packed_products)(const Prime&, Word* out, const Word* const* a, const Word* const* b, size_t count, size_t n);
   void (*pack)(Word* out, const Word* in, size_t n);
   // out = round(Σ rows[i]·reciprocals[i]), a small number that is a residue of every prime.

@@ -8,7 +8,7 @@
 #if defined(__AVX2__) && defined(__FMA__)
 #include <immintrin.h>
 
-#include "kernels/row_kernels.h"
+#include "kernels/kernel_table.h"
 
 namespace bgv {
 namespace {
@@ -67,6 +67,8 @@ class Avx2 {
     const Vector difference = a - b;
     a = a + b, b = mul(difference, w);
   }
+  void split(Vector& a, Vector& b, Twiddle v, Twiddle w) const { a = mul(a, v), split(a, b, w); }
+  void join(Vector& a, Vector& b, Twiddle v, Twiddle w) const { join(a, b, w), a = mul(a, v); }
 
   // `high` stays between 2^102 and 2^103, so it takes exactly the multiples of 2^50 and leaves the rest to `low`.
   struct Sum {

@@ -10,7 +10,7 @@
 #endif
 
 #include "kernels/integer_policy.h"
-#include "kernels/row_kernels.h"
+#include "kernels/kernel_table.h"
 
 #ifdef __clang__
 #define BGV_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

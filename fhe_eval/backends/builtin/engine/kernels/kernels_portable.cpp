@@ -1,6 +1,6 @@
 // Arithmetic on one 64-bit word at a time, for any processor.
 #include "kernels/integer_policy.h"
-#include "kernels/row_kernels.h"
+#include "kernels/kernel_table.h"
 
 namespace bgv {
 namespace {

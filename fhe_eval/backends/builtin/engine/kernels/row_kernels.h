@@ -1,13 +1,8 @@
-// The pointwise kernels, and the table of all kernels, over any arithmetic policy.
-//
-// Everything here has internal linkage and uses no library template. Otherwise the linker could hand code that was
-// compiled for one instruction set to a caller that runs without it.
+// The pointwise kernels, over any arithmetic policy.
 #pragma once
 
-#include "kernels/chacha_kernel.h"
-#include "kernels/convolution_kernels.h"
 #include "kernels/kernels.h"
-#include "kernels/transform_kernels.h"
+#include "kernels/pipeline.h"
 
 namespace bgv {
 namespace {
@@ -42,6 +37,10 @@ struct Rows {
       Sums sums;
       BGV_UNROLL for (size_t u = 0; u < 2; ++u) {
         const size_t i = (2 * pair + u) * kLanes;
+        if (kLanes > 1 && u * kLanes % 8 == 0) {
+          __builtin_prefetch(out + i + kStreamAhead, 1, 2);
+          BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) __builtin_prefetch(left.rows[k] + i + kStreamAhead, 0, 2);
+        }
         sums.of[u] = Policy::start(carry ? Policy::load(out + i) : Vector{});
         BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) Policy::accumulate(sums.of[u], left(k, i), right(k, i));
       }
@@ -92,46 +91,68 @@ struct Rows {
 
   static void packed_products(const Prime& prime, Word* out, const Word* const* a, const Word* const* b, size_t count,
                               size_t n) {
-    constexpr size_t kAhead = 128;  // keys come from main memory
-    static constexpr Word kZeros[5 * kLanes] = {};
-    const Policy p(prime);
-    for (size_t first = 0; first < count; first += kSumTerms) {
-      const size_t last = first + kSumTerms < count ? first + kSumTerms : count;
-      for (size_t i = 0, packed = 0; i < n; i += 5 * kLanes, packed += 4 * kLanes) {
+    packed_range(prime, out, a, b, count, 0, n);
+  }
+
+  // The points from `begin` to `end`, and no others of a. `out` stands for the start of the first one's group.
+  static void packed_range(const Prime& prime, Word* out, const Word* const* a, const Word* const* b, size_t count,
+                           size_t begin, size_t end) {
+    for_tiles(count, [=, &prime](size_t first, auto size) {
+      constexpr size_t kTerms = decltype(size)::value, kGroup = 5 * kLanes;
+      constexpr size_t kAhead = 128;  // keys come from main memory
+      const Policy p(prime);
+      const Loader<kTerms> left(a + first), right(b + first);
+      const size_t origin = begin - begin % kPackedGroup;
+      const auto group = [&](size_t i, auto place) BGV_INLINE {
+        Word* const to = out + (i - origin);
         typename Policy::Sum sums[5];
         BGV_UNROLL for (size_t k = 0; k < 5; ++k) {
-          sums[k] = Policy::start(first ? Policy::load(out + i + k * kLanes) : Vector{});
+          sums[k] = Policy::start(first ? Policy::load(to + k * kLanes) : Vector{});
         }
-        for (size_t term = first; term < last; ++term) {
-          const Word *const left = a[term] + i, *const right = b[term] + packed;
-          const Word* const next = term + 1 < count ? a[term + 1] + i : kZeros;
-          const auto factor = [&](size_t k) BGV_INLINE {
-            return p.difference(Policy::load(left + k * kLanes), Policy::load(next + k * kLanes));
-          };
+        for (size_t term = 0; term < kTerms; ++term) {
+          const Word* const packed = right.rows[term] + i / 5 * 4;
           Bits fifth{};
           BGV_UNROLL for (size_t k = 0; k < 4; ++k) {
-            if (k * kLanes % 8 == 0) __builtin_prefetch(right + k * kLanes + kAhead);
+            if (k * kLanes % 8 == 0) __builtin_prefetch(packed + k * kLanes + kAhead);
             Bits word;
-            __builtin_memcpy(&word, right + k * kLanes, sizeof word);
-            fifth |= (word >> 50) << 14 * k;
-            Policy::accumulate(sums[k], factor(k), Policy::from_bits(word & kResidueMask));
+            __builtin_memcpy(&word, packed + k * kLanes, sizeof word);
+            fifth |= word >> (50 - 14 * k) & Word{0x3fff} << 14 * k;
+            Policy::accumulate(sums[k], left(term, place(i + k * kLanes)), Policy::from_bits(word & kResidueMask));
           }
-          Policy::accumulate(sums[4], factor(4), Policy::from_bits(fifth));
+          Policy::accumulate(sums[4], left(term, place(i + 4 * kLanes)), Policy::from_bits(fifth));
         }
-        BGV_UNROLL for (size_t k = 0; k < 5; ++k) Policy::store(out + i + k * kLanes, p.finish(sums[k]));
+        BGV_UNROLL for (size_t k = 0; k < 5; ++k) Policy::store(to + k * kLanes, p.finish(sums[k]));
+      };
+      for (size_t i = begin - begin % kGroup; i < end; i += kGroup) {
+        if (i < begin || i + kGroup > end) {
+          group(i, [=](size_t at) { return at < begin || at >= end ? begin : at; });
+        } else {
+          group(i, [](size_t at) { return at; });
+        }
+      }
+    });
+  }
+
+  static void permute(const Prime& prime, Word* out, const Word* in, const std::uint32_t* sources, size_t n,
+                      Onto onto) {
+    const Policy p(prime);
+    Word gathered[kBlock];
+    for (size_t first = 0; first < n; first += kBlock) {
+      Word* const to = onto == Onto::kReplace ? out + first : gathered;
+      BGV_UNROLL for (size_t i = 0; i < kBlock; i += 8) __builtin_prefetch(out + first + i + kStreamAhead, 1, 2);
+      BGV_UNROLL for (size_t i = 0; i < kBlock; ++i) to[i] = in[sources[first + i]];
+      for (size_t i = 0; onto != Onto::kReplace && i < kBlock; i += kLanes) {
+        const Vector a = Policy::load(out + first + i), b = Policy::load(gathered + i);
+        Policy::store(out + first + i, onto == Onto::kAdd ? p.reduce(p.add(a, b)) : p.difference(a, b));
       }
     }
   }
 
-  static void permute(const Prime& prime, Word* out, const Word* in, const std::uint32_t* sources, size_t n, bool add) {
+  static void subtract(const Prime& prime, Word* out, const Word* a, const Word* b, size_t n) {
     const Policy p(prime);
-    Word gathered[kBlock];
-    for (size_t first = 0; first < n; first += kBlock) {
-      Word* const to = add ? gathered : out + first;
-      BGV_UNROLL for (size_t i = 0; i < kBlock; ++i) to[i] = in[sources[first + i]];
-      for (size_t i = 0; add && i < kBlock; i += kLanes) {
-        Policy::store(out + first + i, p.reduce(p.add(Policy::load(out + first + i), Policy::load(gathered + i))));
-      }
+    for (size_t i = 0; i < n; i += kLanes) {
+      if (i % 8 == 0) __builtin_prefetch(out + i + kStreamAhead, 1, 2);
+      Policy::store(out + i, p.difference(Policy::load(a + i), Policy::load(b + i)));
     }
   }
 
@@ -166,14 +187,6 @@ struct Rows {
     for (size_t i = 0; i < n; ++i) out[i] = in[i] - (2 * in[i] + coins[i] > t ? t : 0);
   }
 };
-
-template <class Policy>
-constexpr Kernels make_kernels(const char* name) {
-  using R = Rows<Policy>;
-  return {name, Policy::kLanes, Policy::kRadixBits, Transform<Policy>::forward, Transform<Policy>::inverse,
-          Convolution<Policy>::prepare, Convolution<Policy>::convolve, R::permute, R::dot, R::products,
-          R::packed_products, R::pack, R::quotient, R::from_signed, R::to_signed, R::centre, chacha};
-}
 
 }  // namespace
 }  // namespace bgv

@@ -36,24 +36,36 @@ void Field::put_twiddle(Word value, Word* at, size_t quotient_offset) const {
 }
 
 Roots Field::make_roots(Word root, std::vector<Word>& storage) const {
-  std::vector<Word> w(shape_.order / 2, 1);
-  for (size_t half = 1; half < w.size(); half *= 2) {
-    const Word step = pow_mod(root, shape_.order / (4 * half), q());
-    for (size_t j = 0; j < half; ++j) w[half + j] = mul_mod(w[j], step, q());
+  const size_t lanes = kernels_.lanes, words = kernels_.radix_bits ? 2 : 1, half = shape_.order / 2;
+  const size_t nodes = half / lanes, cell = std::min(kernels_.cell, half);
+  std::vector<Word> w(std::max(nodes, cell / 2), 1);
+  for (size_t done = 1; done < w.size(); done *= 2) {
+    const Word step = pow_mod(root, half / (2 * done), q());
+    for (size_t j = 0; j < done; ++j) w[done + j] = mul_mod(w[j], step, q());
   }
-  const size_t lanes = kernels_.lanes, words = kernels_.radix_bits ? 2 : 1;
-  const size_t nodes = w.size() / lanes, first_point = shape_.padded ? 0 : shape_.length;
-  Word* const start = aligned_room(storage, (nodes + shape_.points / lanes * (lanes - 1)) * words);
-  Word* at = start;
-  for (size_t j = 0; j < nodes; ++j, at += words) put_twiddle(w[j], at, 1);
-  for (size_t j = first_point / lanes; j < (first_point + shape_.points) / lanes; j += lanes) {
+  std::vector<Word> vectors;  // the leaves and then the twists
+  for (size_t j = 0; j < cell / lanes; j += lanes) {
     for (size_t count = 1; count < lanes; count *= 2) {
-      for (size_t k = 0; k < count; ++k, at += lanes * words) {
-        for (size_t lane = 0; lane < lanes; ++lane) put_twiddle(w[(j + lane) * count + k], at + lane, lanes);
-      }
+      for (size_t k = 0; k < count * lanes; ++k) vectors.push_back(w[(j + k % lanes) * count + k / lanes]);
     }
   }
-  return {start, start + nodes * words};
+  const size_t leaves = vectors.size(), first = shape_.padded ? 0 : half, end = first + shape_.points;
+  for (size_t at = first, len = cell; at < end; at += len) {
+    while (at + len > end) len /= 2;
+    size_t exponent = 0;
+    for (size_t bit = 1; bit < half; bit *= 2) exponent = 2 * exponent + (at / 2 / bit & 1);
+    const Word point = pow_mod(root, exponent, q());
+    for (const Word start : {Word{1}, w[at / len]}) {
+      for (size_t lane = 0; lane < lanes; ++lane) vectors.push_back(lane ? mul_mod(vectors.back(), point, q()) : start);
+    }
+  }
+  Word* const start = aligned_room(storage, (vectors.size() + nodes) * words);
+  Word* const rest = start + vectors.size() * words;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    put_twiddle(vectors[i], start + i * words - i % lanes * (words - 1), lanes);
+  }
+  for (size_t j = 0; j < nodes; ++j) put_twiddle(w[j], rest + j * words, 1);
+  return {rest, start, start + leaves * words};
 }
 
 Word* Field::convolution_buffer() const {
@@ -70,7 +82,7 @@ void Field::make_convolutions(const PeriodRing& ring, Word root) const {
       storage.resize(storage.size() + words);
       put_twiddle(value, &storage[storage.size() - words], 1);
     }
-    return Roots{storage.data(), nullptr};
+    return Roots{storage.data(), nullptr, nullptr};
   };
   prime_.forward = make_twiddles(root, forward_roots_);
   prime_.inverse = make_twiddles(inverse_mod(root, q()), inverse_roots_);
@@ -116,6 +128,12 @@ void Field::inverse(Word* spectrum, Word* row, const Word* addend, Word weight) 
   if (!shape_.tensor) return kernels_.inverse(shape_, prime, spectrum, row, addend, factor(weight));
   kernels_.convolve(*shape_.tensor, prime, prime.inverse.leaves, spectrum, spectrum, convolution_buffer(), row, addend,
                     factor(weight));
+}
+
+void Field::key_products(KeyJob job, Word weight, size_t half) const {
+  if (half == 0) transforms_ += job.results + (job.rows ? job.digits : 0);
+  job.factors[0] = factor(1), job.factors[1] = factor(weight);
+  kernels_.key_products(shape_, tables(), job, half);
 }
 
 void Field::add_spectra(Word* out, Word weight, const Word* in) const {

@@ -25,10 +25,12 @@ class Field {
   void forward(const Word* row, Word* spectrum) const;
   void inverse(Word* spectrum, Word* row, const Word* addend = nullptr, Word weight = 1) const;
   void from_signed(Word* row, const Signed* in) const { kernels_.from_signed(prime_, row, in, shape_.stride); }
-  void to_signed(Signed* out, const Word* row) const { kernels_.to_signed(prime_, out, row, shape_.stride); }
-  void permute(Word* out, const Word* in, const Positions& sources, bool add) const {
-    kernels_.permute(prime_, out, in, sources.data(), shape_.stride, add);
+  void to_signed(Signed* out, const Word* row, size_t n) const { kernels_.to_signed(prime_, out, row, n); }
+  void to_signed(Signed* out, const Word* row) const { to_signed(out, row, shape_.stride); }
+  void permute(Word* out, const Word* in, const Positions& sources, Onto onto) const {
+    kernels_.permute(prime_, out, in, sources.data(), shape_.stride, onto);
   }
+  void subtract(Word* out, const Word* a, const Word* b, size_t n) const { kernels_.subtract(prime_, out, a, b, n); }
 
   void dot(Word* out, const Word* const* rows, const Word* factors, size_t count, size_t n) const {
     kernels_.dot(prime_, out, rows, factors, count, n);
@@ -46,6 +48,11 @@ class Field {
   void subtract_product(Word* spectrum, const Word* a, const Word* b, Word* scratch) const;
   void packed_products(Word* out, const Word* const* a, const Word* const* b, size_t count) const {
     kernels_.packed_products(prime_, out, a, b, count, shape_.points);
+  }
+  // In powers of X only. `weight` is that of the job's pending spectra.
+  void key_products(KeyJob job, Word weight, size_t half) const;
+  void finish(Word* product, Word* row, const Word* addend, Word weight) const {
+    kernels_.finish(shape_, tables(), product, row, addend, factor(weight));
   }
 
  private:

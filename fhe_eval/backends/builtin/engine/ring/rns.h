@@ -42,6 +42,8 @@ struct Sharing {
 
 class Rns {
  public:
+  static constexpr size_t kRange = kStreamAhead;
+
   Rns(const Shape& shape, const Kernels& kernels, size_t threads);
 
   // task(begin, n) over ranges of a row that fit the first-level cache.
@@ -66,8 +68,6 @@ class Rns {
   ThreadPool threads;
 
  private:
-  static constexpr size_t kRange = 512;
-
   struct Switch {
     Sharing dropped;
     std::vector<size_t> dropped_rows;

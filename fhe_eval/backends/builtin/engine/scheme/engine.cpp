@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/dispatch.h"
 #include "kernels/modular.h"
@@ -119,10 +120,24 @@ Buffer Engine::spectrum_of(const Field& field, const Coefficients& small) {
   return spectrum;
 }
 
+// From residues of the second part. They are as good as random, and the same on any thread and instruction set.
+Word Engine::name_of(const Ciphertext& a) const {
+  Signed values[kBlock];
+  chain_.prefix(1)[0]->to_signed(values, (*a.parts[1])[0].get(), kBlock);
+  return std::accumulate(values, values + kBlock, Word{0}, mix);
+}
+
+// Those sources alone would leave that capacity.
+void Engine::inherit(Ciphertext& a, const Sources& sources, double capacity) const {
+  a.sources = sources.within(std::exp2(a.capacity - capacity), name_of(a));
+}
+
 Ciphertext Engine::at_level(const Ciphertext& a, size_t level) {
+  if (level == a.level()) return a;
   Ciphertext result = a;
   result.parts = rns_.switch_modulus(a.parts, chain_.prefix(a.level()), chain_.prefix(level), a.t);
   if (level < a.level()) result.capacity = chain_.capacity_at(level, a.capacity, a.t, a.parts.size());
+  if (signed_sums()) inherit(result, sources_of(a), a.capacity);
   return result;
 }
 

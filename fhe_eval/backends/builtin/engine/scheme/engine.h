@@ -9,7 +9,9 @@
 
 #include "ring/rns.h"
 #include "ring/sampler.h"
+#include "chain/sources.h"
 #include "chain/switch_planner.h"
+#include "scheme/key_products.h"
 
 namespace bgv {
 
@@ -22,6 +24,7 @@ struct Ciphertext {
   std::vector<Part> parts;
   Word t, factor;
   double capacity;  // before the chain's reserve
+  Sources sources{};  // if unknown, its noise is a source of its own
 
   size_t level() const { return parts[0]->size(); }
 };
@@ -89,6 +92,7 @@ class Engine {
   struct SwitchingKey {
     std::vector<Buffer> rows;  // packed spectra, by prime, then part, then digit
     Positions permutation;     // applied after the switch; empty for relinearisation
+    size_t element;            // 1 for relinearisation
   };
   // A plaintext, ready to be lifted to any prime.
   struct Constant {
@@ -111,8 +115,6 @@ class Engine {
     Word t, factor;
     double capacity;
   };
-  class Digits;
-  class KeyProducts;
 
   // engine.cpp
   void check(const Ciphertext& a, size_t most_parts) const;
@@ -123,6 +125,10 @@ class Engine {
   void lift(const Constant& constant, const Field& field, Word* row) const;
   void make_canonical(const Field& field, Word* out, const Word* row) const;
   Buffer spectrum_of(const Field& field, const Coefficients& small);
+  bool signed_sums() const { return t_ == 2; }
+  Word name_of(const Ciphertext& a) const;
+  Sources sources_of(const Ciphertext& a) const { return a.sources.known() ? a.sources : Sources(name_of(a)); }
+  void inherit(Ciphertext& a, const Sources& sources, double capacity) const;
   Ciphertext at_level(const Ciphertext& a, size_t level);
   Ciphertext settle(const Ciphertext& a, const Basis& basis, size_t highest);
   Ciphertext settle(const Ciphertext& a) { return settle(a, chain_.prefix(a.level()), a.level()); }
@@ -143,6 +149,8 @@ class Engine {
   Basis product_basis(const Ciphertexts& left, const Ciphertexts& right, Word t) const;
   double product_capacity(const Ciphertexts& left, const Ciphertexts& right, Word t, const Basis& basis) const;
 
+  std::vector<Poly> digit_rows(const Poly& poly, const SwitchPlan& plan, const Basis& basis);
+  KeyUse key_use(const SwitchingKey& key, const SwitchPlan& plan, size_t i, std::array<Word*, 2> rows, Onto onto) const;
   std::vector<const SwitchingKey*> keys_for(const std::vector<size_t>& elements) const;
   std::vector<Ciphertext> switch_keys(const Ciphertext& a, const std::vector<const SwitchingKey*>& keys, bool sum,
                                       size_t identities = 0);

@@ -8,148 +8,77 @@
 // can be permuted, a sum of automorphisms shares the inverse transforms too (double hoisting).
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "scheme/engine.h"
 #include "kernels/modular.h"
 
 namespace bgv {
 
-// The digits of a polynomial divided by the unused special primes, modulo any prime.
-class Engine::Digits {
- public:
-  Digits(Engine& engine, const Poly& poly, const SwitchPlan& plan)
-      : engine_(engine),
-        poly_(poly),
-        unused_(engine.chain_.special().begin() + plan.specials, engine.chain_.special().end()) {
-    size_t first = 0;
-    for (const Basis& primes : plan.digits) {
-      const Sharing sharing(primes, engine.kernels_, [&](Word q) { return multiplier(q); });
-      digits_.push_back({sharing, first, engine.rns_.rows->take(sharing.count)});
-      first += primes.size();
-    }
-    engine.rns_.for_ranges(digits_.size(), [&](size_t j, size_t begin, size_t n) {
-      const Digit& digit = digits_[j];
-      const Word* rows[kMaxBasis];
-      Word* shares[kMaxBasis];
-      for (size_t i = 0; i < digit.sharing.basis.size(); ++i) rows[i] = poly[digit.first + i].get() + begin;
-      for (size_t i = 0; i < digit.sharing.count; ++i) shares[i] = digit.shares[i].get() + begin;
-      digit.sharing.split(shares, rows, n);
-    });
-  }
-
-  // Their spectra modulo `field`, which is prime i of the extended basis.
-  std::vector<Buffer> transform(const Field& field, size_t i) const {
-    std::vector<Buffer> spectra = engine_.rns_.spectra.take(digits_.size());
-    engine_.rns_.threads.run(digits_.size(), [&](size_t j) { transform(j, field, i, spectra[j].get()); });
-    return spectra;
-  }
-
- private:
-  void transform(size_t j, const Field& field, size_t i, Word* spectrum) const {
-    const Digit& digit = digits_[j];
-    const Basis& primes = digit.sharing.basis;
-    const Word q = field.q();
-    const bool own = contains(primes, &field);
-    if (own && unused_.empty()) return field.forward(poly_[i].get(), spectrum);
-    // A lone share is a centred double, and the transform takes those up to 2q, or 3q/4 for a tensor.
-    if (digit.shares.size() == 1 && primes[0]->q() < (engine_.ring_.shape().tensor ? 1.5 : 4) * q) {
-      return field.forward(digit.shares[0].get(), spectrum);
-    }
-    const Buffer row = engine_.rns_.rows->take();
-    if (own) {
-      field.scale(row.get(), multiplier(q), poly_[i].get());
-    } else {
-      const Word* shares[kMaxBasis];
-      Word factors[kMaxBasis];
-      for (size_t k = 0; k < digit.shares.size(); ++k) {
-        shares[k] = digit.shares[k].get();
-        factors[k] = field.factor(k < primes.size() ? product_mod(primes, q, primes[k]) : q - product_mod(primes, q));
-      }
-      field.dot(row.get(), shares, factors, digit.shares.size(), engine_.ring_.shape().stride);
-    }
-    field.forward(row.get(), spectrum);
-  }
-
+// For each prime of the extended basis: the digits of a polynomial divided by the unused special primes, each less the
+// next one. A key holds running sums, so by summation by parts each of those meets such a difference.
+std::vector<Poly> Engine::digit_rows(const Poly& poly, const SwitchPlan& plan, const Basis& basis) {
   struct Digit {
     Sharing sharing;
-    size_t first;  // its first row
-    Poly shares;
+    size_t first_row, first_share;
+    std::vector<std::vector<Word>> factors;  // for each prime: of the shares or, for one of its own, of that row
   };
-
-  Word multiplier(Word q) const { return inverse_mod(product_mod(unused_, q), q); }
-
-  Engine& engine_;
-  const Poly& poly_;
-  const Basis unused_;
-  std::vector<Digit> digits_;
-};
-
-// One part of a switch, modulo one prime of the extended basis.
-class Engine::KeyProducts {
- public:
-  // The results are to gain raise·addend, if there is an addend.
-  KeyProducts(Engine& engine, const SwitchPlan& plan, const Field& field, size_t i, size_t part,
-              const std::vector<Buffer>& digits, const Word* addend, Word raise)
-      : engine_(engine),
-        plan_(plan),
-        field_(field),
-        first_key_row_(engine.key_row(i < plan.level ? i : i - plan.level + engine.chain_.levels(), part, 0)),
-        digits_(digits),
-        addend_(addend),
-        raise_(raise),
-        product_(engine.rns_.spectra.take()),
-        spare_(engine.rns_.spectra.take()) {}
-
-  // The row also gains weight times the product whose spectrum is `pending`, if there is one.
-  void relinearize(Word* row, const Word* pending, Word weight) {
-    multiply(engine_.relinearization_key_);
-    if (pending) field_.add_spectra(product_.get(), weight, pending);
-    field_.inverse(product_.get(), row, addend_, raise_);
+  const Basis unused(chain_.special().begin() + plan.specials, chain_.special().end());
+  const auto multiplier = [&](Word q) { return inverse_mod(product_mod(unused, q), q); };
+  std::vector<Digit> digits;
+  size_t row_count = 0, share_count = 0;
+  for (const Basis& primes : plan.digits) {
+    Digit& digit = digits.emplace_back(Digit{{primes, kernels_, multiplier}, row_count, share_count, {}});
+    row_count += primes.size(), share_count += digit.sharing.count;
+    for (const Field* field : basis) {
+      const Word q = field->q();
+      std::vector<Word>& factors = digit.factors.emplace_back();
+      if (contains(primes, field)) {
+        factors.push_back(field->factor(multiplier(q)));
+        continue;
+      }
+      for (const Field* prime : primes) factors.push_back(field->factor(product_mod(primes, q, prime)));
+      factors.push_back(field->factor(q - product_mod(primes, q)));
+    }
   }
-
-  // On top of what the row holds if `add`.
-  void apply(const SwitchingKey& key, Word* row, bool add) {
-    if (key.permutation.empty()) return relinearize(row, nullptr, 0);
-    multiply(key);
-    const Shape& shape = engine_.ring_.shape();
-    field_.inverse(product_.get(), spare_.get(), addend_, raise_);
-    if (shape.negacyclic) field_.scale(spare_.get() + shape.stride, field_.q() - 1, spare_.get());
-    field_.permute(row, spare_.get(), key.permutation, add);
-  }
-
-  void apply_all(const std::vector<const SwitchingKey*>& keys, Word* row) {
-    const bool sums_spectra = engine_.ring_.shape().tensor && keys.size() > 1;
-    for (size_t k = 0; k < keys.size(); ++k) {
-      if (sums_spectra) {
-        multiply(*keys[k]);
-        field_.permute(spare_.get(), product_.get(), keys[k]->permutation, k > 0);
-        if (addend_) field_.permute(row, addend_, keys[k]->permutation, k > 0);
-      } else {
-        apply(*keys[k], row, k > 0);
+  std::vector<Poly> rows(basis.size());
+  for (Poly& each : rows) each = rns_.rows->take(digits.size());
+  rns_.for_ranges(1, [&](size_t, size_t begin, size_t n) {
+    static thread_local std::vector<Word> scratch;
+    Word* const room = aligned_room(scratch, (share_count + 2) * Rns::kRange);
+    const Word* given[kMaxBasis];
+    Word* shares[2 * kMaxBasis];
+    for (size_t i = 0; i < row_count; ++i) given[i] = poly[i].get() + begin;
+    for (size_t i = 0; i < share_count; ++i) shares[i] = room + (i + 2) * Rns::kRange;
+    for (const Digit& digit : digits) digit.sharing.split(shares + digit.first_share, given + digit.first_row, n);
+    for (size_t i = 0; i < basis.size(); ++i) {
+      const Word* next = nullptr;
+      for (size_t j = digits.size(); j-- > 0;) {
+        const Digit& digit = digits[j];
+        Word *const row = rows[i][j].get() + begin, *const residues = next ? room + j % 2 * Rns::kRange : row;
+        if (i >= digit.first_row && i < digit.first_row + digit.sharing.basis.size()) {
+          basis[i]->dot(residues, given + i, digit.factors[i].data(), 1, n);
+        } else {
+          basis[i]->dot(residues, shares + digit.first_share, digit.factors[i].data(), digit.sharing.count, n);
+        }
+        if (next) basis[i]->subtract(row, residues, next, n);
+        next = residues;
       }
     }
-    if (sums_spectra) field_.inverse(spare_.get(), row, addend_ ? row : nullptr, raise_);
-  }
+  });
+  return rows;
+}
 
- private:
-  // Summation by parts: the key holds running sums, so each of those meets a difference of two digits.
-  void multiply(const SwitchingKey& key) {
-    const Word *left[kMaxBasis], *right[kMaxBasis];
-    for (size_t j = 0; j < digits_.size(); ++j) {
-      left[j] = digits_[j].get(), right[j] = key.rows[first_key_row_ + plan_.last_key_digits[j]].get();
-    }
-    field_.packed_products(product_.get(), left, right, digits_.size());
+// Modulo prime i of the plan's extended basis.
+KeyUse Engine::key_use(const SwitchingKey& key, const SwitchPlan& plan, size_t i, std::array<Word*, 2> rows,
+                       Onto onto) const {
+  KeyUse use{{}, key.permutation.empty() ? nullptr : &key.permutation, rows, onto};
+  const size_t prime = i < plan.level ? i : i - plan.level + chain_.levels();
+  for (size_t part = 0; part < 2; ++part) {
+    for (const size_t digit : plan.last_key_digits) use.key.push_back(key.rows[key_row(prime, part, digit)].get());
   }
-
-  Engine& engine_;
-  const SwitchPlan& plan_;
-  const Field& field_;
-  const size_t first_key_row_;
-  const std::vector<Buffer>& digits_;
-  const Word* const addend_;
-  const Word raise_;
-  const Buffer product_, spare_;
-};
+  return use;
+}
 
 // One result for each key, or their sum with `identities` times the ciphertext itself.
 std::vector<Ciphertext> Engine::switch_keys(const Ciphertext& given, const std::vector<const SwitchingKey*>& keys,
@@ -159,29 +88,43 @@ std::vector<Ciphertext> Engine::switch_keys(const Ciphertext& given, const std::
   const Ciphertext a = at_level(given, level);
   const Basis basis = chain_.extended(level, plan.specials), extension(basis.begin() + level, basis.end());
 
-  const double terms = sum ? std::log2(static_cast<double>(keys.size() + identities)) : 0;
-  const double capacity = add_capacities(a.capacity, plan.capacity) - terms;
+  std::vector<int> signs(keys.size() + identities, 1);
+  const double growth = sum ? std::log2(static_cast<double>(signs.size())) / (signed_sums() ? 2 : 1) : 0;
+  std::vector<Sources> sources;
+  if (signed_sums()) {
+    const Sources own = sources_of(a);
+    for (const SwitchingKey* key : keys) sources.push_back(own.moved(ring_, key->element));
+    SignedSum total(name_of(a));
+    for (size_t k = 0; sum && k < signs.size(); ++k) {
+      signs[k] = total.add(k < keys.size() ? sources[k] : own, std::exp2(-growth));
+    }
+    if (sum) sources = {total.sources()};
+  }
+  const int own_weight = std::accumulate(signs.begin() + keys.size(), signs.end(), 0);
+
+  const double capacity = add_capacities(a.capacity, plan.capacity) - growth;
   std::vector<Ciphertext> results(sum ? 1 : keys.size(), {rns_.rows, {}, a.t, a.factor, capacity});
   for (Ciphertext& result : results) result.parts = rns_.new_parts(2, basis.size());
-  const Digits digits(*this, *a.parts.back(), plan);
+  std::vector<Poly> digits = digit_rows(*a.parts.back(), plan, basis);
   rns_.threads.run(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
+    const auto own = [&](size_t part) { return i < level ? (*a.parts[part])[i].get() : nullptr; };
     const Word raise = product_mod(extension, field.q());
-    const std::vector<Buffer> spectra = digits.transform(field, i);
-    rns_.threads.run(2, [&](size_t part) {
-      const Word* const own = i < level ? (*a.parts[part])[i].get() : nullptr;
-      const Word* const addend = part + 1 < a.parts.size() ? own : nullptr;
-      KeyProducts products(*this, plan, field, i, part, spectra, addend, raise);
-      if (sum) {
-        Word* const row = (*results[0].parts[part])[i].get();
-        products.apply_all(keys, row);
-        if (own && identities) field.add(row, 1, row, mul_mod(raise, identities, field.q()), own);
-      } else {
-        for (size_t k = 0; k < keys.size(); ++k) products.apply(*keys[k], (*results[k].parts[part])[i].get(), false);
-      }
-    });
+    std::vector<KeyUse> uses;
+    for (size_t k = 0; k < keys.size(); ++k) {
+      const std::vector<Part>& parts = results[sum ? 0 : k].parts;
+      const Onto onto = !sum || k == 0 ? Onto::kReplace : signs[k] > 0 ? Onto::kAdd : Onto::kSubtract;
+      uses.push_back(key_use(*keys[k], plan, i, {(*parts[0])[i].get(), (*parts[1])[i].get()}, onto));
+    }
+    const Addends addends{{own(0), a.parts.size() > 2 ? own(1) : nullptr}, raise, {}, 0};
+    KeyProducts(rns_, ring_.shape(), field, std::move(digits[i]), addends).apply(uses);
+    for (size_t part = 0; part < 2 && own(0) && own_weight; ++part) {
+      Word* const row = uses[0].rows[part];
+      field.add(row, 1, row, mul_mod(raise, residue(own_weight, field.q()), field.q()), own(part));
+    }
   });
   for (Ciphertext& result : results) result = settle(result, basis, level);
+  for (size_t k = 0; k < sources.size(); ++k) inherit(results[k], sources[k], a.capacity - growth);
   return results;
 }
 
@@ -222,15 +165,14 @@ Ciphertext Engine::product(const Ciphertexts& left, const Ciphertexts& right) {
   const Part last =
       rns_.switch_modulus(rns_.switch_modulus({parts[2]}, from, resting, t), resting, chain_.prefix(plan.level), t)[0];
   parts = rns_.switch_modulus({parts[0], parts[1]}, from, basis, t);
-  const Digits digits(*this, *last, plan);
+  std::vector<Poly> digits = digit_rows(*last, plan, basis);
   rns_.threads.run(basis.size(), [&](size_t i) {
     const Field& field = *basis[i];
     const Word weight = contains(from, &field) ? Rns::kept_weight(from, basis, field.q()) : 0;
-    const std::vector<Buffer> spectra = digits.transform(field, i);
-    rns_.threads.run(2, [&](size_t part) {
-      Word* const row = (*parts[part])[i].get();
-      KeyProducts(*this, plan, field, i, part, spectra, row, 1).relinearize(row, pending[part][i].get(), weight);
-    });
+    const std::array<Word*, 2> rows{(*parts[0])[i].get(), (*parts[1])[i].get()};
+    const Addends addends{{rows[0], rows[1]}, 1, {pending[0][i].get(), pending[1][i].get()}, weight};
+    KeyProducts(rns_, ring_.shape(), field, std::move(digits[i]), addends)
+        .apply({key_use(relinearization_key_, plan, i, rows, Onto::kReplace)});
   });
   return settle({rns_.rows, parts, t, products->factor, add_capacities(capacity, plan.capacity)}, basis, plan.level);
 }

@@ -70,7 +70,7 @@ Engine::SwitchingKey Engine::make_switching_key(size_t element) {
   const Basis basis = chain_.extended(chain_.levels(), chain_.special().size());
   const std::vector<Basis>& digits = chain_.digits(chain_.levels());
   const size_t stride = ring_.shape().stride;
-  SwitchingKey key{key_pool_.take(key_row(basis.size(), 0, 0)), {}};
+  SwitchingKey key{key_pool_.take(key_row(basis.size(), 0, 0)), {}, std::max<size_t>(1, element)};
   Coefficients target = secret_;
   if (element) {
     key.permutation = ring_.permutation(element);

@@ -11,9 +11,12 @@ namespace {
 struct Term {
   const Ciphertext* ciphertext;
   Word weight;  // modulo t, divided by the ciphertext's factor
+  int sign = 1;
 };
 
-Signed multiplier(const Term& term, Word factor, Word t) { return centred(mul_mod(term.weight, factor, t), t); }
+Signed multiplier(const Term& term, Word factor, Word t) {
+  return term.sign * centred(mul_mod(term.weight, factor, t), t);
+}
 
 double sum_capacity(const std::vector<Term>& terms, Word factor, Word t) {
   double capacity = INFINITY;
@@ -65,6 +68,20 @@ Ciphertext Engine::combine(const Ciphertexts& given, const std::vector<Signed>& 
   }
   const Word factor = common_factor(terms, p_, t);
   Ciphertext sum{rns_.rows, rns_.new_parts(parts, level), t, factor, sum_capacity(terms, factor, t)};
+  Sources sources;
+  if (signed_sums() && !terms.empty()) {
+    double doubled = INFINITY;
+    Word coins = 0;
+    for (const Term& term : terms) {
+      doubled = add_capacities(doubled, 2 * term.ciphertext->capacity), coins = mix(coins, name_of(*term.ciphertext));
+    }
+    sum.capacity = doubled / 2;
+    SignedSum signs(coins);
+    for (Term& term : terms) {
+      term.sign = signs.add(sources_of(*term.ciphertext), std::exp2(sum.capacity - term.ciphertext->capacity));
+    }
+    sources = signs.sources();
+  }
 
   const Basis& basis = chain_.prefix(level);
   std::vector<const Word*> rows(parts * level * terms.size());
@@ -85,7 +102,9 @@ Ciphertext Engine::combine(const Ciphertexts& given, const std::vector<Signed>& 
     }
     field.dot((*sum.parts[part])[i].get(), rows.data() + first, factors.data() + first, count, ring_.shape().stride);
   });
-  return settle(sum);
+  Ciphertext settled = settle(sum);
+  if (sources.known()) inherit(settled, sources, sum.capacity);
+  return settled;
 }
 
 Ciphertext Engine::add_plain(const Ciphertext& a, Plaintext plaintext) {
