@@ -43,8 +43,12 @@ class CiphertextLayout:
     in_periods: bool = False  # whether a spectrum is as short as a row, and summed rotations share inverse transforms
     unit_primes: bool = True  # if not, a ciphertext carries a correction factor, which sums must reconcile
     least_prime_bits: float = 0  # of the smallest prime that a product's modulus can have, where that leaves gaps
+    switches: tuple[tuple[int, int, int], ...] = ()  # by level, if known: digits, their width, and special primes
+    resting_capacities: tuple[float, ...] = ()  # by level, if known: the most with which a ciphertext rests there
 
     def primes_at(self, capacities: Reals) -> Reals:
+        if self.resting_capacities:
+            return np.searchsorted(self.resting_capacities[:-1], capacities) + 1.0
         return np.clip(np.ceil((capacities + self.resting_noise) / self.prime_bits), 1, self.primes)
 
     def held(self, primes: Reals) -> Reals:

@@ -86,6 +86,8 @@ def _key_switch(layout: CiphertextLayout, primes: Reals, merged: int) -> Reals:
     width = np.minimum(primes, merged * layout.digit_primes)
     special = layout.special_primes + (merged - 1) * layout.digit_primes
     used = np.minimum(special, width + 1) if layout.merges_digits else np.full_like(primes, special)
+    if layout.switches and merged == 1:
+        digits, width, used = np.array(layout.switches)[primes.astype(int) - 1].T
     key_product = _KEY_PRODUCT_IN_PERIODS if layout.in_periods else _KEY_PRODUCT
     each_prime = digits * (1 + _CONVERSION * width), 2 * key_product * digits, 2 * (1 + _CONVERSION * used)
     return np.array(each_prime) * (primes + used)

@@ -192,7 +192,10 @@ void test_convolutions(const std::string& isa) {
         whole(197, 2, {49}, {4}), whole(101, 2, {4}, {25}), whole(163, 2, {81}, {2}), whole(97, 5, {32, 3}, {}),
         whole(67, 2, {2, 3}, {11}, {3, 7}), whole(67, 2, {2}, {33}, {16, 5}), whole(127, 3, {2, 9}, {7}, {16}),
         RingPlan{127, 2, axes(127, 3, {2}), axes(127, 3, {9})}, RingPlan{35, 0, {{22, 4}}, {{31, 6}}},
-        RingPlan{5, 2}}) {
+        RingPlan{5, 2}, RingPlan{231, 0, {{155, 2}, {199, 6}}, {{211, 10}}},
+        RingPlan{231, 0, {{155, 2}, {34, 2}, {43, 2}, {67, 3}}, {{169, 5}}},
+        RingPlan{231, 0, {}, {{67, 3}, {155, 2}, {34, 2}, {43, 2}, {169, 5}}}, whole(271, 6, {27}, {2, 5}),
+        whole(271, 6, {2, 5}, {27}), whole(251, 6, {2}, {125})}) {
     for (const Fill fill : kFills) check_period_product(kernels_named(isa), plan, fill);
   }
   for (const RingPlan& plan : {whole(211, 2, {7, 5}, {2}), whole(211, 4, {7, 5}, {2, 3}), whole(67, 2, {2, 3}, {11}),

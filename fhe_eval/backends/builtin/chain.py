@@ -6,8 +6,8 @@ times the rounding noise of a modulus switch, where E and S bound an error and t
 one whose total modulus fits HElib's and whose key-switching noise is small enough.
 """
 
-import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -29,7 +29,7 @@ class EngineChain:
     """Each prime is the largest free one below 2^bits. Ciphertexts drop primes from the end of `prime_bits`."""
 
     prime_bits: tuple[int, ...]
-    digits: tuple[int, ...]  # how many consecutive primes each digit has
+    digits: tuple[int, ...]  # how many primes each digit has: consecutive ones, but the first two take turns
     special_bits: tuple[int, ...]
     unit_primes: bool  # the ciphertext primes are 1 modulo t, so that no sum pays for correction factors
     shape: RingShape
@@ -47,6 +47,18 @@ class EngineChain:
     def digit_excess(self) -> float:
         """log2(Σ digit/P) at the top level."""
         return _digit_sum(self.prime_bits, self.digits) - sum(self.special_bits)
+
+    @property
+    def digit_excesses(self) -> Iterator[float]:
+        """The same at each level, from 1."""
+        sizes, special = [0] * len(self.digits), sum(self.special_bits)
+        for bits, owner in zip(self.prime_bits, _owners(self.digits), strict=True):
+            sizes[owner] += bits
+            yield math.log2(sum(1 << size for size in sizes)) - special
+
+    @property
+    def switches(self) -> tuple[tuple[int, int, int], ...]:
+        return _switches(self.digits, len(self.special_bits))
 
 
 @lru_cache(maxsize=4096)
@@ -122,18 +134,35 @@ def _cuts(count: int, widest: int) -> Iterator[tuple[int, ...]]:
             yield (width,) * (runs - 1) + (width + 1,)
 
 
+@lru_cache(maxsize=4096)
+def _owners(digits: tuple[int, ...]) -> list[int]:
+    """The digit of each prime."""
+    turns = min(digits[:2]) if len(digits) > 1 else 0
+    return [0, 1] * turns + [j for j, width in enumerate(digits) for _ in range(width - turns * (j < 2))]
+
+
 def _digit_sum(primes: tuple[int, ...], digits: tuple[int, ...]) -> float:
-    ends = itertools.pairwise(itertools.accumulate(digits, initial=0))
-    return math.log2(sum(1 << sum(primes[start:end]) for start, end in ends))
+    sizes = [0] * len(digits)
+    for bits, owner in zip(primes, _owners(digits), strict=True):
+        sizes[owner] += bits
+    return math.log2(sum(1 << size for size in sizes))
+
+
+@lru_cache(maxsize=4096)
+def _switches(digits: tuple[int, ...], special: int) -> tuple[tuple[int, int, int], ...]:
+    """For each level from 1: the digits of a switch, the primes of the widest, and the special primes that it needs."""
+    widths, switches = Counter[int](), []
+    for level, owner in enumerate(_owners(digits), 1):
+        widths[owner] += 1
+        count, widest = (1, level) if level <= digits[0] else (len(widths), max(widths.values()))
+        switches.append((count, widest, min(special, widest + max(0, special - max(digits)))))
+    return tuple(switches)
 
 
 @lru_cache(maxsize=4096)
 def _cost(digits: tuple[int, ...], special: int) -> float:
-    """Of a switch at each level, in transforms. It uses as many special primes as its widest digit needs."""
-    cost, level, widest = 0.0, 0, 0
-    for count, digit in enumerate(digits, 1):
-        for width in range(1, digit + 1):
-            level, widest = level + 1, max(widest, width)
-            held = level + min(special, widest + max(0, special - max(digits)))
-            cost += held * (count * _DIGIT_COST + _RESULT_COST + _TERM_COST * (level + 2 * (held - level)))
-    return cost
+    """Of a switch at each level, in transforms."""
+    return sum(
+        (level + used) * (count * _DIGIT_COST + _RESULT_COST + _TERM_COST * (level + 2 * used))
+        for level, (count, _, used) in enumerate(_switches(digits, special), 1)
+    )

@@ -1,6 +1,8 @@
 """The model of the built-in engine."""
 
+import itertools
 import math
+from functools import lru_cache
 
 from fhe_common.errors import InputError
 from fhe_eval.backends.builtin import tensor
@@ -12,13 +14,24 @@ from fhe_eval.backends.interface import Facts
 from fhe_eval.backends.model import BackendModel, CiphertextLayout, NoiseCosts
 from fhe_eval.rings.ring import Ring
 
-_RESTING_BITS = 5  # the engine drops a prime once rounding is this far below the noise
+_RESTING_BITS, _SWITCHING_BITS = 5, 4  # the engine drops a prime once those two noises are this far below the noise
 _SPARSE_BITS = 5  # above their step, primes are dense enough to give a product nearly any modulus
 _PRODUCT_BITS = 2.15  # above an operand's rounding noise: 2 at the ideal modulus, and what missing that costs
 
 
 def _chain(params: BgvParameters) -> EngineChain:
     return engine_chain(params.m, params.p, params.r, params.log2_q, params.log2_pq, params.subring)
+
+
+@lru_cache(maxsize=4096)
+def _resting_capacities(params: BgvParameters) -> tuple[float, ...]:
+    chain = _chain(params)
+    rules = noise_rules(chain.shape, params.t)
+    levels = (
+        bits - rules.reserve - max(rules.rounding + _RESTING_BITS, rules.switching + excess + _SWITCHING_BITS)
+        for bits, excess in zip(itertools.accumulate(chain.prime_bits), chain.digit_excesses, strict=True)
+    )
+    return tuple(itertools.accumulate(levels, max))
 
 
 class BuiltinModel(BackendModel):
@@ -43,7 +56,7 @@ class BuiltinModel(BackendModel):
         chain = _chain(params)
         shape, primes, special = chain.shape, len(chain.prime_bits), len(chain.special_bits)
         # The auxiliary primes have tables too. A conductor's orbits take a table of their own.
-        tables = (3 * primes + 2 * special + 60) * 16 * (shape.periods.table_points if shape.periods else shape.points)
+        tables = (3 * primes + 2 * special + 60) * 16 * (shape.periods.table_points if shape.periods else shape.order // 4)
         step = math.lcm(shape.order, params.t if chain.unit_primes else 1)
         return CiphertextLayout(
             *(chain.log2_q, primes, PRIME_BITS, chain.digits[0], special),
@@ -53,6 +66,8 @@ class BuiltinModel(BackendModel):
             in_periods=shape.periods is not None,
             unit_primes=chain.unit_primes or params.t == 2,
             least_prime_bits=step.bit_length() + _SPARSE_BITS,
+            switches=chain.switches,
+            resting_capacities=_resting_capacities(params),
         )
 
     def noise_costs(self, params: BgvParameters, tuned: bool) -> NoiseCosts:

@@ -18,6 +18,15 @@ constexpr double kTailLogarithm = 20;                        // -ln of the chanc
 
 double real(size_t n) { return static_cast<double>(n); }
 
+// The first two digits take their primes in turns. So both shrink with the level, and need fewer special primes.
+std::vector<size_t> digit_of_each_prime(const std::vector<size_t>& widths) {
+  const size_t turns = widths.size() > 1 ? std::min(widths[0], widths[1]) : 0;
+  std::vector<size_t> owners;
+  for (size_t i = 0; i < 2 * turns; ++i) owners.push_back(i % 2);
+  for (size_t j = 0; j < widths.size(); ++j) owners.insert(owners.end(), widths[j] - (j < 2 ? turns : 0), j);
+  return owners;
+}
+
 }  // namespace
 
 double bits_of(const Basis& basis) {
@@ -75,13 +84,15 @@ Chain::Chain(const Ring& ring, const Kernels& kernels, Word t, const ChainSizes&
     if (const Field* field = add_largest(bits, step)) auxiliary_.push_back(field);
   }
 
+  const std::vector<size_t> owners = digit_of_each_prime(sizes.digits);
   for (const Basis& primes : prefixes_) {
     std::vector<Basis>& digits = digits_.emplace_back();
-    double sum = -INFINITY;
-    for (size_t first = 0, j = 0; first < primes.size(); first += sizes.digits[j++]) {
-      digits.emplace_back(primes.begin() + first, primes.begin() + std::min(primes.size(), first + sizes.digits[j]));
-      sum = add_bits(sum, bits_of(digits.back()));
+    for (size_t i = 0; i < primes.size(); ++i) {
+      digits.resize(std::max(digits.size(), owners[i] + 1));
+      digits[owners[i]].push_back(primes[i]);
     }
+    double sum = -INFINITY;
+    for (const Basis& digit : digits) sum = add_bits(sum, bits_of(digit));
     digit_sum_bits_.push_back(sum);
   }
 

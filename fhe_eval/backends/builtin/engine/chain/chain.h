@@ -43,7 +43,7 @@ class Chain {
   const Basis& special() const { return special_; }
   // The first `level` primes and then the first `specials` special ones.
   Basis extended(size_t level, size_t specials) const;
-  // The digits that are in use at a level, the last one cut short.
+  // The digits that are in use at a level, with the primes that they have left.
   const std::vector<Basis>& digits(size_t level) const { return digits_[level]; }
   size_t transforms() const;
 

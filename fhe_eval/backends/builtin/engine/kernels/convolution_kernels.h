@@ -6,7 +6,7 @@
 // the row once and otherwise runs in the first-level cache.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/row_kernels.h"
 
 namespace bgv {
 namespace {
@@ -51,14 +51,14 @@ class Convolution {
     for (size_t first = 0; first < end; first += strip) {
       const Ahead ahead{out + first + strip, (addend ? addend : work) + first + strip};
       join(prime, tensor.outer_passes, work + first, ahead);
-      for (size_t i = first; i < first + strip; i += kLanes) {
-        Vector value = p.reduce(Policy::load(work + i));
-        if (addend) {
-          auto sum = Policy::start(value);
-          Policy::accumulate(sum, Policy::load(addend + i), weight);
-          value = p.finish(sum);
-        }
-        Policy::store(out + i, value);
+      if (addend) {
+        Rows<Policy>::store_sums(p, out + first, strip, [&](size_t i, bool) BGV_INLINE {
+          auto sum = Policy::start(Policy::load(work + first + i));
+          Policy::accumulate(sum, Policy::load(addend + first + i), weight);
+          return sum;
+        });
+      } else {
+        for (size_t i = first; i < first + strip; i += kLanes) Policy::store(out + i, p.reduce(Policy::load(work + i)));
       }
     }
   }
@@ -128,7 +128,7 @@ class Convolution {
           if (kLength > kLazyTerms) v[j] = p.reduce(v[j]);
         }
         BGV_UNROLL for (size_t k = 0; k < kLength; ++k) {
-          auto sum = Policy::start(Vector{});
+          auto sum = Policy::start(Policy::kNothing);
           BGV_UNROLL for (size_t j = 0; j < kLength; ++j) Policy::accumulate(sum, v[j], w[(k + kLength - j) % kLength]);
           Policy::store(x + at + k * kStrip, p.finish(sum));
         }
@@ -151,7 +151,8 @@ class Convolution {
       case 3: return run<kForward, 3>(prime, pass, in, out, ahead);
       case 4: return run<kForward, 4>(prime, pass, in, out, ahead);
       case 5: return run<kForward, 5>(prime, pass, in, out, ahead);
-      default: return run<kForward, 7>(prime, pass, in, out, ahead);
+      case 7: return run<kForward, 7>(prime, pass, in, out, ahead);
+      default: return run<kForward, kThreeAxesOfTwo>(prime, pass, in, out, ahead);
     }
   }
 
@@ -160,12 +161,13 @@ class Convolution {
     Ahead next = ahead;
     const Policy p(prime);
     const Word* table = (kForward ? prime.forward : prime.inverse).nodes + pass.table * Policy::kTwiddleWords;
-    const auto read = [&table](Twiddle* to) BGV_INLINE {
-      BGV_UNROLL for (size_t k = 0; k + 1 < kRadix; ++k, table += Policy::kTwiddleWords) to[k] = Policy::twiddle(table);
+    const auto read = [&table](Twiddle* to, size_t count) BGV_INLINE {
+      BGV_UNROLL for (size_t k = 0; k < count; ++k, table += Policy::kTwiddleWords) to[k] = Policy::twiddle(table);
     };
     const size_t span = pass.span * kStrip, period = pass.nodes * kRadix * span, end = pass.repeats * period;
-    Twiddle constants[kRadix - 1], w[kRadix - 1];
-    read(constants);
+    Twiddle constants[kConstants], w[kRadix - 1];
+    read(constants, kConstants);
+    const bool trims = pass.trims[kForward];
     const auto butterflies = [&](size_t node, auto twist) BGV_INLINE {
       for (size_t first = node * kRadix * span; first < end; first += period) {
         for (size_t at = first; at < first + span; at += kLanes) {
@@ -175,15 +177,17 @@ class Convolution {
           next.first += kLanes, next.second += kLanes;
           if (kForward) twist(v);
           butterfly<kRadix>(p, v, constants);
-          BGV_UNROLL for (size_t k = 0; k < kRadix; ++k) v[k] = p.trim(v[k]);
+          if (trims) {
+            BGV_UNROLL for (size_t k = 0; k < kRadix; ++k) v[k] = p.trim(v[k]);
+          }
           if (!kForward) twist(v);
           BGV_UNROLL for (size_t k = 0; k < kRadix; ++k) Policy::store(out + at + k * span, v[k]);
         }
       }
     };
     butterflies(0, [](Vector*) {});
-    for (size_t node = 1; node < pass.nodes; ++node) {
-      read(w);
+    for (size_t node = 1; kRadix <= kLargestRadix && node < pass.nodes; ++node) {
+      read(w, kRadix - 1);
       butterflies(node, [&](Vector* v) BGV_INLINE {
         BGV_UNROLL for (size_t k = 1; k < kRadix; ++k) v[k] = p.mul(v[k], w[k - 1]);
       });
@@ -191,8 +195,7 @@ class Convolution {
     ahead = next;
   }
 
-  // The Fourier transform of length kRadix, at a root ω. Up to 4, the first constant is ω. Beyond that the constants
-  // are (ω^k + ω^-k)/2 and then (ω^k - ω^-k)/2, for 0 < k < kRadix/2.
+  // The Fourier transform of length kRadix. tensor_layout.cpp has its constants, and the bounds on its values.
   template <size_t kRadix>
   static BGV_INLINE void butterfly(const Policy& p, Vector* v, const Twiddle* constants) {
     const auto pair = [&p](Vector a, Vector b, Vector& sum, Vector& difference) BGV_INLINE {
@@ -210,6 +213,21 @@ class Convolution {
       p.join(v[1], v[3], constants[0]);
       pair(even, v[1], v[0], v[2]);
       pair(odd, v[3], v[1], v[3]);
+    } else if constexpr (kRadix == 5) {  // Winograd's, with five products
+      Vector first, second, first_odd, second_odd, sum, difference, even[2];
+      pair(v[1], v[4], first, first_odd), pair(v[2], v[3], second, second_odd);
+      pair(first, second, sum, difference);
+      pair(p.add(v[0], p.mul(sum, constants[0])), p.mul(difference, constants[1]), even[0], even[1]);
+      const Vector shared = p.mul(p.add(first_odd, second_odd), constants[2]);
+      v[0] = p.add(v[0], sum);
+      pair(even[0], p.add(shared, p.mul(first_odd, constants[3])), v[1], v[4]);
+      pair(even[1], p.sub(shared, p.mul(second_odd, constants[4])), v[2], v[3]);
+    } else if constexpr (kRadix == kThreeAxesOfTwo) {
+      BGV_UNROLL for (size_t half = 1; half < kRadix; half *= 2) {
+        BGV_UNROLL for (size_t k = 0; k < kRadix; ++k) {
+          if (!(k & half)) pair(v[k], v[k + half], v[k], v[k + half]);
+        }
+      }
     } else {
       constexpr size_t kHalf = kRadix / 2;
       Vector sums[kHalf], differences[kHalf];

@@ -20,6 +20,7 @@ class IntegerPolicy : public Lanes {
     Vector factor, quotient;
   };
   static constexpr size_t kTwiddleWords = 2;
+  static constexpr Vector kNothing{};
 
   explicit IntegerPolicy(const Prime& prime)
       : q_(broadcast(prime.q)), negated_(-q_), twice_(q_ + q_), inverse_(broadcast(prime.word_inverse)) {}

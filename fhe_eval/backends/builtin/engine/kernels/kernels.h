@@ -24,7 +24,8 @@ constexpr size_t kPackedGroup = 40;  // residues that are packed together, into 
 constexpr size_t kSumTerms = 7;      // products that are added up before one reduction
 constexpr size_t kRandomWords = 64;  // eight ChaCha20 blocks
 constexpr size_t kStrip = 8;         // words in an element of a tensor
-constexpr size_t kLargestRadix = 7;
+constexpr size_t kLargestRadix = 7, kConstants = kLargestRadix - 1;
+constexpr size_t kThreeAxesOfTwo = 8;  // the radix of a pass that does them at once
 constexpr size_t kStreamAhead = 512;  // words. A kernel that is given this much of a row fetches the next part
 
 enum class Onto { kReplace, kAdd, kSubtract };
@@ -32,7 +33,8 @@ enum class Onto { kReplace, kAdd, kSubtract };
 // One layer of butterflies along an axis: an array of repeats × nodes × radix × span elements.
 struct Pass {
   size_t radix, span, nodes, repeats;
-  size_t table;  // where its constants start: radix - 1 for the butterfly, and as many for each node but the first
+  size_t table;  // where its constants start: `kConstants` for the butterfly, and radix - 1 for each node but the first
+  bool trims[2];  // backwards and forwards: whether floating-point results must be reduced for what follows
 };
 
 struct Passes {

@@ -21,6 +21,7 @@ class Avx2 {
   using Bits = Word __attribute__((vector_size(32)));
   static constexpr size_t kLanes = 4, kTwiddleWords = 1;
   static constexpr unsigned kRadixBits = 0;
+  static constexpr Vector kNothing{-0.0, -0.0, -0.0, -0.0};  // unlike +0, the compiler need not add it
 
   explicit Avx2(const Prime& prime) : q_(all(static_cast<double>(prime.q))), reciprocal_(1.0 / q_) {}
 

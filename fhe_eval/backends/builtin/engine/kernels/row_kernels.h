@@ -26,28 +26,31 @@ struct Rows {
   static constexpr size_t kLanes = Policy::kLanes;
   static constexpr Word kResidueMask = (Word{1} << 50) - 1;
 
-  // out = Σ left(k, i)·right(k, i) over k < kTerms, on top of what it holds if `carry`.
-  template <size_t kTerms, class Left, class Right>
-  static BGV_INLINE void sum_tile(const Prime& prime, Word* out, size_t n, bool carry, Left left, Right right) {
+  // The vector of `out` at each i < n becomes sum_at(i, whether a cache line starts there), reduced.
+  template <class SumAt>
+  static BGV_INLINE void store_sums(const Policy& p, Word* out, size_t n, SumAt sum_at) {
     struct Sums {
       typename Policy::Sum of[2];
     };
-    const Policy p(prime);
     const auto begin = [&](size_t pair) BGV_INLINE {
-      Sums sums;
-      BGV_UNROLL for (size_t u = 0; u < 2; ++u) {
-        const size_t i = (2 * pair + u) * kLanes;
-        if (kLanes > 1 && u * kLanes % 8 == 0) {
-          __builtin_prefetch(out + i + kStreamAhead, 1, 2);
-          BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) __builtin_prefetch(left.rows[k] + i + kStreamAhead, 0, 2);
-        }
-        sums.of[u] = Policy::start(carry ? Policy::load(out + i) : Vector{});
-        BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) Policy::accumulate(sums.of[u], left(k, i), right(k, i));
-      }
-      return sums;
+      return Sums{{sum_at(2 * pair * kLanes, kLanes > 1), sum_at((2 * pair + 1) * kLanes, kLanes == 8)}};
     };
     pipeline(n / (2 * kLanes), begin, [&](size_t pair, const Sums& sums) BGV_INLINE {
       BGV_UNROLL for (size_t u = 0; u < 2; ++u) Policy::store(out + (2 * pair + u) * kLanes, p.finish(sums.of[u]));
+    });
+  }
+
+  // out = Σ left(k, i)·right(k, i) over k < kTerms, on top of what it holds if `carry`.
+  template <size_t kTerms, class Left, class Right>
+  static BGV_INLINE void sum_tile(const Prime& prime, Word* out, size_t n, bool carry, Left left, Right right) {
+    store_sums(Policy(prime), out, n, [&](size_t i, bool new_line) BGV_INLINE {
+      if (new_line) {
+        __builtin_prefetch(out + i + kStreamAhead, 1, 2);
+        BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) __builtin_prefetch(left.rows[k] + i + kStreamAhead, 0, 2);
+      }
+      auto sum = Policy::start(carry ? Policy::load(out + i) : Vector{});
+      BGV_UNROLL for (size_t k = 0; k < kTerms; ++k) Policy::accumulate(sum, left(k, i), right(k, i));
+      return sum;
     });
   }
 
@@ -77,13 +80,15 @@ struct Rows {
     });
   }
 
-  // Five vectors of 50-bit residues go into four: the fifth is cut into the spare bits of the others.
+  // Five vectors of 50-bit residues go into four words w. Their spare bits are chosen so that the fifth residue is the
+  // exclusive or of the w[k] >> (50 - 14k).
   static void pack(Word* out, const Word* in, size_t n) {
     for (size_t i = 0; i < n; i += 5 * kLanes, out += 4 * kLanes) {
-      const Bits fifth = Policy::to_bits(Policy::load(in + i + 4 * kLanes));
-      for (size_t k = 0; k < 4; ++k) {
+      Bits rest = Policy::to_bits(Policy::load(in + i + 4 * kLanes)) & kResidueMask;
+      for (size_t k = 4; k-- > 0;) {
         const Bits own = Policy::to_bits(Policy::load(in + i + k * kLanes)) & kResidueMask;
-        const Bits word = own | ((fifth & kResidueMask) >> 14 * k) << 50;
+        const Bits word = own | (rest >> 14 * k) << 50;
+        rest ^= word >> (50 - 14 * k);
         __builtin_memcpy(out + k * kLanes, &word, sizeof word);
       }
     }
@@ -103,20 +108,20 @@ struct Rows {
       const Policy p(prime);
       const Loader<kTerms> left(a + first), right(b + first);
       const size_t origin = begin - begin % kPackedGroup;
-      const auto group = [&](size_t i, auto place) BGV_INLINE {
+      const auto group = [&](size_t i, bool carry, auto place) BGV_INLINE {
         Word* const to = out + (i - origin);
         typename Policy::Sum sums[5];
         BGV_UNROLL for (size_t k = 0; k < 5; ++k) {
-          sums[k] = Policy::start(first ? Policy::load(to + k * kLanes) : Vector{});
+          sums[k] = Policy::start(carry ? Policy::load(to + k * kLanes) : Policy::kNothing);
         }
-        for (size_t term = 0; term < kTerms; ++term) {
+        BGV_UNROLL for (size_t term = 0; term < kTerms; ++term) {
           const Word* const packed = right.rows[term] + i / 5 * 4;
           Bits fifth{};
           BGV_UNROLL for (size_t k = 0; k < 4; ++k) {
             if (k * kLanes % 8 == 0) __builtin_prefetch(packed + k * kLanes + kAhead);
             Bits word;
             __builtin_memcpy(&word, packed + k * kLanes, sizeof word);
-            fifth |= word >> (50 - 14 * k) & Word{0x3fff} << 14 * k;
+            fifth ^= word >> (50 - 14 * k);
             Policy::accumulate(sums[k], left(term, place(i + k * kLanes)), Policy::from_bits(word & kResidueMask));
           }
           Policy::accumulate(sums[4], left(term, place(i + 4 * kLanes)), Policy::from_bits(fifth));
@@ -124,10 +129,10 @@ struct Rows {
         BGV_UNROLL for (size_t k = 0; k < 5; ++k) Policy::store(to + k * kLanes, p.finish(sums[k]));
       };
       for (size_t i = begin - begin % kGroup; i < end; i += kGroup) {
-        if (i < begin || i + kGroup > end) {
-          group(i, [=](size_t at) { return at < begin || at >= end ? begin : at; });
+        if (first || i < begin || i + kGroup > end) {
+          group(i, first, [=](size_t at) { return at < begin || at >= end ? begin : at; });
         } else {
-          group(i, [](size_t at) { return at; });
+          group(i, false, [](size_t at) { return at; });
         }
       }
     });

@@ -47,17 +47,17 @@ class Transform {
     const Policy p(prime);
     const Vector unscale = Policy::broadcast(prime.unscale), weight = Policy::broadcast(factor);
     const Shape s = shape;
-    for (size_t i = 0; i < s.stride; i += kLanes) {
+    Rows<Policy>::store_sums(p, row, s.stride, [&](size_t i, bool) BGV_INLINE {
       Vector value = Policy::load(x + i);
       if (s.padded) {
         const Vector wrapped = Policy::load(x + s.length + i);
         value = s.negacyclic ? p.sub(value, wrapped) : p.add(value, wrapped);
       }
-      auto sum = Policy::start(Vector{});
+      auto sum = Policy::start(Policy::kNothing);
       Policy::accumulate(sum, value, unscale);
       if (addend) Policy::accumulate(sum, Policy::load(addend + i), weight);
-      Policy::store(row + i, p.finish(sum));
-    }
+      return sum;
+    });
     for (size_t i = s.length; i < s.stride; ++i) row[i] = 0;
   }
 
@@ -135,6 +135,7 @@ class Transform {
   }
 
   // The root, whose coefficients from half + extra on are zero. The results are scaled by the node's length.
+  // They are not trimmed: in doubles two of them add up to less than 3.5q, which `finish` has room for.
   void join_root(Word* x, size_t half, size_t extra) const {
     const Policy p(prime_);
     for (size_t i = extra; i < half; i += kLanes) {
@@ -145,8 +146,8 @@ class Transform {
     join_truncated(x + half, half, 1, extra);
     for (size_t i = 0; i < extra; i += kLanes) {
       const Vector left = Policy::load(x + i), right = Policy::load(x + half + i);
-      Policy::store(x + i, p.trim(p.add(left, right)));
-      Policy::store(x + half + i, p.trim(p.sub(left, right)));
+      Policy::store(x + i, p.add(left, right));
+      Policy::store(x + half + i, p.sub(left, right));
     }
   }
 

@@ -1,5 +1,7 @@
 #include "ring/tensor_layout.h"
 
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "kernels/modular.h"
@@ -31,6 +33,41 @@ size_t first_radix(size_t length) {
   throw std::invalid_argument("an axis that is not padded can have no prime factor above 7");
 }
 
+// Up to radix 4 they are the root ω. Beyond that they come from c_k = (ω^k + ω^-k)/2 and s_k = (ω^k - ω^-k)/2.
+std::array<Word, kConstants> butterfly_constants(size_t radix, Word omega, Word q) {
+  const auto mean = [q](Word a, Word b) { return mul_mod(a + b, (q + 1) / 2, q); };
+  const auto c = [&](size_t k) { return mean(pow_mod(omega, k, q), pow_mod(omega, radix - k, q)); };
+  const auto s = [&](size_t k) { return mean(pow_mod(omega, k, q), q - pow_mod(omega, radix - k, q)); };
+  if (radix == 5) return {mean(c(1), c(2)), mean(c(1), q - c(2)), s(2), (s(1) + q - s(2)) % q, (s(1) + s(2)) % q};
+  if (radix == 7) return {c(1), c(2), c(3), s(1), s(2), s(3)};
+  return {omega};
+}
+
+// Bounds on values in floating point, in units of q. A factor must stay below 4 and anything else below 8.
+constexpr double kTrimmed = 0.57;  // a trimmed value, even after a twiddle factor
+
+double largest_input(const Pass& pass) { return pass.radix == 2 ? 3.9 : pass.radix <= 4 ? 1.9 : 0.9; }
+
+double largest_output(const Pass& pass, double input) {
+  if (pass.nodes > 1) input = std::max(input, 0.5 + input / 8);
+  if (pass.radix == 3) return std::max(3 * input, 2 * input + 0.5 + input / 4);
+  if (pass.radix == 4) return std::max(4 * input, 2 * input + 0.5 + input / 4);
+  if (pass.radix == 5) return input + 3 * (0.5 + input / 2) + (0.5 + input / 4);
+  if (pass.radix == 7) return input + 6 * (0.5 + input / 4);
+  return static_cast<double>(pass.radix) * input;
+}
+
+// A pass leaves its results as they are if what follows can take them. After the last one comes `last_limit`.
+template <class Iterator>
+void choose_trims(Iterator pass, Iterator end, bool forward, double last_limit) {
+  for (double bound = kTrimmed; pass != end; ++pass) {
+    bound = largest_output(*pass, bound);
+    const bool twisted = !forward && pass->nodes > 1;
+    pass->trims[forward] = twisted || bound > (pass + 1 == end ? last_limit : largest_input(pass[1]));
+    if (pass->trims[forward]) bound = kTrimmed;
+  }
+}
+
 }  // namespace
 
 TensorLayout::TensorLayout(const RingPlan& plan) : inner_(product_of(orders_of(plan.inner))) {
@@ -58,6 +95,8 @@ TensorLayout::TensorLayout(const RingPlan& plan) : inner_(product_of(orders_of(p
   add_passes(orders_of(plan.outer), 1);
   const size_t outer_passes = passes_.size();
   add_passes(lengths, middle);
+  choose_trims(passes_.begin(), passes_.end(), true, 3.9 / static_cast<double>(middle));
+  choose_trims(passes_.rbegin(), passes_.rend(), false, padded ? 3.9 : 6.5);  // two are added, or an addend is
   tensor_ = {outer, round_up(outer, kStrip), width, extent, middle, {passes_.data(), outer_passes},
              {passes_.data() + outer_passes, passes_.size() - outer_passes}, places_.data(),
              padded ? wraps_.data() : nullptr};
@@ -65,14 +104,20 @@ TensorLayout::TensorLayout(const RingPlan& plan) : inner_(product_of(orders_of(p
 
 void TensorLayout::add_passes(const std::vector<size_t>& lengths, size_t last_span) {
   size_t span = product_of(lengths) * last_span, repeats = 1;
-  for (const size_t length : lengths) {
-    for (size_t nodes = 1; nodes < length; nodes *= passes_.back().radix) {
-      const size_t radix = first_radix(length / nodes);
-      passes_.push_back({radix, span /= radix, nodes, repeats, constants_});
-      lengths_.push_back(length);
-      constants_ += nodes * (radix - 1);
+  const auto add = [&](size_t radix, size_t nodes, size_t length) {
+    passes_.push_back({radix, span /= radix, nodes, repeats, constants_, {}});
+    lengths_.push_back(length);
+    constants_ += kConstants + (nodes - 1) * (radix - 1);
+    return radix;
+  };
+  for (auto axis = lengths.begin(); axis != lengths.end(); ++axis) {
+    root_order_ = std::lcm(root_order_, *axis);
+    if (lengths.end() - axis >= 3 && std::count(axis, axis + 3, 2) == 3) {
+      repeats *= add(kThreeAxesOfTwo, 1, 2), axis += 2;
+      continue;
     }
-    repeats *= length, root_order_ = std::lcm(root_order_, length);
+    for (size_t nodes = 1; nodes < *axis;) nodes *= add(first_radix(*axis / nodes), nodes, *axis);
+    repeats *= *axis;
   }
 }
 
@@ -88,11 +133,7 @@ std::vector<Word> TensorLayout::twiddles(Word q, Word root) const {
   for (size_t i = 0; i < passes_.size(); ++i) {
     const size_t radix = passes_[i].radix, length = lengths_[i];
     const Word w = pow_mod(root, root_order_ / length, q), omega = pow_mod(w, length / radix, q);
-    for (size_t k = 1; k < radix; ++k) {
-      const size_t power = k > radix / 2 ? k - radix / 2 : k;
-      const Word up = pow_mod(omega, power, q), down = pow_mod(omega, radix - power, q);
-      table.push_back(radix <= 4 ? omega : mul_mod(up + (power == k ? down : q - down), (q + 1) / 2, q));
-    }
+    for (const Word constant : butterfly_constants(radix, omega, q)) table.push_back(constant);
     if (passes_[i].nodes == 1) exponents = {0};
     std::vector<size_t> children;
     for (const size_t e : exponents) {

@@ -1,6 +1,6 @@
 // Hybrid key switching.
 //
-// The last part of a ciphertext is cut into digits, each centred modulo a run of primes. Modulo Q·X, where X is a
+// The last part of a ciphertext is cut into digits, each centred modulo a few of its primes. Modulo Q·X, where X is a
 // product of special primes, Σ digit·key ≈ X·part·s'. Dividing by X then scales the keys' errors down. The keys hold
 // the product P of all special primes, so with X ≠ P the part is first divided by P/X modulo Q.
 //
@@ -26,10 +26,12 @@ std::vector<Poly> Engine::digit_rows(const Poly& poly, const SwitchPlan& plan, c
   const Basis unused(chain_.special().begin() + plan.specials, chain_.special().end());
   const auto multiplier = [&](Word q) { return inverse_mod(product_mod(unused, q), q); };
   std::vector<Digit> digits;
-  size_t row_count = 0, share_count = 0;
+  std::vector<const Word*> own_rows;  // digit by digit
+  size_t share_count = 0;
   for (const Basis& primes : plan.digits) {
-    Digit& digit = digits.emplace_back(Digit{{primes, kernels_, multiplier}, row_count, share_count, {}});
-    row_count += primes.size(), share_count += digit.sharing.count;
+    Digit& digit = digits.emplace_back(Digit{{primes, kernels_, multiplier}, own_rows.size(), share_count, {}});
+    share_count += digit.sharing.count;
+    for (const Field* prime : primes) own_rows.push_back(poly[position(basis, prime)].get());
     for (const Field* field : basis) {
       const Word q = field->q();
       std::vector<Word>& factors = digit.factors.emplace_back();
@@ -48,7 +50,7 @@ std::vector<Poly> Engine::digit_rows(const Poly& poly, const SwitchPlan& plan, c
     Word* const room = aligned_room(scratch, (share_count + 2) * Rns::kRange);
     const Word* given[kMaxBasis];
     Word* shares[2 * kMaxBasis];
-    for (size_t i = 0; i < row_count; ++i) given[i] = poly[i].get() + begin;
+    for (size_t i = 0; i < own_rows.size(); ++i) given[i] = own_rows[i] + begin;
     for (size_t i = 0; i < share_count; ++i) shares[i] = room + (i + 2) * Rns::kRange;
     for (const Digit& digit : digits) digit.sharing.split(shares + digit.first_share, given + digit.first_row, n);
     for (size_t i = 0; i < basis.size(); ++i) {
@@ -56,8 +58,9 @@ std::vector<Poly> Engine::digit_rows(const Poly& poly, const SwitchPlan& plan, c
       for (size_t j = digits.size(); j-- > 0;) {
         const Digit& digit = digits[j];
         Word *const row = rows[i][j].get() + begin, *const residues = next ? room + j % 2 * Rns::kRange : row;
-        if (i >= digit.first_row && i < digit.first_row + digit.sharing.basis.size()) {
-          basis[i]->dot(residues, given + i, digit.factors[i].data(), 1, n);
+        if (contains(digit.sharing.basis, basis[i])) {
+          const Word* const own = poly[i].get() + begin;
+          basis[i]->dot(residues, &own, digit.factors[i].data(), 1, n);
         } else {
           basis[i]->dot(residues, shares + digit.first_share, digit.factors[i].data(), digit.sharing.count, n);
         }
