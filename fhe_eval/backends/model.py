@@ -48,7 +48,7 @@ class CiphertextLayout:
 
     def primes_at(self, capacities: Reals) -> Reals:
         if self.resting_capacities:
-            return np.searchsorted(self.resting_capacities[:-1], capacities) + 1.0
+            return np.searchsorted(self.resting_capacities[:-1], capacities).astype(np.float64) + 1
         return np.clip(np.ceil((capacities + self.resting_noise) / self.prime_bits), 1, self.primes)
 
     def held(self, primes: Reals) -> Reals:

@@ -13,6 +13,7 @@ from fhe_eval.backends.helib.chain import BgvParameters
 from fhe_eval.backends.model import CiphertextLayout, Reals
 from fhe_eval.prediction.profile import Profile, Work
 from fhe_eval.rings.security import is_power_of_two
+from fhe_eval.rings.slot_transform import limbs_for
 
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
 _CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform
@@ -32,12 +33,16 @@ def ring_kind(params: BgvParameters) -> str:
     return "power-of-two" if is_power_of_two(params.m) else "prime" if params.phi == params.m - 1 else "composite"
 
 
+def encoding_kind(params: BgvParameters) -> str:
+    """The kind of ring whose rate of encoding applies. Unless t is 2, all rings encode as a power of two does."""
+    return ring_kind(params) if params.subring or params.t == 2 else "power-of-two"
+
+
 def _encoding_size(params: BgvParameters) -> float:
-    """A transform in a subring or for a power of two. Otherwise a product with a square matrix of packed bits."""
-    if params.subring or is_power_of_two(params.m):
-        return params.dimension
-    slots = params.ring.slots
-    return params.m + (slots**2 + _ENCODING_OVERHEAD) / (16 if params.t == 2 else 1)
+    """A product with a square matrix of packed bits, or Fourier transforms: k limbs there, and 2k - 1 back."""
+    if params.t == 2 and not params.subring:
+        return params.m + (params.ring.slots**2 + _ENCODING_OVERHEAD) / 16
+    return params.dimension * (3 * limbs_for(params.t, params.dimension)[0] - 1) / 2
 
 
 def sizes(params: BgvParameters, layout: CiphertextLayout, primes: Reals, summed_share: float = 0) -> Reals:

@@ -100,7 +100,8 @@ def predict(plan: Plan) -> Prediction:
     left = capacities(plan, profile, [*profile.stages, profile.output])
     summed_share = profile.summed_share * (1 - min(1, max(0, keys.extra_switches)))  # only with a key of their own
     size = cost.sizes(plan.params, layout, layout.primes_at(left[:-1] + _SAFETY_BITS), summed_share)
-    rate = rates(plan.backend, cost.ring_kind(plan.params))
+    rate = rates(plan.backend, cost.ring_kind(plan.params)).copy()
+    rate[Work.ENCODING] = rates(plan.backend, cost.encoding_kind(plan.params))[Work.ENCODING]
     seconds = cost.seconds(profile, size, rate, keys.extra_switches)
     key_bytes = (len(keys.keys) + profile.conjugation_keys + 1) * layout.key_bytes
     memory = key_bytes + cost.working_bytes(layout, profile, left[:-1], plan.lanes, plan.tuned)

@@ -79,6 +79,15 @@ def _limb_products(a: Spectra, b: Spectra) -> Spectra:
     return product
 
 
+def limbs_for(t: int, length: int) -> tuple[int, int]:
+    """How many limbs keep a sum of `length` products exact, and their bits."""
+    limbs, width = 1, (t - 1).bit_length()
+    while limbs * length * min(t // 2, 1 << width - 1) ** 2 > 1 << _EXACT_BITS:
+        limbs += 1
+        width = math.ceil((t - 1).bit_length() / limbs)
+    return limbs, width
+
+
 class Correlation:
     """The matrix kernel[i·U] for the given units U and the residues i below `length`. Entries are in 0..t-1.
 
@@ -90,10 +99,7 @@ class Correlation:
     ) -> None:
         orbits = orbits or residue_orbits(len(kernel))
         self._t, self._shape = t, orbits[0].indices.shape
-        self._limbs, self._width = 1, (t - 1).bit_length()
-        while self._limbs * length * min(t // 2, 1 << self._width - 1) ** 2 > 1 << _EXACT_BITS:
-            self._limbs += 1
-            self._width = math.ceil((t - 1).bit_length() / self._limbs)
+        self._limbs, self._width = limbs_for(t, length)
 
         limbs = self._split(kernel)
         self._blocks = [_Block(at, window, _transform(limbs[:, at]) / at.size) for at, window in orbits]

@@ -56,7 +56,9 @@ class BuiltinModel(BackendModel):
         chain = _chain(params)
         shape, primes, special = chain.shape, len(chain.prime_bits), len(chain.special_bits)
         # The auxiliary primes have tables too. A conductor's orbits take a table of their own.
-        tables = (3 * primes + 2 * special + 60) * 16 * (shape.periods.table_points if shape.periods else shape.order // 4)
+        tables = (
+            (3 * primes + 2 * special + 60) * 16 * (shape.periods.table_points if shape.periods else shape.order // 4)
+        )
         step = math.lcm(shape.order, params.t if chain.unit_primes else 1)
         return CiphertextLayout(
             *(chain.log2_q, primes, PRIME_BITS, chain.digits[0], special),

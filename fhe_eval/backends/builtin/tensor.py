@@ -17,7 +17,7 @@ from fhe_eval.rings.ring import MAX_SUBRING_M
 from fhe_eval.rings.unit_group import Axis
 
 _MAX_ORDER = 2**37  # beyond this, too few primes below 2^50 have a root of unity of that order
-_RADICES = {4: 8.0, 2: 4.5, 3: 9.0, 5: 17.0, 7: 24.0}  # and the cost of a pass, for each element
+_RADICES = {4: 8.0, 2: 4.5, 3: 9.0, 5: 14.5, 7: 24.0}  # and the cost of a pass, for each element
 _LARGEST_RADIX = 7
 _TWIDDLE, _MOVES = 4.0, 14.0  # a product by a constant; two transpositions and the last reduction
 _STRIP = 8
