@@ -118,8 +118,8 @@ EXPORT fx_multiply(Session* session, Ctxt** left, Ctxt** right, long count, Ctxt
   return attempt([&] { *out = session->multiply({left, left + count}, {right, right + count}).release(); });
 }
 
-EXPORT fx_relinearize(Session*, Ctxt* a, Ctxt** out) {
-  return changed_copy(a, out, [](Ctxt& copy) { copy.reLinearize(); });
+EXPORT fx_relinearize(Session* session, Ctxt* a, Ctxt** out) {
+  return changed_copy(a, out, [session](Ctxt& copy) { session->relinearize(copy); });
 }
 
 EXPORT fx_divide(Session*, Ctxt* a, Ctxt** out) {

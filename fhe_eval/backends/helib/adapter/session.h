@@ -168,6 +168,16 @@ class Session {
     return total;
   }
 
+  // HElib leaves room for rounding noise here, but a key switch adds about p times as much.
+  void relinearize(Ctxt& a) const {
+    if (!plain_ && !a.inCanonicalForm()) {
+      a.dropSmallAndSpecialPrimes();
+      for (long i : context->getCtxtPrimes() / a.getPrimeSet())
+        if (a.getNoiseBound() < switching_noise(a.getPrimeSet())) a.modUpToSet(IndexSet(i));
+    }
+    a.reLinearize();
+  }
+
   std::vector<Owned> automorphisms(Ctxt& a, const std::vector<long>& elements) const {
     require_two_parts(a);
     std::optional<Hoisted> hoisted;
@@ -237,6 +247,15 @@ class Session {
     IndexSet target;
     Owned value;
   };
+
+  // Half of HElib's bound on a digit is about the size that it will measure.
+  NTL::xdouble switching_noise(const IndexSet& held) const {
+    const double special = context->logOfProduct(context->getSpecialPrimes());
+    NTL::xdouble digits(0);
+    for (const IndexSet& digit : context->getDigits())
+      digits += NTL::xexp(context->logOfProduct(digit & held) - special);
+    return digits * context->noiseBoundForUniform(0.25, context->getPhiM()) * key.getKeySWmatrix({2, 1, 0}).noiseBound;
+  }
 
   // Also checks that every key is there. Given a chain of other keys, HElib would silently take it, however long.
   bool should_hoist(const std::vector<long>& elements) const {

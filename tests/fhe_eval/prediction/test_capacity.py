@@ -1,15 +1,18 @@
-"""Random small ciphers on the built-in engine: predicted capacity ≤ the tracked bound's ≤ the true noise's."""
+"""Random small ciphers: predicted capacity ≤ the tracked bound's ≤ the true noise's."""
 
 import random
 
 import pytest
 
-from explorer import GF2, Design, binary_field, integers, interleave, prime_field
+from explorer import GF2, Design, binary_field, evaluate, integers, interleave, prime_field
 from fhe_common.errors import InputError
+from fhe_eval.backends import registry
 from fhe_eval.plan import make_plan
 from fhe_eval.prediction.predict import predicted_capacity
 from fhe_eval.schedule.packing import find_packing, packings
 from fhe_eval.timing.protocol import Session
+
+needs_helib = pytest.mark.skipif(bool(registry.unavailable("helib")), reason=str(registry.unavailable("helib")))
 
 # For each domain, its rings as (m, subring): in both bases, prime, composite, even, and real and complex subrings.
 RINGS = [
@@ -52,14 +55,14 @@ def random_design(domain, choices):
     return Design(domain, security=16, keystream=keystream)
 
 
-def random_plan(choices):
+def random_plan(choices, backend="builtin"):
     while True:
         domain, rings = choices.choice(RINGS)
         design, (m, subring) = random_design(domain, choices), choices.choice(rings)
         try:
             plan = make_plan(
-                *(design, choices.choice(packings(design)), m, 300, choices.choice([2, 3, 5, 20]), "builtin"),
-                *(choices.random() < 0.8,),
+                *(design, choices.choice(packings(design)), m, 300, choices.choice([2, 3, 5, 20]), backend),
+                *(choices.random() < 0.8 or backend == "helib",),
                 subring=subring,
             )
             bits = plan.layout.log2_q - predicted_capacity(plan) + choices.uniform(10, 120)
@@ -103,3 +106,25 @@ def test_masks_under_a_large_plaintext_modulus_are_predicted_low():
     for bits in (160, 200, 300):
         plan = make_plan(design, find_packing(design, "packed-5"), 331, bits, 3, "builtin")
         assert predicted_capacity(plan) <= run(plan, 9101)[0]
+
+
+@needs_helib
+def test_the_prediction_is_below_helibs_capacity():
+    for seed in range(40):
+        plan = random_plan(random.Random(seed), "helib")
+        assert predicted_capacity(plan) <= run(plan, seed)[0], seed
+
+
+@needs_helib
+@pytest.mark.parametrize(
+    ("design", "packing", "bits"),
+    [
+        ("pasta:t=8,rounds=3", "packed", 362),
+        ("pasta:t=4,rounds=3,p=8088322049", "sliced", 453),
+        ("pasta:t=8,rounds=3,p=1096486890805657601", "packed", 893),
+    ],
+)
+def test_a_relinearization_loses_nothing_that_the_prediction_lacks(design, packing, bits):
+    """With a large p, HElib's key switch is far noisier than its rounding."""
+    run = evaluate(design, backend="helib", m=2048, bits=bits, c=3, packing=packing, insecure=True, seed=1)
+    assert run["predicted_capacity_left"] <= run["capacity_left"] < run["predicted_capacity_left"] + 8
