@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from ciphers.registry import load_design
 from explorer import GF2, Design, binary_field, evaluate, integers, interleave, prime_field
 from fhe_common.errors import InputError
 from fhe_eval.backends import registry
@@ -95,6 +96,22 @@ def test_the_prediction_is_below_the_bound_and_the_bound_below_the_truth(seeds):
         plan = random_plan(random.Random(seed))
         left, margin = run(plan, seed)
         assert margin >= 0 and predicted_capacity(plan) <= left, seed
+
+
+@pytest.mark.parametrize(
+    ("name", "packing", "m", "subring"),
+    [
+        ("fasta:s=63,b=5,rounds=5", "packed", 8191, True),
+        ("fasta:s=11,b=4,rounds=4", "sliced", 127, False),
+        ("lowmc:n=64,k=64,m=8,rounds=6", "sliced", 127, False),
+        ("rasta:n=61,rounds=4", "sliced", 257, False),
+    ],
+)
+def test_variances_bound_the_noise_of_whole_linear_layers(name, packing, m, subring):
+    design = load_design(name)
+    plan = make_plan(design, find_packing(design, packing), m, 300, 3, "builtin", subring=subring)
+    left, margin = run(plan, 0)
+    assert margin >= 0 and predicted_capacity(plan) <= left
 
 
 def test_masks_under_a_large_plaintext_modulus_are_predicted_low():
