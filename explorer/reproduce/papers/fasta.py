@@ -13,6 +13,7 @@ from explorer.reproduce.printed import fasta as printed
 from explorer.reproduce.rows import Exhibit, Row, computed, not_run
 from explorer.reproduce.timed import ratio, resting_on, timing
 from fhe_eval.backends.helib.chain import bgv_parameters
+from fhe_eval.prediction.predict import predicted_capacity
 from fhe_eval.rings.ring import ring
 
 _FASTA, _RASTA_329, _RASTA, _SLICED = (
@@ -82,7 +83,12 @@ def _ring(run: Run) -> Iterator[Row]:
     measured = run.status == "measured"
     used = printed.BITS - (run.record["capacity_left"] if measured else run.fit.prediction.capacity_left)
     note = f'{printed.BITS} less the capacity left; printed as "approximately"'
-    row = computed(case, "bits used", printed.BITS_USED, used, within=_APPROXIMATELY * printed.BITS_USED, note=note)
+    within, cause = _APPROXIMATELY * printed.BITS_USED, ""
+    if run.plan.model.signed_sums and used < printed.BITS_USED:
+        theirs = printed.BITS - predicted_capacity(replace(run.plan, backend="helib", params=params))
+        if abs(theirs - printed.BITS_USED) <= within:
+            cause = f"this back end's sums add variances; by HElib's rules, which add bounds, we predict {theirs:.0f}"
+    row = computed(case, "bits used", printed.BITS_USED, used, within=within, cause=cause, note=note)
     yield resting_on(replace(row, status="measured" if measured else "predicted"), run)
 
 

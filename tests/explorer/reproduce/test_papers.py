@@ -45,6 +45,8 @@ def ours(rows, exhibit, quantity):
 
 def test_fasta():
     rows = rows_of("fasta")
+    used = rows.pop(("ring", "m = 30269, bits = 500", "bits used"))
+    assert used["ours"] < 0.9 * used["printed"] and "by HElib's rules" in used["explanation"]
     assert all(row["agrees"] for key, row in rows.items() if key[0].startswith(("ring", "fig")) and row["printed"])
     sums = [math.log2(sum(math.comb(n, i) for i in range(d + 1))) for n, d in ((329, 64), (329, 33), (201, 33))]
     assert ours(rows, "counts", "log2 monomials") == pytest.approx(sums)
