@@ -17,6 +17,7 @@ from fhe_eval.rings.slot_transform import limbs_for
 
 KEY_SLACK = 20  # bits that a late part of the key keeps above the predicted capacity of what it meets
 _CONVERSION = 0.07  # one more prime in a base conversion, as a share of a transform
+_TERM, _ENDS_UP, _ENDS_DOWN = 0.035, 3, 5  # the engine's: that share, and the passes around a conversion, in terms
 _KEY_PRODUCT = 0.15  # one more digit in a product with a key, likewise
 _KEY_PRODUCT_IN_PERIODS = 0.07  # there a spectrum has no padding
 _MOST_MERGED = 6
@@ -94,7 +95,10 @@ def _key_switch(layout: CiphertextLayout, primes: Reals, merged: int) -> Reals:
     if layout.switches and merged == 1:
         digits, width, used = np.array(layout.switches)[primes.astype(int) - 1].T
     key_product = _KEY_PRODUCT_IN_PERIODS if layout.in_periods else _KEY_PRODUCT
-    each_prime = digits * (1 + _CONVERSION * width), 2 * key_product * digits, 2 * (1 + _CONVERSION * used)
+    up, down = _CONVERSION * width, _CONVERSION * used
+    if layout.switches:
+        up, down = _TERM * (width + _ENDS_UP), _TERM * (used + _ENDS_DOWN)
+    each_prime = digits * (1 + up), 2 * key_product * digits, 2 * (1 + down)
     return np.array(each_prime) * (primes + used)
 
 

@@ -19,7 +19,7 @@ from fhe_eval.rings.slots import SlotEncoder
 
 # (m, p, the modulus of the slots' field, bits, c), and for a subring its power of Frobenius
 RINGS = ((26317, 2, 0, 520, 3), (21845, 2, 0x11B, 460, 3), (32768, 65537, 0, 560, 4), (1248537, 2, 0, 520, 3, 1))
-_KEYS, _TERMS, _REPEATS = 6, 8, 5
+_KEYS, _TERMS, _REPEATS = 6, 8, 7
 
 
 def measure_rates(model: BackendModel, rings: tuple[tuple[int, ...], ...] = RINGS) -> Rates:
@@ -62,7 +62,8 @@ def _seconds(operation: Callable[..., object], *arguments: object) -> float:
         started = usage.cpu_seconds()
         operation(*arguments)
         times.append(usage.cpu_seconds() - started)
-    return statistics.median(times)  # not the least: the runs to be predicted are disturbed as often as these
+    # The first call makes tables. Of the rest, the mean: the runs to be predicted are disturbed as often as these.
+    return statistics.mean(times[1:])
 
 
 def _operation_times(
