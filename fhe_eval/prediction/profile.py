@@ -29,6 +29,8 @@ from fhe_eval.schedule.steps import TABLES_AT_ONCE, Schedule, Step, table_bits
 _NOMINAL_PRODUCT, _NOMINAL_CONSTANT = 18.0, 8.0  # bits, besides log2 of the plaintext modulus
 _NEARLY_NOMINAL = 2.5
 _SWITCHED_NOISE = 1.55  # before a product, the noisier operand keeps this multiple of the rounding noise
+_SQUARING_BITS = 2.0  # the noise of a square, over the square of the rounding noise
+_LEEWAY = 8  # bits by which a product's modulus may exceed the ideal one of its noisier operand
 _UNLUCKY_FACTORS = 1.0  # bits by which two multipliers exceed the square root that they would ideally be
 _STAGE_BITS = 10
 
@@ -221,7 +223,7 @@ class _Walk:
                     self._encode(worst, plain)
                 return inputs
             case ops.Product():
-                result = _sum([self._product(a, b) for a, b in zip(inputs[0::2], inputs[1::2], strict=True)])
+                result = self._sum_of_products(list(zip(inputs[0::2], inputs[1::2], strict=True)))
                 self._count(worst, Work.TENSOR, len(inputs) / 2)
                 self._count(result, Work.RELINEARIZATION)
                 return [result]
@@ -261,6 +263,13 @@ class _Walk:
         total = _sum(terms)
         factor = terms[0].factor if self.factors == Factors.KEPT else 0
         return total.plus(self.constant - total.divisions, constants=1)._replace(factor=factor)
+
+    def _sum_of_products(self, pairs: list[tuple[NoiseGrowth, NoiseGrowth]]) -> NoiseGrowth:
+        """They share one modulus, at which even the quietest pair has the product of two rounding noises."""
+        products = [self._product(a, b) for a, b in pairs]
+        shared = max(max((a.bits + b.bits) / 2, max(a, b).bits - _LEEWAY) - max(a, b).divisions for a, b in pairs)
+        least = shared + self.product - _SQUARING_BITS
+        return _sum([each.plus(max(0.0, least - each.bits)) for each in products])
 
     def _product(self, a: NoiseGrowth, b: NoiseGrowth) -> NoiseGrowth:
         """A quieter second operand makes a product up to 1.35 bits cheaper than a squaring."""

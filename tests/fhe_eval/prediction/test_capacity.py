@@ -114,6 +114,15 @@ def test_variances_bound_the_noise_of_whole_linear_layers(name, packing, m, subr
     assert margin >= 0 and predicted_capacity(plan) <= left
 
 
+@pytest.mark.parametrize(
+    ("name", "m", "bits"), [("kreyvium:rounds=300,bits=16", 4369, 174), ("trivium:rounds=461,bits=8", 1285, 200)]
+)
+def test_the_pairs_of_a_sum_of_products_share_one_modulus(name, m, bits):
+    design = load_design(name)
+    plan = make_plan(design, find_packing(design, "sliced"), m, bits, 2, "builtin")
+    assert predicted_capacity(plan) <= run(plan, 0)[0]
+
+
 def test_masks_under_a_large_plaintext_modulus_are_predicted_low():
     def keystream(c):
         word = interleave(c.key(4)[c.drawn_indices("order", 4)].rot(9).deal(2)[::-1])

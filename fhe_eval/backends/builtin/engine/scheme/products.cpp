@@ -56,12 +56,13 @@ double Engine::product_capacity(const Ciphertexts& left, const Ciphertexts& righ
 }
 
 Basis Engine::product_basis(const Ciphertexts& left, const Ciphertexts& right, Word t) const {
-  std::pair<double, double> weakest{INFINITY, INFINITY};
+  // Unequal operands do about equally well at any modulus between their two ideal ones. So a sum follows the pair that
+  // wants the least modulus, which need not hold the weakest operand.
+  double ideal = INFINITY;
   for (size_t k = 0; k < left.size(); ++k) {
-    weakest = std::min<std::pair<double, double>>(weakest, std::minmax(left[k]->capacity, right[k]->capacity));
+    const auto [weaker, stronger] = std::minmax(left[k]->capacity, right[k]->capacity);
+    ideal = std::min({ideal, (weaker + stronger) / 2, weaker + 8});
   }
-  // Unequal operands do about equally well at any modulus between their two ideal ones.
-  const double ideal = std::min((weakest.first + weakest.second) / 2, weakest.first + 8);
   std::vector<Basis> candidates = chain_.bases_near(ideal + chain_.operand_noise(t));
   for (size_t level = 1; level <= chain_.levels(); ++level) candidates.push_back(chain_.prefix(level));
   const Basis* best = nullptr;
