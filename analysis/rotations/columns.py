@@ -1,21 +1,23 @@
-"""Masks of any weight that stay in one column, in layers that mix by matrices across many words.
+"""Layers that mix by dense matrices across the words.
 
-A dense matrix across many words takes the masks that need the fewest coincidences of rotations to heavy masks on the
-state. The search for hulls follows only light ones, so it can miss the best trails there by tens of bits.
+A parity mixer passes two bits of a column unchanged, so its light masks stay light. A dense matrix has no such masks.
+Those that cross its layer most easily are light in the middle of the layer, and heavy on the state at both its ends.
 """
 
-import math
-from functools import lru_cache
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, reduce
+from operator import xor
+from statistics import median_low
 
 import numpy as np
 
+from analysis.finding import Unsupported
 from analysis.rotations.crossing import MOST_BITS, Quotient
-from analysis.rotations.masks import LinearMap, small_sets
-from analysis.rotations.network import Network
+from analysis.rotations.masks import LinearMap, Terms
+from analysis.rotations.network import Network, times
 from ciphers.model.domain import GF2, Values
-from ciphers.model.linalg import invert, is_invertible, unpack
-
-_LISTED = 20_000  # The lightest masks that are listed at each step of rotations.
+from ciphers.model.linalg import invert, is_invertible
 
 
 def column_matrix(linear: LinearMap) -> Values | None:
@@ -27,28 +29,62 @@ def column_matrix(linear: LinearMap) -> Values | None:
     return matrix if is_invertible(GF2, matrix) else None
 
 
-@lru_cache(maxsize=16)
-def log2_staying(network: Network) -> float | None:
-    """How many masks of one column a drawn layer is expected to leave in one column.
+def _spreads_pairs(linear: LinearMap) -> bool:
+    return median_low([len(one ^ other) for one, other in itertools.combinations(linear.rows, 2)] or [0]) > 2
 
-    None if the search for hulls follows every such mask, or if the layer does not mix by matrices across the words.
-    """
-    if network.inputs <= MOST_BITS:
+
+@lru_cache(maxsize=256)
+def _with_matrices(network: Network) -> Quotient | None:
+    """The network level by level, if one of its fixed maps takes most pairs of bits in a column to more bits."""
+    try:
+        quotient = Quotient(network, network.word)
+    except Unsupported:  # The search for hulls refuses it too.
         return None
-    levels = Quotient(network, network.word).levels
-    matrices = [matrix for level in levels if (matrix := column_matrix(level.onward)) is not None]
-    if len(matrices) < len(levels) or any(len(level.gates) < 2 for level in levels):
+    maps = [quotient.entry, *(level.onward for level in quotient.levels)]
+    return quotient if any(map(_spreads_pairs, maps)) else None
+
+
+def heavy_masks_gap(networks: Iterable[Network]) -> str | None:
+    """Why the search for hulls cannot clear these layers: even one column can outweigh the masks that it follows."""
+    if not (wide := [each.inputs for each in networks if each.inputs > MOST_BITS and _with_matrices(each)]):
         return None
-    words = len(matrices[0])
-    onward = [np.eye(words, dtype=np.uint8)]  # From the masks at the first step to those at each step.
-    for matrix in matrices[:-1]:
-        onward.append(onward[-1] @ matrix % 2)
-    light = unpack(small_sets(words, words, _LISTED)[:, None], words)
-    masks = np.unique(np.vstack([light @ invert(GF2, matrix) % 2 for matrix in onward]), axis=0)
-    log2_chances = np.zeros(len(masks))
-    for level, matrix in zip(levels, onward, strict=True):
-        rotated, unmoved = np.hsplit(masks @ matrix % 2, [len(level.gates)])
-        choices = np.count_nonzero(rotated @ (level.choice[:, None] == np.unique(level.choice)), axis=1)
-        amounts = min(len(set(gate.amounts)) for gate in level.gates)
-        log2_chances -= (choices - ~unmoved.any(axis=1)) * math.log2(amounts)
-    return float(np.logaddexp2.reduce(log2_chances))
+    return (
+        f"its layers mix {max(wide)} words by matrices, so their best hulls have masks of over {MOST_BITS} bits, "
+        "which no search follows and no bound covers"
+    )
+
+
+@lru_cache(maxsize=256)
+def _inverse(rows: tuple[Terms, ...], s: int) -> list[Terms] | None:
+    """The rows of the inverse of a fixed map, if it has one."""
+    if max(word for row in rows for word, _ in row) != len(rows) - 1:
+        return None
+    positions, matrix = np.arange(s), np.zeros((len(rows), s, len(rows), s), np.uint8)
+    for k, row in enumerate(rows):
+        for word, offset in row:
+            matrix[k, positions, word, (positions + offset) % s] = 1
+    if not is_invertible(GF2, square := matrix.reshape(len(rows) * s, -1)):
+        return None
+    return [frozenset(divmod(bit, s) for bit in np.flatnonzero(row).tolist()) for row in invert(GF2, square)[::s]]
+
+
+def through_one_bit(network: Network, picked: Sequence[int]) -> Iterator[list[int]]:
+    """For one draw, the masks on the output words that are a single bit at some step of rotations inside the layer."""
+    if (quotient := _with_matrices(network)) is None:
+        return
+    s, linear = network.word, quotient.entry
+    outputs = [[int(k == j) for k in range(len(linear.rows))] for j in range(len(linear.rows))]
+    for level in quotient.levels:
+        if (inverse := _inverse(tuple(linear.rows), s)) is None:
+            return
+        outputs = [_combined(outputs, row, s) for row in inverse]
+        yield from outputs
+        amounts = [gate.amounts[picked[gate.choice]] for gate in level.gates]
+        outputs[: len(amounts)] = [_combined(outputs, {(k, -amount % s)}, s) for k, amount in enumerate(amounts)]
+        linear = level.onward
+
+
+def _combined(masks: list[list[int]], terms: Iterable[tuple[int, int]], s: int) -> list[int]:
+    """The sum of these masks, each rotated by its offset."""
+    rotated = ([times(word, [offset], s) for word in masks[k]] for k, offset in terms)
+    return [reduce(xor, words) for words in zip(*rotated, strict=True)]

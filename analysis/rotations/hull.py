@@ -21,6 +21,7 @@ import numpy as np
 from analysis.finding import Unsupported
 from analysis.rotations import beam
 from analysis.rotations.approximations import KEPT, Approximations, rotated
+from analysis.rotations.columns import heavy_masks_gap
 from analysis.rotations.crossing import MOST_BITS, MOST_INNER_BITS, Choices, Quotient
 from analysis.rotations.masks import Mask, as_mask
 from analysis.rotations.network import rotation_layers
@@ -77,7 +78,7 @@ def find_hulls(rounds: CipherStructure, limits: Limits, seed: int, effort: float
 
     `effort` multiplies the number of trails that are kept. The input masks that are listed for each grow by its root.
     """
-    found, gap = list[Hull](), None
+    found, gap = list[Hull](), heavy_masks_gap(layer.network for layer in rotation_layers(rounds))
     word = rotation_layers(rounds)[0].network.word
     costless = any(layer.product_rank < rounds.state for layer in rounds.sboxes)  # some masks meet no product
     for period in reversed(divisors(word)) if len(rounds) > 1 else ():

@@ -3,6 +3,7 @@
 Plain information-set decoding is hopeless at these sizes. Two things make the search work. Masks of period p form a
 code of length 2bp, small enough to decode. And light masks tend to be zero on the internal wires that would spread
 them, such as a mixer's parity: the code can be shortened on those, or they can be solved for by Cramer's rule.
+Dense matrices across the words have no such wires. There the light masks are a single bit in the middle of the layer.
 """
 
 import itertools
@@ -14,6 +15,7 @@ from statistics import median_low
 
 import numpy as np
 
+from analysis.rotations.columns import through_one_bit
 from analysis.rotations.network import Network, times
 from ciphers.model.domain import Values
 from ciphers.model.linalg import set_bits
@@ -49,6 +51,7 @@ def lightest(
     conditions = _spreading_wires(network, rows)
     masks = [[int(k == j) for k in range(b)] for j in range(b)]
     masks += _by_determinants(network, conditions, rng, _WORD_SETS if thorough else 3)
+    masks += through_one_bit(network, picked)
     best = min((weight(network, rows, mask), mask) for mask in masks if any(mask))
     for period in divisors(network.word) if thorough else [1]:
         if b * period <= _MOST_DIMENSION and network.word // period < best[0]:

@@ -9,6 +9,7 @@ from analysis.finding import Request, Unsupported
 from analysis.keystream.batches import batch_size, fresh_constants, is_fixed
 from analysis.keystream.dense import is_dense
 from analysis.keystream.key_paths import added_rank, cut_off, hidden_bits, loaded_rank
+from analysis.rotations.columns import heavy_masks_gap
 from analysis.rotations.light_masks import usual_weight
 from analysis.rotations.mixers import MixerLayer, mixers_of
 from analysis.rotations.network import log2_choices, rotation_layers
@@ -28,10 +29,11 @@ class ChiCipher:
     dense: bool  # if every affine layer has a drawn matrix
     feeds_forward: bool
     mask_weight: int | None = None  # that most of its layers have, if they are networks of rotations
+    hull_gap: str | None = None  # why no number of rounds can be cleared of hulls
 
     @property
     def gap(self) -> str | None:
-        """Why the real equations may have far fewer unknowns than the rule counts."""
+        """Why no number of rounds can pass, as where the real equations may have far fewer unknowns than counted."""
         if self.shape.partial and self.shape.symmetry > 1:
             return "some bits pass its non-linear layers unchanged, and sums over whole words may pass many rounds so"
         if self.shape.loses_too_much:
@@ -39,7 +41,7 @@ class ChiCipher:
                 "so many blocks share its linear layers that sums over them cancel more than "
                 f"{MOST_LOST} degrees, and the count of that has not been checked so far"
             )
-        return None
+        return self.hull_gap
 
     def setting(self, request: Request) -> Attacker:
         bits = round(request.log2_blocks + math.log2(self.shape.state), 9)
@@ -55,10 +57,11 @@ def chi_cipher(design: Design) -> ChiCipher | None:
     inverses = [layer.inverse for layer in rounds.sboxes]
     if any(each.exists is not False and not each.degree for each in inverses):
         return None
-    word, weight = rounds.state, None
+    word, weight, hull_gap = rounds.state, None, None
     with suppress(Unsupported):
         networks = {layer.network for layer in rotation_layers(rounds)}
         word, weight = min(each.word for each in networks), min(map(usual_weight, networks))
+        hull_gap = heavy_masks_gap(networks)
     key_bits, added = loaded_rank(rounds), added_rank(rounds)
     batch = batch_size(rounds)
     shape = ChiDimensions(
@@ -76,7 +79,7 @@ def chi_cipher(design: Design) -> ChiCipher | None:
         batch=batch,
         constants=fresh_constants(rounds) if batch > 1 else (),
     )
-    return ChiCipher(shape, _mixers(rounds), is_dense(rounds), hidden_bits(rounds, 1) > 0, weight)
+    return ChiCipher(shape, _mixers(rounds), is_dense(rounds), hidden_bits(rounds, 1) > 0, weight, hull_gap)
 
 
 def _mixers(rounds: CipherStructure) -> MixerLayer | None:

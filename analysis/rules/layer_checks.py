@@ -21,7 +21,6 @@ from analysis.keystream import dense
 from analysis.keystream.batches import batch_size, constants_gap, counts_its_blocks
 from analysis.keystream.key_paths import keeps_the_key
 from analysis.rotations import bias
-from analysis.rotations.columns import log2_staying
 from analysis.rotations.crossing import MOST_BITS
 from analysis.rotations.determinant import rank_of_draws
 from analysis.rotations.hull import Hull, Hulls, Limits, find_hulls
@@ -209,18 +208,6 @@ def _cheapest_within_the_data(hulls: list[Hull], shown: Finding, request: Reques
     return [] if cheapest == shown else [cheapest]
 
 
-def _heavy_columns_may_reach(rounds: CipherStructure, request: Request) -> int:
-    """The most rounds on which a search of nonces may keep a column together, if the non-linear layers cost nothing."""
-    networks = {layer.network for layer in rotation_layers(rounds)}
-    staying = [(each, network.word) for network in networks if (each := log2_staying(network)) is not None]
-    if not staying:
-        return 0
-    log2_masks, positions = max(staying)
-    shared = math.log2(positions * request.keys) + _log2_batch(request)
-    lengths = range(1, MOST_ROUNDS + 1)
-    return max(r for r in lengths if -(r - 1) * log2_masks - shared < request.level + doubt(r))
-
-
 def longest_hull(rounds: CipherStructure, request: Request) -> Hull | None:
     """The best on the most of the design's own rounds for which one is near the limits."""
     hulls = [hull for hull in _found_hulls(rounds, request).found if hull.rounds <= (request.rounds or len(rounds))]
@@ -249,14 +236,8 @@ def linear_hull(rounds: CipherStructure, request: Request) -> list[Finding]:
     if not gap and _longest(hulls, request) + margin <= len(rounds) < needed:
         reached = "all" if max(doubted) >= len(rounds) else max(doubted)
         gap = f"a hull on {reached} rounds misses the limit by less than its estimate may err"
-    if (unfollowed := _heavy_columns_may_reach(rounds, request)) + margin > len(rounds) and unfollowed:
-        needed = max(needed, unfollowed + margin)
-        gap = gap or (
-            f"masks of over {MOST_BITS} bits in one column, which the search does not follow, are not ruled out on "
-            f"{min(unfollowed, len(rounds))} rounds"
-        )
     first = found[0].showing(
-        Gap(gap) if gap else None, RoundsNeeded(needed) if (doubted or unfollowed) and needed > len(rounds) else None
+        Gap(gap) if gap else None, RoundsNeeded(needed) if doubted and needed > len(rounds) else None
     )
     return [first, *found[1:]]
 
