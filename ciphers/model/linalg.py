@@ -15,7 +15,7 @@ from ciphers.model.domain import Domain, Values
 if TYPE_CHECKING:
     from flint import nmod_mat
 
-_ROWS_AT_ONCE = 128  # Packed rows are updated in batches that stay in the cache.
+_ROWS_AT_ONCE = 128  # Rows are updated in batches that stay in the cache.
 
 
 def set_bits(number: int) -> Iterator[int]:
@@ -140,17 +140,40 @@ def reduced(field: Domain, matrix: Values) -> tuple[list[int], Values]:
 
 def _eliminate(field: Domain, matrix: Values, above: bool) -> tuple[list[int], Values]:
     """Over GF(2^n): the pivot columns and rows. Each column is cleared below its pivot, and `above` it if asked."""
-    rows, pivots = matrix.astype(field.dtype), list[int]()
+    rows, pivots = matrix.astype(np.min_scalar_type(field.size - 1), order="C"), list[int]()
     for column in range(rows.shape[1]):
         done = len(pivots)
         if (candidates := np.flatnonzero(rows[done:, column])).size:
             rows[[done, done + candidates[0]]] = rows[[done + candidates[0], done]]
-            rest = rows[0 if above else done :, column:]
-            pivot = field.multiply(rows[done, column:], field.inverse(rows[done, column : column + 1]))
-            rest ^= field.multiply(rest[:, :1], pivot)
+            pivot = rows[done, column:].astype(field.dtype)
+            pivot = field.multiply(pivot, field.inverse(pivot[:1]))
+            _clear_first_column(field, rows[0 if above else done :, column:], pivot)
             rows[done, column:] = pivot
             pivots.append(column)
-    return pivots, rows[: len(pivots)]
+    return pivots, rows[: len(pivots)].astype(field.dtype)
+
+
+def _clear_first_column(field: Domain, rows: Values, pivot: Values) -> None:
+    """Over GF(2^n): adds to each row the multiple of `pivot`, which starts with 1, that starts as the row does.
+
+    Where there are many rows, the multiples by each byte of a factor are tabulated first, as sums of those by its bits.
+    """
+    factors = rows[:, 0].astype(field.dtype)
+    if len(rows) < _ROWS_AT_ONCE:
+        rows ^= field.multiply(factors[:, None], pivot).astype(rows.dtype)
+        return
+    by_bit = field.multiply(field.basis[:, None], pivot).astype(rows.dtype)
+    table = np.zeros((256, len(pivot)), rows.dtype)
+    for shift in range(0, field.degree, 8):
+        for bit, multiple in enumerate(by_bit[shift : shift + 8]):
+            np.bitwise_xor(table[: 1 << bit], multiple, out=table[1 << bit : 2 << bit])
+        _add_entries(rows, table, (factors >> shift & 255).astype(np.intp))
+
+
+def _add_entries(rows: Values, table: Values, entries: Values) -> None:
+    """XORs one row of the table onto each row."""
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        rows[first : first + _ROWS_AT_ONCE] ^= table[entries[first : first + _ROWS_AT_ONCE]]
 
 
 def reduce_packed(rows: Values) -> dict[int, int]:
@@ -172,9 +195,7 @@ def reduce_packed(rows: Values) -> dict[int, int]:
         bits = sorted({(byte & -byte).bit_length() - 1 for byte in span[1:]})
         mask, entry = sum(1 << bit for bit in bits), np.zeros(256, np.intp)
         entry[np.array(span) & mask] = np.arange(len(span))
-        entries = entry[column & mask]
-        for first in range(0, len(rows), _ROWS_AT_ONCE):
-            rest[first : first + _ROWS_AT_ONCE] ^= table[entries[first : first + _ROWS_AT_ONCE]]
+        _add_entries(rest, table, entry[column & mask])
         rest[chosen], unused[chosen] = table[entry[1 << np.array(bits)]], False
         pivots |= {8 * strip + bit: row for bit, row in zip(bits, chosen, strict=True)}
     return pivots

@@ -128,3 +128,15 @@ def test_rank_kernel_and_echelon_form_against_listing_every_vector(field, shape)
         assert rank(field, basis) == len(basis) and not field.apply(matrix, basis).any()
         assert np.array_equal(rows[:, pivots], np.eye(len(pivots))) and (rows != 0).argmax(axis=1).tolist() == pivots
         assert rank(field, np.vstack([matrix, rows])) == len(pivots)
+
+
+@pytest.mark.parametrize("degree", [3, 8, 12, 16, 20, 64])
+def test_the_echelon_form_of_many_rows_is_the_one_that_they_were_mixed_from(degree):
+    """With this many rows, the multiples of each pivot come from tables."""
+    field, rng = binary_field(least_irreducible(degree)), np.random.default_rng(degree)
+    pivots = [0, 1, 4, 5, 9]
+    form = field.random(rng, (len(pivots), 12)) * (np.arange(12) > np.array(pivots)[:, None])
+    form[:, pivots] = np.eye(len(pivots), dtype=field.dtype)
+    matrix = field.apply(form.T, field.random(rng, (300, len(pivots))))
+    found, rows = reduced(field, matrix)
+    assert found == pivots and (rows == form).all() and rank(field, matrix) == rank(field, matrix.T) == len(pivots)
