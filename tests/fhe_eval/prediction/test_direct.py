@@ -12,19 +12,22 @@ PRIME = prime_field(65537)
 
 
 @pytest.mark.parametrize(
-    ("elements", "spare_bits", "within"), [(32, 100, 0.1), (32, 200, 0.1), (16384, 200, 0.1), (32768, 400, 0.12)]
+    ("elements", "spare_bits"),
+    [(32, 50), (32, 100), (16384, 200), (32768, 400)]
+    + [pytest.param(32, bits, marks=pytest.mark.long) for bits in range(20, 700, 70)],
 )
-def test_the_size_is_that_of_a_seeded_ciphertext_of_seal(tmp_path, elements, spare_bits, within):
-    """SEAL compresses 64-bit words where we pack bits, so its file is larger, and most so with narrow primes."""
+def test_the_size_is_that_of_the_smallest_seeded_ciphertext_of_seal(tmp_path, elements, spare_bits):
+    """SEAL compresses a 64-bit word for each prime, and how many bits that wastes depends on the prime's width.
+
+    So its file is measured with primes of equal width, and with as many as possible of 60, 56, 48 or 40 bits.
+    """
     seal = pytest.importorskip("tenseal.sealapi")
     spare = Spare(128, "min", spare_bits)
     degree = smallest_direct(PRIME, elements, spare).dimension
 
-    def encrypted(log2_q):
-        primes = math.ceil(log2_q / 60)
+    def encrypted(widths):
         parameters = seal.EncryptionParameters(seal.SCHEME_TYPE.BFV)
         parameters.set_poly_modulus_degree(degree)
-        widths = [(log2_q + i) // primes for i in range(primes)]
         parameters.set_coeff_modulus(seal.CoeffModulus.Create(degree, [*widths, 30]))
         parameters.set_plain_modulus(65537)
         context = seal.SEALContext(parameters, True, seal.SEC_LEVEL_TYPE.TC128)
@@ -36,10 +39,23 @@ def test_the_size_is_that_of_a_seeded_ciphertext_of_seal(tmp_path, elements, spa
         return seal.Decryptor(context, secret).invariant_noise_budget(loaded), path.stat().st_size
 
     # SEAL's own measure of the spare capacity decides its modulus.
-    budget, _ = encrypted(spare_bits + 20)
-    budget, size = encrypted(2 * spare_bits + 20 - budget)
+    budget, _ = encrypted(equal_widths(spare_bits + 20))
+    log2_q = 2 * spare_bits + 20 - budget
+    chains = {equal_widths(log2_q), *(mostly(width, log2_q) for width in (60, 56, 48, 40))}
+    size, budget = min(encrypted(widths)[::-1] for widths in chains)
     assert abs(budget - spare_bits) <= 1
-    assert 1 - within <= direct_bytes(PRIME, elements, spare) / (math.ceil(elements / degree) * size) <= 1
+    assert 0.9 <= direct_bytes(PRIME, elements, spare) / (math.ceil(elements / degree) * size) <= 1
+
+
+def equal_widths(bits):
+    primes = math.ceil(bits / 60)
+    return tuple((bits + i) // primes for i in range(primes))
+
+
+def mostly(width, bits):
+    """What is left over gets at least 22 bits, so that SEAL finds a prime for it."""
+    count = max(0, bits - 22) // width
+    return (width,) * count + equal_widths(bits - count * width)
 
 
 @pytest.mark.parametrize("space", [GF2, PRIME])
