@@ -15,7 +15,8 @@ from turns import Record, Side, compare, fitted_once
 
 from ciphers.registry import load_design
 from fhe_eval.backends.builtin.backend import instruction_sets
-from fhe_eval.emit.lattigo import Goal, LattigoPlan, lattigo_plan, lattigo_program
+from fhe_eval.emit.lattigo import LattigoPlan, lattigo_plan, lattigo_program
+from fhe_eval.prediction.direct import Spare
 from search.parameters.fit import fit
 from search.parameters.requirements import Requirements
 
@@ -55,7 +56,7 @@ def main(turns: int) -> list[str]:
         print("Lattigo is left out: Go is not installed")
         return []
     like = fit(load_design(DESIGN), Requirements(SECURITY, spare_bits=SPARE_BITS), "helib", packing=PACKING)[0].plan
-    plan, runs = lattigo_plan(like, Goal(SECURITY, spare_bits=SPARE_BITS)), []
+    plan, runs = lattigo_plan(like, Spare(SECURITY, bits=SPARE_BITS)), []
     engine = fitted_once(DESIGN, packing=PACKING, security=SECURITY, spare_bits=SPARE_BITS)
     with tempfile.TemporaryDirectory() as folder:
         for name, text in lattigo_program(plan).items():

@@ -29,7 +29,7 @@ from fhe_common.json_file import MAX_BYTES
 from fhe_eval.bgv.chain import context_builder
 from fhe_eval.emit.client_cost import client_cost
 from fhe_eval.emit.helib import helib_program
-from fhe_eval.emit.lattigo import Goal, lattigo_plan, lattigo_program
+from fhe_eval.emit.lattigo import lattigo_plan, lattigo_program
 from fhe_eval.emit.limits import NotEmittable
 from fhe_eval.emit.reference import references
 from fhe_eval.plan import Plan
@@ -130,12 +130,11 @@ def _programs(
     design: Design, found: WorkloadFit | None, wanted: Requirements, warning: str
 ) -> tuple[dict[str, str], list[str]]:
     """The programs that can be written, and a sentence for those that cannot."""
-    goal = Goal(wanted.security, wanted.estimate, wanted.spare_bits, wanted.spare_depth)
     writers: dict[str, Callable[[Plan, int], dict[str, str]]] = {
         "helib/": lambda plan, blocks: helib_program(plan, warning, blocks)
     }
     if design.domain.p > 2:
-        writers["lattigo/"] = lambda plan, blocks: lattigo_program(lattigo_plan(plan, goal, blocks))
+        writers["lattigo/"] = lambda plan, blocks: lattigo_program(lattigo_plan(plan, wanted.spare, blocks))
     try:
         files = references(design)
     except NotEmittable as why:

@@ -14,6 +14,7 @@ from fhe_eval.emit.moduli import Moduli, choose_moduli
 from fhe_eval.emit.roles import SHARED_FILES, Batch, role_files
 from fhe_eval.emit.syntax import in_parts, wrapped
 from fhe_eval.plan import Plan
+from fhe_eval.prediction.direct import Spare
 from fhe_eval.prediction.growth import Factors
 from fhe_eval.prediction.predict import key_plan
 from fhe_eval.prediction.profile import schedule_of
@@ -34,13 +35,6 @@ _WIDEST_FIELD = 54  # bits
 _KEY_SIZE = 4  # of a rotation key, in ciphertexts; it is typical, and only chooses among expansions
 
 
-class Goal(NamedTuple):
-    security: int
-    estimate: str = "min"
-    spare_bits: float = 0
-    spare_depth: int = 0
-
-
 class LattigoPlan(NamedTuple):
     design: Design
     n: int
@@ -53,11 +47,12 @@ class LattigoPlan(NamedTuple):
     security: float
 
 
-def lattigo_plan(like: Plan, goal: Goal, blocks: int | None = None) -> LattigoPlan:
-    """On the least ring that meets the goal and is no smaller than that of `like`. May raise NotEmittable.
+def lattigo_plan(like: Plan, spare: Spare, blocks: int | None = None) -> LattigoPlan:
+    """On the least ring that has the security and the spare capacity, and is no smaller than that of `like`.
 
     It keeps that plan's packing if a row of slots holds it, and is sliced otherwise. `blocks` is the number of that
     plan's lanes that carry a block. If that is not all, or if each lane needs a key, no more lanes are used here.
+    May raise NotEmittable.
     """
     design, p = like.design, like.params.p
     most_slots = ((p - 1) & (1 - p)) // 2
@@ -74,12 +69,12 @@ def lattigo_plan(like: Plan, goal: Goal, blocks: int | None = None) -> LattigoPl
         if like.tuned and not (like.direct_key or key_per_lane):
             registers = sum(isinstance(step.op, ops.Encrypt) for step in schedule.steps)
             expansion = best_expansion(ring(2 * n, p), registers, packing.width, 1, _KEY_SIZE)
-        levels = Levels(schedule, n, slots, longest_path, goal.spare_depth, expansion)
-        if moduli := choose_moduli(levels, goal.spare_bits, max_log2_pq(2 * n, n, goal.security, goal.estimate)):
+        levels = Levels(schedule, n, slots, longest_path, spare.depth, expansion)
+        if moduli := choose_moduli(levels, spare.bits, max_log2_pq(2 * n, n, spare.security, spare.estimate)):
             batch = _batch(like, blocks or like.lanes, slots // lane_length, key_per_lane)
-            security = level_at(2 * n, n, moduli.log2_pq, None, goal.estimate)
+            security = level_at(2 * n, n, moduli.log2_pq, None, spare.estimate)
             return LattigoPlan(design, n, batch, schedule, keys, expansion, levels, moduli, security)
-    raise NotEmittable(f"no ring of dimension up to 2^{_MOST_LOG_N} has the capacity at {goal.security} bits")
+    raise NotEmittable(f"no ring of dimension up to 2^{_MOST_LOG_N} has the capacity at {spare.security} bits")
 
 
 def _batch(like: Plan, blocks: int, lanes: int, key_per_lane: bool) -> Batch:

@@ -15,7 +15,8 @@ from ciphers.sampling.apart import Apart
 from ciphers.sampling.sampler import DefaultSampler
 from fhe_eval.backends import registry
 from fhe_eval.emit.helib import helib_program
-from fhe_eval.emit.lattigo import Goal, lattigo_plan, lattigo_program
+from fhe_eval.emit.lattigo import lattigo_plan, lattigo_program
+from fhe_eval.prediction.direct import Spare
 from fhe_eval.schedule.packing import find_packing, lane_length, plaintext_space
 from search.parameters.fit import fit_ring, usable_rings
 from search.parameters.requirements import Requirements
@@ -86,7 +87,7 @@ class Builds:
         return self.cmake(helib_program(plan, ODD_WARNING, blocks))
 
     def lattigo(self, like, spare_bits=0):
-        return self.go(lattigo_program(lattigo_plan(like, Goal(0, spare_bits=spare_bits))))
+        return self.go(lattigo_program(lattigo_plan(like, Spare(0, bits=spare_bits))))
 
     def go(self, files):
         if not shutil.which("go"):

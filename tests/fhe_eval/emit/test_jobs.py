@@ -10,8 +10,9 @@ from ciphers.design import Design
 from ciphers.model.domain import GF2, binary_field, prime_field
 from ciphers.registry import load_design
 from explorer import concat, less_than, sum_over_blocks
-from fhe_eval.emit.lattigo import Goal, lattigo_plan, lattigo_program
+from fhe_eval.emit.lattigo import lattigo_plan, lattigo_program
 from fhe_eval.plan import design_ring
+from fhe_eval.prediction.direct import Spare
 from fhe_eval.prediction.predict import plan_expansion, predicted_capacity
 from fhe_eval.schedule.packing import find_packing
 from fhe_eval.timing.application import applied
@@ -84,7 +85,7 @@ def test_every_kind_of_expansion_on_helib(builds, tmp_path, domain, m, packing, 
 @long
 @pytest.mark.parametrize(("packing", "m", "ciphertexts"), [("sliced", 64, 3), ("packed-4", 512, 1)])
 def test_every_kind_of_expansion_on_lattigo(builds, tmp_path, packing, m, ciphertexts):
-    plan = lattigo_plan(fitted(toy(prime_field(65537), words=9), m, packing), Goal(0))
+    plan = lattigo_plan(fitted(toy(prime_field(65537), words=9), m, packing), Spare(0))
     assert plan.expansion.ciphertexts == ciphertexts
     both = Parties(builds.go(lattigo_program(plan)), plan.design, tmp_path)
     assert capacity(both.run()) >= plan.moduli.capacity

@@ -12,10 +12,11 @@ import pytest
 
 from ciphers.model.domain import prime_field
 from ciphers.registry import load_design
-from fhe_eval.emit.lattigo import Goal, lattigo_plan, lattigo_program
+from fhe_eval.emit.lattigo import lattigo_plan, lattigo_program
 from fhe_eval.emit.levels import Rescale
 from fhe_eval.emit.limits import NotEmittable
 from fhe_eval.plan import make_plan
+from fhe_eval.prediction.direct import Spare
 from fhe_eval.schedule.packing import find_packing
 from fhe_eval.schedule.steps import Product
 
@@ -43,7 +44,7 @@ def verify(builds, plan):
 def test_random_circuits(builds, random_design, seed):
     design = random_design(seed, domain=prime_field((65537, 257, 33292289, 1099511630593)[seed % 4]))
     packing = ("packed-6", "packed-1", "packed-4")[seed % 3]
-    verify(builds, lattigo_plan(like(design, packing, 256), Goal(0)))
+    verify(builds, lattigo_plan(like(design, packing, 256), Spare(0)))
 
 
 @long
@@ -55,19 +56,19 @@ def test_random_circuits(builds, random_design, seed):
     ],
 )
 def test_library_ciphers_on_small_rings(builds, name, packing, m):
-    plan = lattigo_plan(like(name, packing, m), Goal(0, spare_bits=50))
+    plan = lattigo_plan(like(name, packing, m), Spare(0, bits=50))
     assert verify(builds, plan) >= 50 and plan.schedule.packing.name == packing
 
 
 @long
 def test_hera_at_full_size_has_little_more_capacity_than_was_asked(builds):
-    assert 100 <= verify(builds, lattigo_plan(like("hera-5", "sliced", 65536), Goal(128, spare_bits=100))) < 120
+    assert 100 <= verify(builds, lattigo_plan(like("hera-5", "sliced", 65536), Spare(128, bits=100))) < 120
 
 
 @long
 def test_the_spare_depth_is_there_for_the_users_own_products(builds):
     """Over GF(257), the 257th power takes nine products in a row, and gives the message back."""
-    files = lattigo_program(lattigo_plan(like("hera:rounds=2,p=257", "sliced", 256), Goal(0, spare_depth=9)))
+    files = lattigo_program(lattigo_plan(like("hera:rounds=2,p=257", "sliced", 256), Spare(0, depth=9)))
     own = """
 	multiply := func(a, b *ciphertext) *ciphertext {
 		product := must(s.evaluator.MulRelinNew(a, b))
@@ -88,7 +89,7 @@ def test_the_spare_depth_is_there_for_the_users_own_products(builds):
 
 @long
 def test_a_wrong_schedule_gives_no_time(builds):
-    files = lattigo_program(lattigo_plan(like(TOYS["hera-5"], "sliced", 32), Goal(0)))
+    files = lattigo_program(lattigo_plan(like(TOYS["hera-5"], "sliced", 32), Spare(0)))
     wrong = re.sub(r"(sum\(\d+, list\{[^}]*\}, list\{)", r"\g<1>1+", files["schedule.go"], count=1)
     outcome = subprocess.run([builds.go(files | {"schedule.go": wrong})], capture_output=True, text=True, check=False)
     assert outcome.returncode == 1 and "came back wrong" in outcome.stderr and "eval_seconds" not in outcome.stdout
@@ -97,7 +98,7 @@ def test_a_wrong_schedule_gives_no_time(builds):
 @pytest.mark.parametrize(("spare_bits", "n"), [(100, 2**15), (400, 2**16)])
 def test_the_moduli_keep_to_the_standards_table(spare_bits, n):
     """At 128 bits, the Homomorphic Encryption Standard allows 881 bits in dimension 2^15."""
-    plan = lattigo_plan(like("hera-5", "sliced", 65536), Goal(128, spare_bits=spare_bits))
+    plan = lattigo_plan(like("hera-5", "sliced", 65536), Spare(128, bits=spare_bits))
     primes = [*plan.moduli.q, *plan.moduli.special]
     assert plan.n == n and math.prod(primes).bit_length() <= 881 * n // 2**15 and plan.security >= 128
     assert len(set(primes)) == len(primes) and all(prime % (2 * n) == 1 and prime < 2**61 for prime in primes)
@@ -105,7 +106,7 @@ def test_the_moduli_keep_to_the_standards_table(spare_bits, n):
 
 
 def test_hera_takes_one_rescaling_for_each_product():
-    plan = lattigo_plan(like("hera-5", "sliced", 65536), Goal(128, spare_bits=100))
+    plan = lattigo_plan(like("hera-5", "sliced", 65536), Spare(128, bits=100))
     counts = Counter(type(each.op) for each in plan.levels.instructions)
     assert counts[Product] == counts[Rescale] == 5 * 16 * 2
     assert len(plan.moduli.q) == 13 + 1  # one is lost when the key is expanded
@@ -113,11 +114,11 @@ def test_hera_takes_one_rescaling_for_each_product():
 
 def test_a_batch_keeps_to_the_limits_on_data_and_keys(random_design):
     limited = replace(load_design(TOYS["pasta2-4"]), data_limit=3)
-    assert lattigo_plan(like(limited, "sliced", 64), Goal(0)).batch == (32, 8, False)
+    assert lattigo_plan(like(limited, "sliced", 64), Spare(0)).batch == (32, 8, False)
     rotating = like(random_design(0, domain=prime_field(257)), "packed-1", 64)
-    assert lattigo_plan(rotating, Goal(0), blocks=5).batch == (32, 5, True)
+    assert lattigo_plan(rotating, Spare(0), blocks=5).batch == (32, 5, True)
 
 
 def test_a_goal_that_no_ring_meets_is_named():
     with pytest.raises(NotEmittable, match="no ring of dimension up to"):
-        lattigo_plan(like(TOYS["pasta2-4"], "sliced", 65536), Goal(128, spare_bits=4000))
+        lattigo_plan(like(TOYS["pasta2-4"], "sliced", 65536), Spare(128, bits=4000))
