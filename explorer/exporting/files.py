@@ -37,6 +37,7 @@ from fhe_eval.rings.security import SUBRING_CAVEAT
 from fhe_eval.timing.application import applied
 from fhe_eval.timing.batches import beyond_data_limit
 from search.designs.policy import Policy
+from search.parameters.chains import spare_capacity
 from search.parameters.requirements import Requirements
 from search.parameters.workload import WorkloadFit, exported_memory_note
 
@@ -131,7 +132,7 @@ def _programs(
 ) -> tuple[dict[str, str], list[str]]:
     """The programs that can be written, and a sentence for those that cannot."""
     writers: dict[str, Callable[[Plan, int], dict[str, str]]] = {
-        "helib/": lambda plan, blocks: helib_program(plan, warning, blocks)
+        "helib/": lambda plan, blocks: helib_program(plan, spare_capacity(plan, wanted), warning, blocks)
     }
     if design.domain.p > 2:
         writers["lattigo/"] = lambda plan, blocks: lattigo_program(lattigo_plan(plan, wanted.spare, blocks))

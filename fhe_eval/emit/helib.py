@@ -1,9 +1,11 @@
 """A plan's tuned schedule as a program on HElib's public interface."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
 
+from ciphers.model.circuit import Op
 from fhe_eval.bgv.chain import context_builder
 from fhe_eval.emit.clear_values import ClearValues
 from fhe_eval.emit.limits import NotEmittable
@@ -15,14 +17,15 @@ from fhe_eval.schedule import steps as ops
 from fhe_eval.schedule.slot_sums import slot_sum
 from fhe_eval.timing.key_expansion import dual_table
 
-_WRITTEN, _COPIED = ("main.cpp", "CMakeLists.txt"), ("bgv.h", "expansion.h", "parties.h")
+_WRITTEN, _COPIED = ("main.cpp", "CMakeLists.txt"), ("bgv.h", "decoding.h", "expansion.h", "parties.h")
 HELIB_FILES = (*_WRITTEN, *_COPIED, *SHARED_FILES)
 
 
-def helib_program(plan: Plan, warning: str = "", blocks: int | None = None) -> dict[str, str]:
+def helib_program(plan: Plan, result_capacity: float, warning: str = "", blocks: int | None = None) -> dict[str, str]:
     """The files' texts, by name, for a plan on HElib. May raise NotEmittable.
 
-    With `blocks`, only so many lanes carry a block, and the others stay idle.
+    The server writes its results with the least modulus that keeps `result_capacity` bits. With `blocks`, only so many
+    lanes carry a block, and the others stay idle.
     """
     if plan.params.subring:
         raise NotEmittable("HElib has no subrings")
@@ -52,6 +55,7 @@ def helib_program(plan: Plan, warning: str = "", blocks: int | None = None) -> d
         "doublings": doublings,
         "stages": [(stage, tables[stage].tolist() if stage.step else []) for stage in stages],
         "in_digits": bool(expansion and expansion.digits),
+        "result_capacity": math.ceil(result_capacity),
         "streams": schedule.streams,
         "paths": {move: elements(keys.path(*move)) for move in moves},
         "key_registers": writer.key_registers(),
@@ -105,6 +109,9 @@ class _Writer:
                 return f"s.add_plain({result}, {step.inputs[0]}, {self.clear.plain(plain)})"
             case ops.Product():
                 return f"s.product({result}, {inputs})"
+            case ops.Moves(moves, False) if self.schedule.circuit.nodes[step.node].op is Op.BITS:
+                moved = f"move({results}, {step.inputs[0]}, {_listed(map(self._move, moves))})"
+                return f"s.settle({inputs}).{moved}.settle({results})"
             case ops.Moves(moves, summed):
                 start = f"s.move_sum({result}" if summed else f"s.move({results}"
                 return f"{start}, {step.inputs[0]}, {_listed(map(self._move, moves))})"

@@ -11,7 +11,7 @@ from fhe_eval.emit.clear_values import ClearValues
 from fhe_eval.emit.limits import message_limits
 from fhe_eval.timing.application import Application, computes
 
-_COPIED = ("files.h", "messages.h", "plain.h", "roles.h", "scheme.h")
+_COPIED = ("files.h", "messages.h", "plain.h", "progress.h", "roles.h", "scheme.h")
 _KNOWN_BLOCKS = 3
 SHARED_FILES = ("cipher.h", "design.h", *_COPIED)
 

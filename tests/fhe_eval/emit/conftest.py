@@ -18,6 +18,7 @@ from fhe_eval.emit.helib import helib_program
 from fhe_eval.emit.lattigo import lattigo_plan, lattigo_program
 from fhe_eval.prediction.direct import Spare
 from fhe_eval.schedule.packing import find_packing, lane_length, plaintext_space
+from search.parameters.chains import spare_capacity
 from search.parameters.fit import fit_ring, usable_rings
 from search.parameters.requirements import Requirements
 
@@ -83,8 +84,9 @@ class Builds:
                 return fit_ring(design, packing, record.ring(), wanted, "helib").plan
         raise AssertionError("no toy ring")
 
-    def helib(self, plan, blocks=None):
-        return self.cmake(helib_program(plan, ODD_WARNING, blocks))
+    def helib(self, plan, blocks=None, spare_bits=0):
+        capacity = spare_capacity(plan, Requirements(0, spare_bits=spare_bits))
+        return self.cmake(helib_program(plan, capacity, ODD_WARNING, blocks))
 
     def lattigo(self, like, spare_bits=0):
         return self.go(lattigo_program(lattigo_plan(like, Spare(0, bits=spare_bits))))

@@ -24,7 +24,7 @@ def run(program):
 
 def verify(plan, program):
     outcome = run(program)
-    assert (outcome.returncode, outcome.stderr) == (0, "")
+    assert outcome.returncode == 0 and not re.sub(r"after \d+ s: .*\n", "", outcome.stderr)
     assert f"verified: {plan.message_bits} message bits" in outcome.stdout and "eval_seconds: " in outcome.stdout
     assert float(re.search(r"(\S+) bits of capacity", outcome.stdout)[1]) > predicted_capacity(plan) - 5
 
@@ -75,6 +75,6 @@ def test_lanes_beyond_the_limit_on_keys_stay_idle(builds):
 
 @pytest.mark.long
 def test_a_wrong_schedule_gives_no_time(builds):
-    files = helib_program(builds.toy_plan(load_design(TOYS["fasta"]), "packed"))
+    files = helib_program(builds.toy_plan(load_design(TOYS["fasta"]), "packed"), 20)
     outcome = run(builds.cmake(files | {"main.cpp": files["main.cpp"].replace("s.product(", "s.sum(", 1)}))
     assert outcome.returncode == 1 and "came back wrong" in outcome.stderr and "eval_seconds" not in outcome.stdout

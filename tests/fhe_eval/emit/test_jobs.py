@@ -37,8 +37,8 @@ def toy(domain, words=6):
     return Design(domain, 1, keystream).named("toy")
 
 
-def fitted(design, m, packing="sliced"):
-    on, wanted = design_ring(design, m, False), Requirements(0, steered=False)
+def fitted(design, m, packing="sliced", spare_bits=0):
+    on, wanted = design_ring(design, m, False), Requirements(0, spare_bits=spare_bits, steered=False)
     return fit_ring(design, find_packing(design, packing), on, wanted, "helib").plan
 
 
@@ -51,13 +51,15 @@ def capacity(output):
 
 
 def test_bytes_come_back_from_bit_slots_under_a_key_that_is_sent_as_one_ciphertext(builds, tmp_path):
-    plan = fitted(applied(toy(BYTES, words=2), 2), 255)
+    plan = fitted(applied(toy(BYTES, words=2), 2), 255, spare_bits=250)
     assert (plan_expansion(plan).ciphertexts, plan_expansion(plan).digits) == (1, 0)
-    both = Parties(builds.helib(plan), plan.design, tmp_path)
+    both = Parties(builds.helib(plan, spare_bits=100), plan.design, tmp_path)
     assert capacity(both.run()) > predicted_capacity(plan) - 5
     for size in (1, 64, 131):
         message = random.Random(size).randbytes(size)
         assert both.received(both.encrypt(message, f"sent-{size}")) == message
+    # The results are written with no prime more than 100 spare bits need. A prime has at most 60 bits.
+    assert 100 <= capacity(both.run("decrypt", "client", "sent-1.result", "again")) < 160
 
 
 @long

@@ -234,6 +234,15 @@ def test_a_write_that_fails_leaves_nothing(hera):
         hera.refuses(*command, saying="cannot write", preexec_fn=small_files)
 
 
+@long
+def test_a_slow_command_says_what_it_is_doing(hera):
+    command = [hera.program, "encrypt", "client", "/dev/stdin", "sent"]
+    with subprocess.Popen(command, cwd=hera.folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as waiting:
+        assert waiting.stderr.readline() == b"after 10 s: reading the files and the keys\n"
+        waiting.communicate(b"a message")
+    assert hera.received("sent") == b"a message"
+
+
 def test_the_command_line(hera):
     text = hera.run("--help")
     assert "keygen CLIENT SERVER" in text and "not authenticated" in text and text == hera.run("serve", "-h")

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "decoding.h"
 #include "plain.h"
 
 namespace bgv {
@@ -84,11 +86,8 @@ class Slots {
         helib::EncodedPtxt encoded;
         if (field_) {
             std::vector<NTL::ZZX> slots(values.size());
-            for (size_t i = 0; i < values.size(); i++) {
-                NTL::GF2X value;
-                for (long bit = 0; bit < degree; bit++) NTL::SetCoeff(value, bit, long(values[i] >> bit & 1));
-                NTL::conv(slots[places_[i].slot], frobenius(value, (degree - places_[i].twist) % degree));
-            }
+            for (size_t i = 0; i < values.size(); i++)
+                NTL::conv(slots[places_[i].slot], element(frobenius(values[i], (degree - places_[i].twist) % degree)));
             field_->encode(encoded, slots);
         } else {
             std::vector<long> slots(values.size());
@@ -104,19 +103,11 @@ class Slots {
         return k ? helib::zzX(NTL::INIT_SIZE, 1, *k) : encode(values).getBGV().getPoly();
     }
 
-    std::vector<uint64_t> decode(const NTL::ZZX &polynomial) const {
-        std::vector<NTL::ZZX> slots;
-        (field_ ? *field_ : context.getEA()).decode(slots, polynomial);
+    std::vector<uint64_t> decode(const NTL::ZZX &plaintext) const {
+        if (!decoder_) decoder_ = new_decoder();
+        const std::vector<uint64_t> slots = decoder_(plaintext);
         std::vector<uint64_t> values;
-        for (const Place &place : places_) {
-            uint64_t value = NTL::rem(NTL::ConstTerm(slots[place.slot]), t);
-            if (field_) {
-                const NTL::GF2X element = frobenius(NTL::conv<NTL::GF2X>(slots[place.slot]), place.twist);
-                value = 0;
-                for (long bit = 0; bit < degree; bit++) value |= uint64_t(NTL::rep(NTL::coeff(element, bit))) << bit;
-            }
-            values.push_back(value);
-        }
+        for (const Place &place : places_) values.push_back(frobenius(slots[place.slot], place.twist));
         return values;
     }
 
@@ -143,6 +134,7 @@ class Slots {
     struct Place {
         long slot, twist;
     };
+    using Decoder = std::function<std::vector<uint64_t>(const NTL::ZZX &)>;
 
     static constexpr size_t MOST_SCALARS = 512;
 
@@ -150,15 +142,33 @@ class Slots {
         return std::equal(values.begin() + 1, values.end(), values.begin());
     }
 
-    NTL::GF2X frobenius(NTL::GF2X value, long times) const {
-        while (times--) NTL::SqrMod(value, value, modulus_);
+    NTL::GF2X element(uint64_t value) const {
+        NTL::GF2X polynomial;
+        for (long bit = 0; bit < degree; bit++) NTL::SetCoeff(polynomial, bit, long(value >> bit & 1));
+        return polynomial;
+    }
+
+    uint64_t frobenius(uint64_t value, long times) const {
+        if (!times || value < 2) return value;
+        NTL::GF2X image = element(value);
+        while (times--) NTL::SqrMod(image, image, modulus_);
+        value = 0;
+        for (long bit = 0; bit < degree; bit++) value |= uint64_t(NTL::rep(NTL::coeff(image, bit))) << bit;
         return value;
+    }
+
+    Decoder new_decoder() const {
+        if (t != 2) return IntegerDecoder(context);
+        NTL::ZZX generator;
+        if (field_) field_->encode(generator, std::vector<NTL::ZZX>(places_.size(), NTL::ZZX(NTL::INIT_MONO, 1)));
+        return BinaryDecoder(context, degree, generator);
     }
 
     NTL::GF2X modulus_;
     std::optional<helib::EncryptedArray> field_;
     std::vector<Place> places_;
     mutable std::map<uint64_t, helib::EncodedPtxt> scalars_;
+    mutable Decoder decoder_;  // made on first use, since the server needs none
 };
 
 // ---- Registers ----
@@ -195,11 +205,12 @@ inline double log_capacity_at(const Ctxt &a, const IndexSet &primes) {
     return log_q - NTL::log(a.getNoiseBound() * NTL::xexp(log_q - a.logOfPrimeSet()) + a.modSwitchAddedNoiseBound());
 }
 
-// With the fewest primes that keep `enough` bits of capacity.
+// With the fewest primes that keep `enough` bits of capacity. If it has less than that, it stays as it is.
 inline Held shrunk(Ctxt a, double enough) {
-    for (long count = 1; count < a.getPrimeSet().card(); count++) {
-        const IndexSet fewer = a.getContext().getCtxtPrimes(count);
-        if (log_capacity_at(a, fewer) >= enough * std::log(2.0)) a.modDownToSet(fewer);
+    const helib::Context &context = a.getContext();
+    for (long count = 1; count < a.getPrimeSet().card() && count <= context.getCtxtPrimes().card(); count++) {
+        const IndexSet fewer = context.getCtxtPrimes(count);
+        if (log_capacity_at(a, fewer) >= enough * std::log(2.0)) a.bringToSet(fewer);
     }
     return std::make_shared<Register>(a);
 }
@@ -417,6 +428,13 @@ class Server {
             sums.push_back(image += sums[each.earlier]);
         }
         return put(result, std::make_shared<Register>(sums.back()));
+    }
+
+    // Drops the special primes that a key switch leaves. Otherwise each sum that reads the register would take them on,
+    // and would have to drop them in turn.
+    [[gnu::noinline]] Server &settle(List registers) {
+        for (long r : registers) (*this)[r].cleanUp();
+        return *this;
     }
 
     // Hands on a finished ciphertext of the result.

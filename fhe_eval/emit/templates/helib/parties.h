@@ -14,6 +14,7 @@ const Slots &slots();  // built on first use, since `encrypt` needs none
 extern const std::vector<long> AUTOMORPHISMS;
 extern const Paths PATHS;
 extern const KeyLayout KEY_LAYOUT;
+extern const double RESULT_CAPACITY;
 void transcipher(Server &server);
 
 // ---- What a party holds ----
@@ -113,7 +114,8 @@ void evaluate(Lanes *known) {
 }
 
 void save_result(char *path) {
-    bgv::append_to(path, [](std::ostream &file) { bgv::latest->writeTo(file); });
+    using namespace bgv;
+    append_to(path, [](std::ostream &file) { shrunk(*latest, RESULT_CAPACITY)->value.writeTo(file); });
 }
 
 uint64_t load_result(char *path, uint64_t offset) {

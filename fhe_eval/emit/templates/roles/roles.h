@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "messages.h"
+#include "progress.h"
 #include "scheme.h"
 
 namespace roles {
@@ -32,6 +33,7 @@ constexpr char HELP[] = R"(
 The ciphertext is not authenticated: whoever can alter SENT or RESULT can alter the message unnoticed.
 No file is overwritten. CLIENT/usage records the nonces and counts the blocks towards the cipher's data limit,
 so never encrypt from two copies of CLIENT, or from an older one.
+A long command reports its progress on the standard error.
 The exit status is 1 if a check fails or a key is used up, and 2 for bad input.
 )";
 
@@ -46,6 +48,7 @@ constexpr char SENT[] = "a message from a client", RESULT[] = "a server's result
 
 // Makes the cipher's keys, which it gives, and the BGV keys.
 inline Blocks make_all_keys() {
+    progress::begin("making the keys");
     Blocks keys;
     Lanes secrets;
     for (size_t k = 0; k < SYMMETRIC_KEYS; k++) {
@@ -72,6 +75,7 @@ inline std::function<void()> on_result;
 // All the server's work on a batch, with a block for each lane, of a message of so many blocks. Gives the time at which
 // the work in the clear ended.
 inline Clock::time_point serve_batch(const Nonces &nonces, uint64_t batch, uint64_t blocks, const Blocks &sent) {
+    progress::begin("transciphering " + progress::counted("batch", batch + 1, shares(blocks, BLOCKS)));
     std::vector<draws> drawn(BLOCKS_DRAWN);
     for (size_t block = 0; block < BLOCKS_DRAWN; block++) nonces.draw_block(&drawn[block], batch * BLOCKS_DRAWN + block);
     const Word no_key(KEY_LENGTH);
@@ -126,6 +130,7 @@ inline void self_test() {
     const Clock::time_point begun = Clock::now();
     const Blocks keys = make_all_keys();
     const Clock::time_point sent_keys = Clock::now();
+    progress::begin("expanding the cipher's key");
     expand_key();
     const Clock::time_point set_up = Clock::now();
     Nonces nonces;
@@ -214,7 +219,9 @@ inline void encrypt(const string &client, const string &message_path, const stri
     const Nonces nonces = Ledger(client, key).book(extent.blocks_per_key);
     Packed sent{CIPHERTEXT_BITS, string(extent.sent_bytes, 0)};
     Word plaintext(PLAINTEXT_LENGTH);
+    progress::begin("encrypting");
     for (uint64_t block = 0; block < extent.blocks; block++) {
+        progress::reach("block", block + 1, extent.blocks);
         for (size_t i = 0; i < PLAINTEXT_LENGTH; i++) plaintext[i] = noisy_element(message.get(block * PLAINTEXT_LENGTH + i));
         const Word ciphertext = encrypted_block(keys, nonces, block, plaintext);
         for (uint64_t i = 0, at = block * CIPHERTEXT_LENGTH; i < CIPHERTEXT_LENGTH && at < extent.sent_elements; i++, at++)
@@ -261,6 +268,7 @@ inline void serve(const string &server, const string &sent_path, const string &r
 
     Output result(result_path, files::PUBLIC, RESULT, {{"key pair", keys.field("key pair")}, {"bytes", file.field("bytes")}});
     load_server_keys(keys.path.data(), keys.offset);
+    progress::begin("expanding the cipher's key");
     expand_key();
     for (uint64_t batch = 0; batch < extent.batches; batch++) {
         Blocks blocks(LANES, Word(CIPHERTEXT_LENGTH));
@@ -274,6 +282,7 @@ inline void serve(const string &server, const string &sent_path, const string &r
         };
         serve_batch(nonces, batch, extent.blocks, blocks);
     }
+    progress::begin("finishing the result's file");
     result.publish();
 }
 
@@ -296,13 +305,17 @@ inline void decrypt(const string &client, const string &result_path, const strin
     load_secret_key(key.path.data(), key.offset);
     Packed message{MESSAGE_BITS / PARTS, ""};
     const uint64_t results = SUMS ? std::min<uint64_t>(1, extent.blocks) : extent.blocks;
+    double capacity = INFINITY;
     for (uint64_t done = 0, offset = result.offset; done < results;) {
+        progress::begin("decrypting " + progress::counted("batch", done / BLOCKS + 1, shares(results, BLOCKS)));
         Received received;
         while (received.taken < OUTPUT_CIPHERTEXTS) {
             if (offset >= std::filesystem::file_size(result_path)) throw result.damaged();
+            progress::reach("ciphertext", received.taken + 1, OUTPUT_CIPHERTEXTS);
             offset = load_result(result.path.data(), offset);
             received.take_latest();
         }
+        capacity = std::min(capacity, received.capacity);
         for (size_t lane = 0; lane < received.results.size() && done < results; lane++, done++) {
             if (COMPUTES) message.bytes += decimal_line(received.results[lane]);
             if (!COMPUTES) append_block(message, extent, done, received.results[lane]);
@@ -311,6 +324,7 @@ inline void decrypt(const string &client, const string &result_path, const strin
     Output file(message_path, files::SECRET);
     file.write(message.bytes);
     file.publish();
+    if (results) std::cout << "The result had " << capacity << " bits of capacity left." << std::endl;
 }
 
 inline void dispatch(std::vector<string> words) {
@@ -347,6 +361,8 @@ inline void dispatch(std::vector<string> words) {
 
 void deliver() { roles::on_result(); }
 
+void reach_part(size_t number, size_t total) { progress::reach("part", number, total); }
+
 void fail(const char *message, int status) {
     files::remove_unfinished();
     std::cerr << "transcipher: " << message << std::endl;
@@ -356,6 +372,8 @@ void fail(const char *message, int status) {
 int run_command(int count, char **arguments) {
     files::remove_unfinished_on_signals();
     try {
+        progress::begin("reading the files and the keys");
+        const progress::Reporter reporter;
         roles::dispatch({arguments + 1, arguments + count});
     } catch (const files::BadInput &error) {
         fail(error.what(), 2);

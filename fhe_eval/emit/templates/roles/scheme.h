@@ -34,10 +34,11 @@ void save_result(char *path);
 uint64_t load_result(char *path, uint64_t offset);
 double decrypt_result(uint64_t *slots);
 
-// The roles' side: the whole command line, the taker of results, and a way to end with a message, a status and no
-// unfinished file.
+// The roles' side: the whole command line, the taker of results, the report of the schedule's progress, and a way to end
+// with a message, a status and no unfinished file.
 int run_command(int count, char **arguments);
 void deliver(void);
+void reach_part(size_t number, size_t total);
 void fail(const char *message, int status);
 
 #ifdef __cplusplus
