@@ -48,7 +48,7 @@ class LattigoPlan(NamedTuple):
 
 
 def lattigo_plan(like: Plan, spare: Spare, blocks: int | None = None) -> LattigoPlan:
-    """On the least ring that has the security and the spare capacity, and is no smaller than that of `like`.
+    """On the least ring with the security and the spare capacity that is as large as `like`'s, or has every slot.
 
     It keeps that plan's packing if a row of slots holds it, and is sliced otherwise. `blocks` is the number of that
     plan's lanes that carry a block. If that is not all, or if each lane needs a key, no more lanes are used here.
@@ -58,7 +58,8 @@ def lattigo_plan(like: Plan, spare: Spare, blocks: int | None = None) -> Lattigo
     most_slots = ((p - 1) & (1 - p)) // 2
     if most_slots < _LEAST_SLOTS or p.bit_length() > _WIDEST_FIELD:
         raise NotEmittable(f"Lattigo needs a prime that is 1 modulo 16 and below 2^{_WIDEST_FIELD}, and {p} is not")
-    for log_n in range(max(_LEAST_LOG_N, (like.params.dimension - 1).bit_length()), _MOST_LOG_N + 1):
+    least_n = min(like.params.dimension, most_slots)  # a larger ring has no more slots
+    for log_n in range(max(_LEAST_LOG_N, (least_n - 1).bit_length()), _MOST_LOG_N + 1):
         n, slots = 2**log_n, min(2**log_n, most_slots)
         packing = like.packing if like.packing.width <= slots // 2 and like.packing.stack == 1 else Packing("sliced", 1)
         lane_length = 1 << (packing.width - 1).bit_length()

@@ -32,7 +32,7 @@ def like(design, packing, m):
 
 def verify(builds, plan):
     outcome = subprocess.run([builds.go(lattigo_program(plan))], capture_output=True, text=True, check=False)
-    assert (outcome.returncode, outcome.stderr) == (0, "")
+    assert outcome.returncode == 0 and not re.sub(r"after \d+ s: .*\n", "", outcome.stderr)
     bits = plan.batch.blocks * plan.design.plaintext.length * plan.design.element_bits
     assert f"verified: {bits} message bits" in outcome.stdout and "eval_seconds: " in outcome.stdout
     measured = float(re.search(r"(\S+) bits of capacity", outcome.stdout)[1])
@@ -103,6 +103,13 @@ def test_the_moduli_keep_to_the_standards_table(spare_bits, n):
     assert plan.n == n and math.prod(primes).bit_length() <= 881 * n // 2**15 and plan.security >= 128
     assert len(set(primes)) == len(primes) and all(prime % (2 * n) == 1 and prime < 2**61 for prime in primes)
     assert spare_bits <= plan.moduli.capacity < spare_bits + 1
+
+
+def test_the_ring_does_not_follow_helibs_beyond_the_last_slot():
+    """GF(65537) has all its 2^15 slots in dimension 2^15, and GF(257) its 128 in dimension 128."""
+    plan = lattigo_plan(like("hera-5", "sliced", 2**17), Spare(128, bits=100))
+    assert plan.n == plan.batch.lanes == 2**15 and plan.security >= 128
+    assert lattigo_plan(like("hera:rounds=2,p=257", "sliced", 1024), Spare(0)).n == 128
 
 
 def test_hera_takes_one_rescaling_for_each_product():
