@@ -152,15 +152,17 @@ class Report:
     @property
     def reasons(self) -> list[str]:
         if self.verdict == "passes":
-            examined = ", ".join(each.attack for each in self.answers if each.answer == "examined")
+            examined = "; ".join(each.attack for each in self.answers if each.answer == "examined")
             margin = f"{self.rounds_attacked} of its {self.rule.rounds} rounds are attacked"
             nonces = [each.basis for each in self.answers if each.attack == REPEATS]
-            return [f"{margin}. It was examined for: {examined}", f"not tried: {', '.join(self.not_tried)}", *nonces]
+            return [f"{margin}. It was examined for: {examined}", f"not tried: {'; '.join(self.not_tried)}", *nonces]
         gaps: dict[str, list[str]] = {}
         for each in self.answers:
             if each.answer == "unexamined":
                 gaps.setdefault(each.basis, []).append(each.attack)
-        return self.failures or [f"not examined for {', '.join(attacks)}: {why}" for why, attacks in gaps.items()]
+        return self.failures or [
+            f"{why}. So it was not examined for: {'; '.join(attacks)}" for why, attacks in gaps.items()
+        ]
 
     @property
     def attacked_by(self) -> list[str]:

@@ -187,10 +187,18 @@ def print_rows(
         print_table(rows, columns)
 
 
-def print_record(record: Row, output_format: str, hidden: Sequence[str] = ()) -> None:
-    """Print one result; as a table, one field a line, without the `hidden` fields."""
-    if output_format == "table":
-        fields = [{"field": key, "value": cell_text(value)} for key, value in record.items() if key not in hidden]
-        print_table(fields, header=False)
-    else:
-        print_rows([record], output_format, document=record)
+def print_record(
+    record: Row, output_format: str, hidden: Sequence[str] = (), meanings: Mapping[str, str] | None = None
+) -> None:
+    """Print one result. A table has a line for each field that has a value and is not `hidden`, with its meaning."""
+    if output_format != "table":
+        return print_rows([record], output_format, document=record)
+    texts = {name: text for name, value in record.items() if name not in hidden and (text := cell_text(value))}
+    meanings = {name: meaning for name, meaning in (meanings or {}).items() if name in texts}
+    room, left = shutil.get_terminal_size().columns, max(map(len, texts)) + _GAP
+    values = max((len(texts[name]) for name in meanings), default=0) + _GAP
+    for name, text in texts.items():
+        start = name.ljust(left) + (text.ljust(values) if name in meanings else "")
+        for part in meanings.get(name, text).split("\n"):
+            click.echo("\n".join(_wrapped(part, room, start, " " * len(start))))
+            start = " " * len(start)

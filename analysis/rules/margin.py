@@ -140,7 +140,10 @@ def too_short(request: Request) -> str:
 
 
 def short_margin(attacked: int, rounds: int, request: Request) -> str:
-    return f"{min(attacked, rounds)} of its {rounds} rounds are attacked, and the margin must be {request.least_margin}"
+    return (
+        f"{min(attacked, rounds)} of its {rounds} rounds are attacked, and a design must have at least "
+        f"{request.least_margin} beyond those"
+    )
 
 
 def _layer_failures(cipher: ChiCipher, rounds: int, attacker: Attacker) -> list[str]:
@@ -201,7 +204,7 @@ def _chi_rule(request: Request) -> Margin | None:
 def _needs(rule: str, rounds: int, attacked: int, recommended: int | None, *notes: str) -> Margin:
     if recommended is None:
         return Margin(rule, rounds, attacked, None, None, (f"no number of rounds up to {MOST_ROUNDS} passes",), notes)
-    reasons = (f"the rule asks for {recommended} rounds",) if rounds < recommended else ()
+    reasons = (f"the formula for this kind of cipher asks for {recommended} rounds",) if rounds < recommended else ()
     return Margin(rule, rounds, attacked, recommended, None, reasons, notes)
 
 

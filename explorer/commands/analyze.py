@@ -11,6 +11,11 @@ from explorer.output import cell_text, print_rows, print_table, print_text
 from explorer.progress import progress_bar
 
 COLUMNS = ("check", "rounds", "direction", "value", "status", "solver")
+_ATTACKS = (
+    "Each row below is an attack on that many rounds, with its time and the blocks that it needs. It counts against "
+    "the design if both are within the attacker's limits. Most costs come from formulas, of which many are our own and "
+    "have not been reviewed."
+)
 
 
 def _print_answer(analysis: dict[str, Any]) -> None:
@@ -19,25 +24,43 @@ def _print_answer(analysis: dict[str, Any]) -> None:
 
     print_text(f"{analysis['design']}\n{plain(answers.nearest_attack(analysis, analysis, None).text)}")
     print_text(f"{margins.terms(analysis)} A verdict speaks only of the attacks that were tried.")
+    # An attack has a row in the table that follows, so it is not told here as well, as a reason or as a warning.
+    counted = [each for each in analysis["findings"] if each["counted"]]
+    in_table = {f"{each['check']}: {each['note']}" for each in counted}
     for reason in analysis["reasons"]:
-        print_text(f"- {verdict.sentence(reason)}", indent="  ")
+        if reason not in in_table:
+            print_text(f"- {verdict.sentence(reason)}", indent="  ")
     if analysis["verdict"] == "unexamined" and analysis["claim"]:
         print_text(f"Its designers' claim, which is theirs and not ours: {verdict.sentence(analysis['claim'])}")
+    covering = tuple(f"the check {each['check']} covers all {analysis['rounds']} rounds" for each in counted)
     for warning in analysis["warnings"]:
-        if not warning.endswith(tuple(analysis["reasons"])):
+        if not warning.endswith((*analysis["reasons"], *covering)):
             print_text(f"warning: {warning}", indent="  ")
+
+
+def _print_attacks(analysis: dict[str, Any]) -> None:
+    from explorer.reports.sections.attacks import attack_rows
+
+    if rows := attack_rows(analysis):
+        print_text(f"\n{_ATTACKS}\n")
+        print_table(rows)
+    print_text("\nAdd --findings to see how each attack works, and the results of all other tests.")
 
 
 def _print_findings(findings: list[dict[str, Any]], asked_for: bool) -> None:
     """Checks that were `asked_for` by name show their trails, and say why they do not apply."""
-    skipped = [each for each in findings if each["status"] == "not-applicable" and not asked_for]
-    rows = [each for each in findings if each not in skipped]
+    from explorer.reports.sections.margins import status
+
+    shown = [each for each in findings if asked_for or each["status"] != "not-applicable"]
+    rows = [each | {"status": status(each)} for each in shown]
     click.echo()
     print_table(rows, [name for name in COLUMNS if any(row[name] is not None for row in rows)], below="note")
     for row in rows if asked_for else ():
         _print_trail(row)
-    if skipped:
-        print_text(f"\nThese checks do not apply; --check NAME says why: {', '.join(e['check'] for e in skipped)}.")
+    with_a_row = {row["check"] for row in rows}
+    if skipped := dict.fromkeys(each["check"] for each in findings if each["check"] not in with_a_row):
+        print_text(f"\nThese checks do not apply; --check NAME says why: {', '.join(skipped)}.")
+    print_text("\n`fhe-explorer analyze --help` says what the value of each check is.")
 
 
 def _print_trail(finding: dict[str, Any]) -> None:
@@ -59,9 +82,10 @@ class _WithChecks(click.Command):
 @click.command(cls=_WithChecks)
 @click.argument("design")
 @flags_of("analyze")
+@click.option("--findings", "in_full", is_flag=True, help="Print every result of every check, with its method.")
 @report_option
 @format_option
-def command(design: str, report_folder: Path | None, output_format: str, **options: Any) -> int:
+def command(design: str, in_full: bool, report_folder: Path | None, output_format: str, **options: Any) -> int:
     """Compute a design's security margins, and its verdict: passes, fails or unexamined.
 
     A verdict speaks of the attacks that were tried; it never says that a design is secure.
@@ -69,6 +93,7 @@ def command(design: str, report_folder: Path | None, output_format: str, **optio
     \b
     Examples:
       fhe-explorer analyze fasta
+      fhe-explorer analyze hera-5 --findings
       fhe-explorer analyze present-80 --check differential --rounds 4
       fhe-explorer analyze yupx-65537-9 --check zero-sum --model chosen-ciphertext
     """
@@ -79,7 +104,10 @@ def command(design: str, report_folder: Path | None, output_format: str, **optio
     analysis = report.as_dict()
     if output_format == "table":
         _print_answer(analysis)
-        _print_findings(analysis["findings"], bool(options["check"]))
+        if in_full or options["check"]:
+            _print_findings(analysis["findings"], bool(options["check"]))
+        else:
+            _print_attacks(analysis)
     else:
         flat = [each.as_dict() for each in report.findings]
         print_rows([{k: v for k, v in row.items() if k != "details"} for row in flat], output_format, document=analysis)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from explorer.commands.report import report_option, write_report
+from explorer.fields import OF_PARAMETERS
 from explorer.options import choice, flags_of, format_option
 from explorer.output import print_record, print_rows, print_text, with_least_security
 from explorer.progress import progress_bar
@@ -14,6 +15,7 @@ from fhe_eval.backends import registry
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FIRST_ONLY = ("m", "bits", "c", "packing", "parameter_set", "subring", "isa")
+_ONLY_IN_JSON = ("trust", "phases", "layers", "capacity_by_round", "repeat_seconds")
 _COMPARED = (
     *("backend", "scheme", "security_min", "security", "security_lwe", "insecure", "log2_failure", "capacity_left"),
     *("keys", "message_bits", "eval_seconds", "kb_per_second"),
@@ -78,7 +80,7 @@ def command(
         record = record | {"against": others}
         print_rows(rows, output_format, document=record, columns=_COMPARED)
     else:
-        print_record(rows[0], output_format, hidden=("trust", "layers", "capacity_by_round", "repeat_seconds"))
+        print_record(rows[0], output_format, hidden=_ONLY_IN_JSON, meanings=OF_PARAMETERS)
     if record["trust"]:
         print_text(f"note: {record['trust']}", err=True)
     if record.get("subring"):

@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
+from explorer.fields import OF_PARAMETERS
 from explorer.options import flags_of, format_option
 from explorer.output import print_record, print_text, with_least_security
 from explorer.progress import progress_bar
 
 _FOR_HELIB = (
-    "The figures below are fitted for HElib, so they differ from those of another back end. A program stores its keys "
-    "in its library's own format, which may take several times upload_bytes."
+    "The parameters below were chosen for HElib, so they differ from those for another back end. The exported programs "
+    "store keys in their library's own format, so their files may be several times as large as upload_bytes."
 )
 
 
@@ -39,10 +40,10 @@ def command(design: str | None, output_format: str, **request: Any) -> int:
     if record["subring"]:
         click.echo(f"note: {SUBRING_CAVEAT}", err=True)
     if output_format == "table":
-        ring = f"its program for HElib uses m = {record['m']}" if record["m"] else "no ring fits it"
+        ring = f"Its program for HElib uses m = {record['m']}" if record["m"] else "No ring fits it"
         print_text(f"The export of {record['design']} is in {request['out']}.")
-        print_text(f"Its verdict is {record['verdict']}, and {ring}.")
+        print_text(f"Verdict: {record['verdict']}. {ring}.")
         print_text(f"{_FOR_HELIB}\n" if record["m"] else "")
     shown = with_least_security(record) if output_format == "table" else record
-    print_record(shown, output_format, hidden=("warning", "omitted", "notes"))
+    print_record(shown, output_format, hidden=("warning", "omitted", "notes"), meanings=OF_PARAMETERS)
     return int(not record["m"] or (request["study"] is not None and record["verdict"] == "fails"))

@@ -2,8 +2,9 @@
 
 import click
 
+from explorer.fields import OF_A_DESIGN
 from explorer.options import format_option
-from explorer.output import cell_text, print_record, print_table, print_text
+from explorer.output import print_record, print_text
 
 
 @click.command()
@@ -28,8 +29,5 @@ def command(design: str, output_format: str) -> None:
         f"of {record['depth']}.\n"
     )
     del record["published_attack"]  # it is among the attacks
-    rows = []
-    for field, value in record.items():
-        texts = filter(None, map(cell_text, value if isinstance(value, list) else [value]))
-        rows += [{"field": "" if i else field, "value": text} for i, text in enumerate(texts)]
-    print_table(rows, header=False)
+    listed = {name: "\n".join(value) for name, value in record.items() if isinstance(value, list)}
+    print_record(record | listed, output_format, meanings=OF_A_DESIGN)

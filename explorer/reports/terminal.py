@@ -29,13 +29,16 @@ def print_study(study: Study) -> None:
     if study.fasta_question:
         print_text(f"Fasta's question: {plain(answers.fasta_question(study.fasta_question))}\n")
     for space, candidates in spaces.items():
-        print_text(f"The best of {counted(len(candidates), 'candidate')} over {space}:\n")
+        print_text(f"The best ciphers over {space}:\n")
         _print_candidates(candidates, max(2, _ROWS // len(spaces)))
         print_text("")
     print_text(
-        f"The search ranked {counted(study.designs_ranked, 'cipher')}. Speeds are for the {study.settings['backend']} "
-        "back end, and ~ marks a prediction for one thread. A gain is over the fastest published cipher. A verdict "
-        "speaks only of the attacks that were tried. --why DESIGN says why a design is missing."
+        f"The search ranked {counted(study.designs_ranked, 'cipher')}. A row shows a cipher with its best FHE "
+        f"parameters. Speeds are for the {study.settings['backend']} back end. A "
+        "gain is the speed divided by that of the fastest published cipher. A figure with ~ is a prediction for one "
+        "thread. Only the leading ciphers are analysed in "
+        "full, and a verdict speaks only of the attacks that were tried. To learn why a cipher is not listed, run the "
+        "same command with --why and its name."
     )
     if any(each["subring"] for each in study.candidates):
         print_text(SUBRING_CAVEAT)
@@ -44,8 +47,9 @@ def print_study(study: Study) -> None:
 def _print_candidates(candidates: Sequence[Row], leading: int) -> None:
     rivals = {each["published_rival"] for each in candidates}
     best = {each["design"]: each for each in reversed(candidates)}
+    timed = any(each["measured"] for each in candidates)
     rows = [
-        _row(each, answers.ties_with_its_rival(each, candidates))
+        _row(each, answers.ties_with_its_rival(each, candidates), timed)
         for each in candidates
         if any(map(each.get, _SHOWN))
         or (each is best[each["design"]] and (each["rank"] <= leading or each["design"] in rivals))
@@ -57,17 +61,20 @@ def _figure(show: Callable[[float], str], measured: float | None, predicted: flo
     return show(measured) if measured else f"~{show(predicted)}" if predicted else ""
 
 
-def _row(candidate: Row, tie: bool) -> Row:
+def _row(candidate: Row, tie: bool, timed: bool) -> Row:
+    """If others were `timed`, a predicted gain stands alone: a predicted rate would seem to compare with theirs."""
     gain = _figure(significant, candidate["gain_over_published"], candidate["predicted_gain_over_published"])
     measured = candidate["measured"] and candidate["measured"]["ms_per_bit"]
-    notes = [*candidate["recommended_for"], *(text for flag, text in _MARKS.items() if candidate[flag])]
+    predicted = None if timed and gain else candidate["predicted_ms_per_bit"]
+    notes = [f"best {aim}" for aim in candidate["recommended_for"]]
+    notes += [text for flag, text in _MARKS.items() if candidate[flag]]
     if not (notes or wording.found(candidate)):
         notes.append("published")
     return {
         "rank": candidate["rank"],
         "design": candidate["nickname"] or candidate["design"],
         "gain": "tie" if tie else gain,
-        "kB/s": _figure(kilobytes_a_second, measured, candidate["predicted_ms_per_bit"]),
+        "kB/s": _figure(kilobytes_a_second, measured, predicted),
         "verdict": candidate["verdict"],
         "notes": ", ".join(notes),
     }

@@ -104,7 +104,7 @@ class Session(Exchange):
             (register,) = step.outputs
             kept = self.backend.shrink(ciphertext, late[register]) if register in late else ciphertext
             self.encrypted_key[register] = kept
-            self.report((0, 1), len(self.encrypted_key) / len(self.key_steps), "taking the key")
+            self.report((0, 1), len(self.encrypted_key) / len(self.key_steps), "loading the encrypted key")
 
     def facts(self) -> Facts:
         return self.backend.facts()

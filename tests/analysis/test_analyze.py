@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+import explorer
 from analysis.catalogue import CHECKS, Check
 from analysis.checks import analyze
-from analysis.evidence import Attack
-from analysis.finding import Finding, Interrupted
+from analysis.evidence import Attack, Gap
+from analysis.finding import Finding, Interrupted, not_applicable
 from ciphers.registry import library_names, load_design
+from explorer.commands.analyze import _print_findings
+from explorer.reports.sections.attacks import attack_rows
 
 USER_FILE = """
 from ciphers.design import Design
@@ -48,6 +51,24 @@ def test_tables_and_csv(cli):
         io.StringIO(cli("analyze", "fasta", "--check", "degree", "--rounds", 3, "--format", "csv").out)
     )
     assert (row["rounds"], row["value"], row["status"]) == ("3", "8", "bound")
+
+
+def test_the_table_of_attacks_says_why_one_does_not_count():
+    analysis = explorer.analyze("pasta-4", check=["linearization", "groebner"])
+    rows = [(row["attack"], row["rounds"], row["counts"]) for row in attack_rows(analysis)]
+    assert rows == [
+        ("linearization", 4, "no: too much data"),
+        ("Gröbner basis", 4, "no: too slow"),
+        ("linearization", 3, "yes"),
+    ]
+
+
+def test_a_check_has_a_row_or_does_not_apply_and_a_gap_is_no_estimate(capsys):
+    gap = Finding("twice", None, None, None, "estimate", "it cannot tell", evidence=(Gap("it cannot tell"),))
+    findings = [gap, not_applicable("twice", "in part"), not_applicable("never", "at all")]
+    _print_findings([each.as_dict() for each in findings], asked_for=False)
+    text = capsys.readouterr().out
+    assert re.search(r"twice +inconclusive", text) and "says why: never." in text
 
 
 def test_the_help_names_every_check(cli):

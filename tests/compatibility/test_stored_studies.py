@@ -64,7 +64,7 @@ def test_it_gives_reports_in_which_no_verdict_is_shown_as_todays(printed, tmp_pa
     assert {each["verdict"] for each in (*study.candidates, *study.analyses.values())} == {"outdated"}
     assert cli("report", tmp_path, "--as", "html,md,tex,json").status == 0
     text = (tmp_path / "report.md").read_text(encoding="utf-8")
-    assert "Another release of fhe-explorer made this study" in text and "Its verdict is **outdated**" in text
+    assert "Another release of fhe-explorer made this study" in text and "Verdict: **outdated**" in text
     assert "**passes**" not in text and "| passes" not in text
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from explorer.output import cell_text, print_table
+from explorer.output import cell_text, print_record, print_table
 
 
 @pytest.fixture
@@ -42,6 +42,14 @@ def test_no_word_is_split_or_lost(terminal, capsys, rows, columns):
     print_table(rows)
     expected = " ".join(f"{name} {cell_text(value)}" for row in rows for name, value in row.items())
     assert words(capsys.readouterr().out) == words(expected)
+
+
+def test_a_record_explains_its_fields_and_leaves_out_the_empty_ones(terminal, capsys):
+    terminal(30)
+    record = {"name": "a long name", "seed": None, "c": 2, "list": "one\ntwo"}
+    print_record(record, "table", meanings={"c": "the digits of each key switch", "seed": "unused"})
+    lines = ["name  a long name", "c     2  the digits of each", "         key switch", "list  one", "      two"]
+    assert capsys.readouterr().out.splitlines() == lines
 
 
 def test_a_remark_stands_below_its_row(terminal, capsys):

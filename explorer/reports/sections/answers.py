@@ -60,10 +60,11 @@ def _ring(best: Row, settings: Row, portrait: Row | None) -> Answer:
     record = best["measured"]
     left = record["capacity_left"] if record else best["predicted_capacity_left"]
     brief = (
-        "It runs in the subring of " if best["subring"] else "It runs at ",
+        "It runs in a subring of the cyclotomic ring " if best["subring"] else "It runs in the cyclotomic ring ",
         symbol("m"),
-        f" = {best['m']}, {best['packing']} in {counted(best['slots'], 'slot')}, ",
-        f"and {'leaves' if record else 'is predicted to leave'} {at_least(left)} bits of capacity for your own work.",
+        f" = {best['m']}. A ciphertext has {counted(best['slots'], 'slot')}, and holds {_layout(best['packing'])}. ",
+        f"The cipher {'leaves' if record else 'is predicted to leave'} {at_least(left)} bits of noise budget ",
+        "(capacity) for the server's own work.",
         " The server hands out one bit to a slot."
         if portrait and portrait["domain"] != best["space"] == "GF(2)"
         else "",
@@ -75,6 +76,10 @@ def _ring(best: Row, settings: Row, portrait: Row | None) -> Answer:
         " Figures this high are extrapolated." if best["security_lwe"] > _LWE_TABLE_TOP else "",
     )
     return Answer("Ring", brief, more)
+
+
+def _layout(packing: str) -> str:
+    return f"{'one element' if packing == 'sliced' else 'several elements'} of each block's state ({packing})"
 
 
 def _ms_per_bit(candidate: Row, measured: bool) -> float:
@@ -139,7 +144,7 @@ def _over_the_rival(best: Row, candidates: Sequence[Row]) -> Text:
         return "This study has no published cipher to set beside it on equal terms."
     if rival["design"] == best["design"]:
         return f"It is itself {fastest}."
-    terms = ", although it misses a requirement of this study." if rival["unmet"] else ", under the same limits."
+    terms = ", although it misses a requirement of this study." if rival["unmet"] else ", on the same terms."
     name = (code(rival["design"]), " on insecure parameters" if rival["insecure"] else "")
     return ratio(best, rival, name, bool(best["gain_over_published"])), f", {fastest}", terms
 
@@ -197,12 +202,14 @@ def _what_is_sent(sizes: Row) -> Text:
     if sizes["direct_bytes"] is None:
         pays = "The size of the data as FHE ciphertexts is not known, so neither is the point from which that pays."
     elif (break_even := sizes["break_even_bytes"]) is not None:
-        pays = f"After {size(break_even)} of data it has sent less than if it had encrypted the data under FHE."
+        pays = (
+            f"That pays after {size(break_even)} of data: from there on, FHE ciphertexts of the data would be larger."
+        )
     return (
         "The client sends ",
         strong(f"{size(sizes['setup_upload_bytes'])} once"),
-        f", of which {size(sizes['encrypted_key_bytes'])} is its encrypted key and the rest evaluation keys, and then "
-        f"only symmetric ciphertext. {pays}",
+        f": {size(sizes['encrypted_key_bytes'])} for its encrypted key, and the rest for the FHE evaluation keys. From "
+        f"then on it sends only symmetric ciphertext. {pays}",
     )
 
 
@@ -222,10 +229,10 @@ def _with_one_key(best: Row, candidates: Sequence[Row]) -> Text:
 def _cost_of_a_round(best: Row) -> str:
     more, fewer, sentences = best["time_with_one_round_more"], best["time_with_one_round_fewer"], []
     if more:
-        sentences.append(f" With one round more it is predicted to take {more:.2f} times as long.")
+        sentences.append(f" One round more is predicted to make transciphering take {more:.2f} times as long.")
     if fewer:
-        refused = ", but would miss the margin" if best["one_round_fewer"] else ""
-        sentences.append(f" With one fewer it would take {fewer:.2f} times as long{refused}.")
+        refused = ", but would have too small a margin" if best["one_round_fewer"] else ""
+        sentences.append(f" With one round fewer it would take {fewer:.2f} times as long{refused}.")
     return "".join(sentences)
 
 
@@ -252,7 +259,8 @@ def _on_all_rounds(analysis: Row, portrait: Row | None) -> Text:
     return (
         f" Within the data limit, the cheapest attack found on all rounds costs {power_of_two(round(cost, 1))}, ",
         strong(distance),
-        f" the level; a search of the key costs {by_search}." if by_search else " the level.",
+        " the security level",
+        f"; a search of the key costs {by_search}." if by_search else ".",
     )
 
 
@@ -269,7 +277,7 @@ def of_a_run(record: Row) -> list[Answer]:
         wording.named(record),
         f" transciphers {size(record['message_bits'] / 8)} in {seconds(record['eval_seconds'])}, which is ",
         strong(rate(record["ms_per_bit"])),
-        "" if left is None else f", and leaves {at_least(left)} bits of capacity",
+        "" if left is None else f", and leaves {at_least(left)} bits of noise budget (capacity)",
         ". The result was verified. ",
         timings.conditions([record]),
         (" ", wording.own_keys(record)) if record["keys"] > record["clients"] else "",

@@ -1,4 +1,4 @@
-"""The picture that sets each class of attack against the security level, round by round."""
+"""The attacks on a design: as rows, and as a picture that sets each class against the level, round by round."""
 
 import math
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,6 +7,7 @@ from analysis.evidence import MODELS
 from explorer.reports import wording
 from explorer.reports.axes import ALARM, COLOURS, GREY, INK, MARKERS, legend_below, whole_ticks
 from explorer.reports.document import Figure, Row
+from explorer.reports.numbers import power_of_two
 from explorer.reports.sections.margins import level_of
 
 if TYPE_CHECKING:
@@ -22,6 +23,51 @@ class Point(NamedTuple):
     within_limits: bool  # Whether the attacker has the data and the powers that it takes.
 
 
+def _name(finding: Row) -> str:
+    return str(finding["details"].get("attack_class") or wording.check_name(finding["check"]))
+
+
+def _full_name(finding: Row) -> str:
+    """The check, as the sentence on the margin calls it, and the class of attack if the check has several."""
+    check, name = wording.check_name(finding["check"]), _name(finding)
+    return check if name == check else f"{check.removesuffix(' attacks')}: {name}"
+
+
+def _allowed(finding: Row, analysis: Row) -> bool:
+    return MODELS.index(finding["model"] or MODELS[0]) <= MODELS.index(analysis["model"])
+
+
+def _whether_it_counts(finding: Row, analysis: Row) -> str:
+    if finding["counted"]:
+        return "yes"
+    if not _allowed(finding, analysis):
+        return f"no: needs {finding['model'].replace('-', ' ')}s"
+    if (finding["log2_data"] or 0) > analysis["log2_data_limit"]:
+        return "no: too much data"
+    return "no: too slow" if (finding["log2_time"] or finding["log2_data"] or 0) >= level_of(analysis) else "no"
+
+
+def attack_rows(analysis: Row) -> list[Row]:
+    """Every attack that was found or published, from the most rounds to the fewest, and from the cheapest."""
+    attacks = [
+        (_full_name(each), each["reach"], each["log2_time"], each["log2_data"], _whether_it_counts(each, analysis))
+        for each in analysis["findings"]
+        if each["reach"]
+    ]
+    if best := analysis["published_attack"]:
+        attacks.append(("the best published attack", best["rounds"], best["log2_time"], best["log2_data"], "yes"))
+    if analysis["attacked_by"] == ["round-rule"] and analysis["rounds_attacked"]:
+        attacks.append((wording.check_name("round-rule"), analysis["rounds_attacked"], None, None, "yes"))
+
+    def cost(log2: float | None) -> str:
+        return "" if log2 is None else power_of_two(round(log2, 1))
+
+    return [
+        {"attack": name, "rounds": rounds, "time": cost(time), "blocks": cost(data), "counts": counts}
+        for name, rounds, time, data, counts in sorted(dict.fromkeys(attacks), key=lambda a: (-a[1], a[2] or 0))
+    ]
+
+
 def attack_points(analysis: Row, portrait: Row | None) -> list[Point]:
     """The cheapest attack of each class on each number of rounds, within the limits if any is."""
     level, best = level_of(analysis), dict[tuple[str, int], Point]()
@@ -32,9 +78,8 @@ def attack_points(analysis: Row, portrait: Row | None) -> list[Point]:
             continue
         data = each["log2_data"] or 0.0
         time = data if each["log2_time"] is None else each["log2_time"]
-        allowed = MODELS.index(each["model"] or MODELS[0]) <= MODELS.index(analysis["model"])
-        within = each["counted"] or (time >= level and allowed and data <= analysis["log2_data_limit"])
-        name = each["details"].get("attack_class") or wording.check_name(each["check"])
+        within = each["counted"] or (time >= level and _allowed(each, analysis) and data <= analysis["log2_data_limit"])
+        name = _name(each)
         point = Point(name, each["reach"], time, within)
         known = best.get((name, point.rounds), point)
         best[name, point.rounds] = min(known, point, key=lambda p: (not p.within_limits, p.log2_time))

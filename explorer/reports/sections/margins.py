@@ -14,7 +14,21 @@ _SUMMARY = (
     *("margin_bits", "own_level"),
     *("recommended_rounds", "complete", "verdict"),
 )
-_STATUSES = "An exact value is proved or counted, an estimate is a formula, and a timeout gives what had been reached."
+_STATUSES = (
+    "An exact value is proved or counted, an estimate is a formula, and a timeout gives what had been reached. A check "
+    "that is inconclusive could not examine the design, and its note says why."
+)
+_POWERS = {
+    "known-plaintext": "knows the plaintexts",
+    "chosen-plaintext": "chooses plaintexts and nonces",
+    "chosen-ciphertext": "chooses plaintexts, ciphertexts and nonces",
+}
+
+
+def status(finding: Row) -> str:
+    """A finding that only reports a gap has no value, so it is no estimate."""
+    inconclusive = finding.get("gap") and finding["value"] is None and finding["status"] == "estimate"
+    return "inconclusive" if inconclusive else str(finding["status"])
 
 
 def _legend(findings: Sequence[Row]) -> str:
@@ -33,8 +47,9 @@ def terms(analysis: Row) -> str:
         return f"Its key is too short for this study, so its rounds are judged at its own level. {shown}"
     keys = f" under each of {whole(analysis['keys'])} keys" if analysis["keys"] > 1 else ""
     return (
-        f"The margin is for a {analysis['model']} attacker with at most {power_of_two(analysis['log2_data_limit'])} "
-        f"blocks{keys}, at the {analysis['security']}-bit level, with ω = {analysis['omega']:g} for linear algebra."
+        f"The attacker {_POWERS[analysis['model']]}, and gets at most {power_of_two(analysis['log2_data_limit'])} "
+        f"blocks{keys}. The security level is {analysis['security']} bits. Solving a linear system in U unknowns is "
+        f"taken to cost U^{analysis['omega']:g}."
     )
 
 
@@ -62,7 +77,7 @@ def _margin(design: Row, attacked_by: Sequence[str]) -> Text:
         f"{by}, which leaves ",
         strong(f"a margin of {at_most}{counted(margin, 'round')}" if margin > 0 else "no margin"),
         ".",
-        f" The analysis advises {advised} rounds." if (advised or 0) > design["rounds"] else "",
+        f" It needs at least {advised} rounds." if (advised or 0) > design["rounds"] else "",
     )
 
 
@@ -121,11 +136,12 @@ def findings_blocks(analysis: Row) -> list[Block]:
     rows = [
         {"design": analysis["design"]}
         | {key: value for key, value in each.items() if not isinstance(value, Mapping)}
-        | {"counted": None if each["reach"] is None else each["counted"]}
+        | {"status": status(each), "counted": None if each["reach"] is None else each["counted"]}
         for each in analysis["findings"]
     ]
-    name, skipped = code(analysis["design"]), [row for row in rows if row["status"] == "not-applicable"]
-    run = [row for row in rows if row not in skipped]
+    name, run = code(analysis["design"]), [row for row in rows if row["status"] != "not-applicable"]
+    with_a_row = {row["check"] for row in run}
+    skipped = [row for row in rows if row["check"] not in with_a_row]
     tables = [
         Table("findings", ("The findings for ", name, "."), columns, run, (terms(analysis), " ", _legend(run))),
         Table("not-applicable", ("Checks that do not apply to ", name, "."), [columns[0], columns[-1]], skipped),

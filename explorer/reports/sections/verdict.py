@@ -20,7 +20,7 @@ def sentence(text: str) -> str:
 
 def statement(design: Row) -> Text:
     """Of an analysis or a candidate."""
-    return "Its verdict is ", strong(design["verdict"]), "."
+    return "Verdict: ", strong(design["verdict"]), "."
 
 
 def verdict_blocks(analysis: Row) -> list[Block]:

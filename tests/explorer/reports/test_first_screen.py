@@ -26,7 +26,7 @@ def test_each_question_is_answered(three_spaces):
     assert text["What it is"].startswith("Kavo is a keystream generator") and "m = 43691" in text["Ring"]
     assert "12.5 kB/s. That is 4.00 times as fast as rival (3.12 kB/s), the fastest published" in text["Speed"]
     assert "500 times as fast as Fasta (0.0250 kB/s), but not on equal terms" in text["Beside Fasta"]
-    assert "30.0 MiB once, of which 4.00 MiB" in text["The client"] and "After 2.00 MiB" in text["The client"]
+    assert "30.0 MiB once: 4.00 MiB" in text["The client"] and "after 2.00 MiB" in text["The client"]
     assert "reach 4 of its 6 rounds" in text["Nearest attack"] and "133 bits above" in text["Nearest attack"]
     assert "1.19 times as long" in text["Nearest attack"] and "0.82 times as long" in text["Nearest attack"]
     assert "related keys" in text["Not tried"] and "no third-party analysis" in text["Not tried"]
