@@ -27,7 +27,6 @@ COUNTS, PREMISES, RANK, TRAILS = "fixed-layers", "fixed-layer-premises", "fixed-
 _UNKNOWNS, _MOST_UNKNOWNS = 1000, 3200  # Of a shrunk system: for each unit of effort, and at any effort.
 _MOST_EFFORT = 8  # Of the search for blocks of low rank.
 _DOUBT = 4  # In bits. Finer combinations of XL, guesses and searches have gained up to 3 on the counts.
-_LOG2_SHORTFALL = 0.5
 
 Examine = Callable[[Generator, Request], list[Finding]]
 
@@ -130,13 +129,9 @@ def real_rank(generator: Generator, request: Request) -> list[Finding]:
     most = min(_UNKNOWNS * request.effort, _MOST_UNKNOWNS)
     findings = []
     for system in shrunk_systems(structure, generator, most, np.random.default_rng(request.seed)):
-        note = (
-            f"after {system.rounds} rounds, with {system.variables} key elements unknown, the real system has rank "
-            f"{system.rank} where {system.counted} is counted"
-        )
-        shortfall = math.log2(system.counted / system.rank)
-        finding = Finding(RANK, system.rounds, None, shortfall, "exact", note, details=system._asdict())
-        findings.append(finding.showing(Gap(note) if shortfall > _LOG2_SHORTFALL else None))
+        note = system.describe("elements")
+        finding = Finding(RANK, system.rounds, None, system.log2_shortfall, "exact", note, details=system._asdict())
+        findings.append(finding.showing(Gap(note) if system.falls_short else None))
     return findings
 
 

@@ -5,7 +5,6 @@ that, and a shortfall in either keeps the design from passing. Its real degree i
 counted again at that degree.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +26,6 @@ NAME = "real-rank"
 
 _UNKNOWNS, _MOST_UNKNOWNS = 2000, 4100  # Of a shrunk system: for each unit of effort, and at any effort.
 _DEEPEST = 3  # Rounds. One more would give degree 16, and so 2^16 unknowns at least.
-_LOG2_SHORTFALL = 0.5
 _FEW_SUMS = 4
 
 
@@ -53,15 +51,11 @@ def _guard(rounds: CipherStructure, cipher: ChiCipher, request: Request) -> Find
     shape, standing = cipher.shape, rounds_attacked(cipher.shape, cipher.setting(request)) + 1
     most = min(_UNKNOWNS * request.effort, _MOST_UNKNOWNS)
     systems = shrunk_systems(rounds, min(len(rounds), _DEEPEST), shape.key_bits, most, request.seed)
-    worst = max(reversed(systems), key=lambda each: each.counted / each.rank)
-    shortfall = math.log2(worst.counted / worst.rank)
-    note = (
-        f"after {worst.rounds} rounds, with {worst.variables} key bits unknown, the real system has rank {worst.rank} "
-        f"where {worst.counted} is counted"
-    )
-    gap = note if shortfall > _LOG2_SHORTFALL else _low_degree_sums(rounds, shape, standing, request.seed)
+    worst = max(reversed(systems), key=lambda each: each.log2_shortfall)
+    note = worst.describe("bits")
+    gap = note if worst.falls_short else _low_degree_sums(rounds, shape, standing, request.seed)
     details = {"systems": [each._asdict() for each in systems]}
-    found = Finding(NAME, len(rounds), None, shortfall, "exact", gap or note, details=details)
+    found = Finding(NAME, len(rounds), None, worst.log2_shortfall, "exact", gap or note, details=details)
     return found.showing(Gap(gap) if gap else None)
 
 

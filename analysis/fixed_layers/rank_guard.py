@@ -3,8 +3,6 @@
 The design is shrunk by leaving only a few key elements unknown, so the circuit that is tested is the design's own.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from analysis.fixed_layers.forward import SPARE_ROWS
@@ -12,19 +10,11 @@ from analysis.fixed_layers.generator import Generator
 from analysis.keystream.seeds import nonce_bits
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.counting import monomials
+from analysis.structure.shrunk import Shrunk
 from ciphers.design import Block
 from ciphers.model.linalg import rank
 
 _LEAST_BLOCKS = 16
-
-
-class Shrunk(NamedTuple):
-    """The system after `rounds` non-linear layers, in `variables` key elements."""
-
-    rounds: int
-    variables: int
-    counted: int
-    rank: int
 
 
 def shrunk_systems(

@@ -10,7 +10,6 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from analysis.keystream.samples import draws_of
 from analysis.keystream.seeds import nonce_bits
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.counting import monomials
+from analysis.structure.shrunk import Shrunk
 from analysis.structure.window import Window
 from analysis.structure.wires import Ids
 from ciphers.components.nonlinear import normal_form
@@ -35,15 +35,6 @@ _MOST_SUMMED = 2048  # The bits of a state among which sums are looked for.
 _LEAST_UNKNOWNS, _LEAST_BLOCKS = 512, 3  # Of a shrunk system, however wide the state is.
 _DIMENSION = 14  # Of the subspace on which a degree is measured.
 _LONGEST_RUN = 12  # Non-linear layers whose degree is measured together.
-
-
-class Shrunk(NamedTuple):
-    """The bits after `rounds` non-linear layers, in many blocks, as polynomials in `variables` key bits."""
-
-    rounds: int
-    variables: int
-    counted: int
-    rank: int
 
 
 def state(rounds: CipherStructure, j: int) -> Ids:
