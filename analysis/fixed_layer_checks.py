@@ -5,7 +5,7 @@ The counts can only fail a design. To pass, it must also meet their premises, re
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import wraps
 from typing import get_args
 
@@ -26,7 +26,7 @@ COUNTS, PREMISES, RANK, TRAILS = "fixed-layers", "fixed-layer-premises", "fixed-
 
 _UNKNOWNS, _MOST_UNKNOWNS = 1000, 3200  # Of a shrunk system: for each unit of effort, and at any effort.
 _MOST_EFFORT = 8  # Of the search for blocks of low rank.
-_DOUBT = 4  # In bits. Finer combinations of XL, guesses and searches have gained up to 3 on the counts.
+_DOUBT = 4  # In bits. It allows for finer combinations of XL, guesses and searches than we count.
 
 Examine = Callable[[Generator, Request], list[Finding]]
 
@@ -100,23 +100,24 @@ def verified_premises(generator: Generator, request: Request) -> list[Finding]:
         raise Unsupported("it needs two non-linear layers or more, and fresh drawn values before each")
     premises.check_nonlinear_layers(structure)
     premises.check_public_values(structure, generator)
-    if generator.key_elements * math.log2(generator.q) < 2 * request.level:
-        raise Unsupported("its key must have twice as many bits as the level, to resist a search and a guess together")
+    premises.check_sizes(structure, request.level)
     weight = premises.check_linear_layers(structure, request.level, min(request.effort, _MOST_EFFORT))
     hiding = backward.check_ending(structure, generator.ending, request.level, rng)
     forward.check_degrees(structure, rng)
     share = forward.check_monomials(structure, rng)
+    kinds = premises.check_matrix_kinds(structure, request.level)
     limits, standing = Limits.of(request), _standing_rounds(generator, request)
-    with_shortfall = replace(limits, level=limits.level + max(_DOUBT, -limits.omega * math.log2(share)))
-    if falls(generator, standing, with_shortfall) and not falls(generator, standing, limits):
+    generous = limits.granting(_DOUBT - limits.omega * math.log2(share))
+    if falls(generator, standing, generous) and not falls(generator, standing, limits):
         raise Unsupported(
-            f"an attack on {standing} rounds costs less than 2^{with_shortfall.level:.1f}, which is within the error "
-            f"of our counts where an element has {share:.0%} of the monomials"
+            f"an attack on {standing} rounds is within the error of our counts. It costs less than "
+            f"2^{generous.level:.1f} if any amount of data is allowed, where an element has {share:.0%} of the "
+            "monomials"
         )
     note = (
-        "the key has a drawn diagonal, every round has fresh draws, and no products cancel. Each element has at least "
-        f"{share:.0%} of the sampled monomials, two rows or columns of a linear layer sum to {weight} elements or "
-        f"more, and {hiding}"
+        f"the key has a drawn diagonal, every round has fresh draws, {kinds}, and no products cancel. Each element has "
+        f"at least {share:.0%} of the sampled monomials, two rows or columns of a linear layer sum to {weight} "
+        f"elements or more, and {hiding}"
     )
     details = {"monomial_share": share, "lightest_pair": weight}
     return [Finding(PREMISES, len(structure), None, True, "estimate", note, details=details)]

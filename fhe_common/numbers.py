@@ -39,6 +39,12 @@ def parse_size(value: object, what: str) -> int:
     return round(float(size[1]) * (1024 << 10 * "kmgt".index(size[2])))
 
 
+def prime_factors(n: int) -> list[int]:
+    from flint import fmpz
+
+    return [int(prime) for prime, _ in fmpz(n).factor()]
+
+
 @lru_cache(maxsize=1 << 16)
 def divisors(n: int) -> tuple[int, ...]:
     """In rising order."""

@@ -14,6 +14,7 @@ from analysis.structure.counting import log2_binomial, log2_monomials, log2_root
 _MOST_GUESSED_BITS = 256  # Key elements are guessed, and entries of a diagonal are fixed, up to so many bits.
 _MOST_GUESSES = 32
 _XL_STEPS = 32  # XL raises the degree so many times by one, and then to nearly twice its value in as many steps.
+_GENEROUS_XL = 8  # A generous count lets XL go on to this multiple, as if its equations stayed independent.
 _LOG2_EVENTS = 6  # So many expected zeros tell a count that doubles, or vanishes, from chance.
 
 
@@ -26,10 +27,15 @@ class Limits:
     omega: float = 2.0
     chooses_nonces: bool = True
     log2_blocks_for_outputs: float = 0.0  # A larger limit, for the equations that every block gives.
+    generous: bool = False  # Whether the attacker is also granted gains that we can neither show nor rule out.
 
     @classmethod
     def of(cls, request: Request) -> "Limits":
         return cls(request.level, request.log2_blocks, request.omega, request.allows("chosen-plaintext"))
+
+    def granting(self, bits: float) -> "Limits":
+        """For a floor under the counts: so many more bits of time, any data, and every doubtful gain."""
+        return replace(self, level=self.level + bits, log2_blocks=math.inf, generous=True)
 
     def blocks_for(self, equations: Equations) -> float:
         return max(self.log2_blocks, self.log2_blocks_for_outputs if equations.when == "always" else 0)
@@ -111,7 +117,7 @@ def _with_zeros_anywhere(generator: Generator) -> Count:
 def _solved(
     generator: Generator,
     equations: Equations,
-    omega: float,
+    limits: Limits,
     how: str,
     size: int,
     *,
@@ -123,11 +129,14 @@ def _solved(
     """The attack that solves for `size` unknowns, from `needed` equations at `places` of each block."""
     bits, places = math.log2(generator.q), places or equations.places
     data = equations.log2_blocks(generator.q, needed or size, places)
-    searched = fixed + max(0, equations.multipliers - guesses)
-    nonces = data + searched * bits if searched else None
+    hiding = max(0, equations.multipliers - guesses)
+    nonces = data + hiding * bits if hiding or fixed else None
     if equations.when == "round keys":  # A birthday search for multipliers that are proportional outside the guess.
         nonces = max(data, (data + (equations.multipliers - 1 - guesses) * bits - math.log2(equations.pairings)) / 2)
-    work = (guesses + equations.guessed) * bits + max(omega * math.log2(size), data + math.log2(places))
+    if nonces is not None:  # A generous count lets each block have its zeros in other places.
+        anywhere = limits.generous and generator.zeros_are_drawn
+        nonces += fixed * bits - (log2_binomial(generator.key_elements, fixed) if anywhere else 0)
+    work = (guesses + equations.guessed) * bits + max(limits.omega * math.log2(size), data + math.log2(places))
     method = f"{how} of {equations.source}"
     if guesses:
         method += f", with {guesses} of the key's elements guessed"
@@ -146,50 +155,54 @@ def _most_guesses(generator: Generator) -> int:
 
 def _by_structure(generator: Generator, equations: Equations, limits: Limits) -> Iterator[Count]:
     """Linearization, where fewer monomials occur than the degree allows."""
-    depth, omega = equations.depth, limits.omega
+    depth = equations.depth
     dense = unknowns.dense(generator, depth)
     if (size := unknowns.sparse(generator, depth)) < dense:
-        yield _solved(generator, equations, omega, "linearization, in the few monomials that occur,", size)
+        yield _solved(generator, equations, limits, "linearization, in the few monomials that occur,", size)
     if (size := unknowns.twisted(generator, depth)) < dense:
-        yield _solved(generator, equations, omega, "linearization, with Frobenius maps taken as linear,", size)
+        yield _solved(generator, equations, limits, "linearization, with Frobenius maps taken as linear,", size)
     if equations.when == "always" and equations.multipliers:
         size = dense + monomials(equations.multipliers, (generator.q - 1) // generator.ending.exponent, generator.q)
         how = "linearization, with each root written as a polynomial in the last round key,"
-        yield _solved(generator, replace(equations, multipliers=0), omega, how, size)
+        yield _solved(generator, replace(equations, multipliers=0), limits, how, size)
     for places in {min(2**i, equations.places) for i in range(equations.places.bit_length() + 1)}:
         if (size := unknowns.after_sums(generator, depth, places)) < dense and equations.when in ("always", "equal"):
             how = "linearization, after sums over blocks have cancelled the high degrees,"
-            yield _solved(generator, equations, omega, how, size, places=places)
+            yield _solved(generator, equations, limits, how, size, places=places)
     if equations.when != "round keys" and generator.is_keyed_again:
         for fixed in range(1, min(generator.diagonal, _most_guesses(generator) + 1)):
             size = unknowns.with_zeros(generator, depth, fixed)
-            yield _solved(generator, equations, omega, "linearization", size, fixed=fixed)
+            yield _solved(generator, equations, limits, "linearization", size, fixed=fixed)
 
 
 def _by_xl(generator: Generator, equations: Equations, limits: Limits) -> Iterator[Count]:
     """Linearization in all monomials, and XL, which takes fewer equations and more time.
 
     A guess removes a key element. So does a search of nonces for an entry of the diagonal, if the key enters only once.
-    Only the counts that improve on those before them are given.
+    If it enters again, that element only loses the first layer's degree e, and a generous count divides the unknowns
+    by e. Only the counts that improve on those before them are given.
     """
     q, degree, most = generator.q, generator.real_degree(equations.depth), _most_guesses(generator)
     most_guesses = min(most, equations.multipliers - 1) if equations.when == "round keys" else most
-    searchable = 0 if generator.is_keyed_again or not limits.chooses_nonces else min(most, generator.diagonal)
-    bits, best = math.log2(q), math.inf
+    searches = limits.chooses_nonces and (limits.generous or not generator.is_keyed_again)
+    searchable, reach = min(most, generator.diagonal) if searches else 0, _GENEROUS_XL if limits.generous else 2
+    bits, best = math.log2(q), limits.level if limits.generous else math.inf
+    least_bits = bits - math.log2(generator.key_elements) if limits.generous else bits  # Of a search for one entry.
     for guesses in range(most_guesses + 1):
         for fixed in range(min(searchable, generator.key_elements - guesses - 1) + 1):
-            n = generator.key_elements - guesses - fixed
-            end = max(degree + 1, min(2 * degree, n * (q - 1)))
+            late = fixed if generator.is_keyed_again else 0
+            n = generator.key_elements - guesses - fixed + late
+            end = max(degree + 1, min(reach * degree, n * (q - 1)))
             near = min(end, degree + _XL_STEPS)
             for raised in (*range(degree, near), *range(near, end, -(-degree // _XL_STEPS))):
-                size = monomials(n, raised, q)
-                if max(fixed * bits, guesses * bits + limits.omega * math.log2(size)) >= best:
+                size = -(-monomials(n, raised, q) // generator.rounds[0].degree ** late)
+                if max(fixed * least_bits, guesses * bits + limits.omega * math.log2(size)) >= best:
                     break
                 how = "linearization" if raised == degree else f"XL at degree {raised}"
                 needed = unknowns.xl_equations(q, n, degree, raised)
                 if equations.log2_blocks(q, needed, equations.places) <= limits.blocks_for(equations):
                     count = _solved(
-                        generator, equations, limits.omega, how, size, needed=needed, guesses=guesses, fixed=fixed
+                        generator, equations, limits, how, size, needed=needed, guesses=guesses, fixed=fixed
                     )
                     if count.log2_time < best and (count.log2_nonces is None or limits.chooses_nonces):
                         best = count.log2_time

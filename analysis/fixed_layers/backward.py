@@ -13,11 +13,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from analysis.finding import Unsupported
 from analysis.fixed_layers.ending import Ending
 from analysis.fixed_layers.forward import SPARE_ROWS
-from analysis.fixed_layers.matrices import affine_layers
+from analysis.fixed_layers.matrices import affine_layers, mixing_layers
 from analysis.fixed_layers.nonlinear import chain_places, own_inputs, preimages
 from analysis.structure.cipher import CipherStructure
 from ciphers.model.domain import Domain, Values
-from ciphers.model.linalg import invert, kernel, rank, ranks, to_digits
+from ciphers.model.linalg import kernel, rank, ranks, to_digits
 
 
 def check_ending(structure: CipherStructure, ending: Ending, level: float, rng: np.random.Generator) -> str:
@@ -41,7 +41,7 @@ def _truncated(structure: CipherStructure, places: list[int], level: float, rng:
     guesses = min(len(unseen), math.ceil(2 * level / math.log2(field.size)))
     _check_stretches(field, unseen.T[places], guesses)
     inputs, before = np.array(own_inputs(structure.sboxes[-1]))[places], chain_places(structure.sboxes[-2])
-    _check_layer_before(field, invert(field, affine_layers(structure)[-2].state)[before][:, inputs], guesses)
+    _check_layer_before(field, mixing_layers(structure)[-1].inverse.matrix[before][:, inputs], guesses)
     columns = structure.state * field.degree
     hidden = field.random(rng, (columns + SPARE_ROWS, len(unseen)))
     y = field.add(field.apply(unseen.T, hidden), field.random(rng, (1, structure.state)))

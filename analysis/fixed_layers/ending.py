@@ -72,11 +72,12 @@ def _light_sums(field: Domain, shares: Values) -> tuple[int, int]:
     rows = shares[shares.any(axis=1)]
     if not len(rows):
         return len(shares), 0
-    alike = Counter(row.tobytes() for row in _monic(field, rows))
+    alike = Counter(row.tobytes() for row in monic(field, rows))
     return len(shares) - len(rows), sum(math.comb(count, 2) for count in alike.values())
 
 
-def _monic(field: Domain, rows: Values) -> Values:
+def monic(field: Domain, rows: Values) -> Values:
+    """Each row is divided by its first entry that is not zero."""
     leading = rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)]
     return field.multiply(rows, field.inverse(leading)[:, None])
 
@@ -106,7 +107,7 @@ def _multipliers(structure: CipherStructure, powers: list[int]) -> tuple[int, in
     unseen = kernel(field, rows[:, :n]).T
     alone = [i for i in powers if not unseen[i].any()]
     groups: dict[bytes, list[int]] = {}
-    for i, share in zip(powers, _monic(field, unseen[powers]) if unseen.size else unseen[powers], strict=True):
+    for i, share in zip(powers, monic(field, unseen[powers]) if unseen.size else unseen[powers], strict=True):
         groups.setdefault(share.tobytes(), []).append(i)
     pairs = (lightest_pair(field, solved[group]) for group in groups.values() if len(group) > 1)
     return int(np.count_nonzero(solved[alone], axis=1).min(initial=len(given) - n)), min(pairs, default=len(given) - n)

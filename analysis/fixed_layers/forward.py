@@ -17,7 +17,6 @@ SPARE_ROWS = 24  # With so many samples beyond the columns, chance makes no rela
 _MONOMIALS = 192  # So many are sampled.
 _HIGHEST_SAMPLED_DEGREE = 9  # A coefficient of degree d takes 2^d evaluations.
 _MOST_FACTORS = 64
-_CHANCE_RELATIONS = 3  # Among the rows of a nearly square matrix of zeros and ones.
 _SHARE_OF_AN_ELEMENT, _SHARE_OF_A_SUM = 0.25, 0.9
 
 
@@ -69,12 +68,7 @@ def _share(structure: CipherStructure, depth: int, degree: int, rng: np.random.G
     for j in range(depth):
         x = field.apply(layers[j + 1].state, evaluate_polynomials(field, _leading(structure, j), x))
     x, odd = np.moveaxis(x.reshape(len(variables), -1, n), 1, 2), corners.sum(axis=1) % 2 == 1
-    found = field.subtract(field.sum(x[..., odd]), field.sum(x[..., ~odd]))
-    occurs = found != 0
-    distinct = np.sort(np.unique(np.sort(variables), axis=0, return_index=True)[1])
-    rows = found[distinct][occurs[distinct].any(axis=1)][: n - 2]
-    if rank(field, rows) < len(rows) - _CHANCE_RELATIONS:  # As under a symmetry, which grades the monomials.
-        raise Unsupported(f"after {depth} rounds, its monomials fall into classes, of which a sum may see only one")
+    occurs = field.sum(x[..., odd]) != field.sum(x[..., ~odd])
     reads = np.zeros((n, n), bool)
     for row, output in zip(reads, _leading(structure, depth), strict=True):
         row[[v for monomial in output for v in monomial]] = True

@@ -14,6 +14,7 @@ import numpy as np
 
 from analysis.finding import Unsupported
 from analysis.keystream.samples import draws_of, neighbours
+from analysis.layers.spreading import LinearMap
 from analysis.structure.cipher import CipherStructure, LinearLayer
 from analysis.structure.polynomials import evaluate_polynomials
 from analysis.structure.window import Window
@@ -21,6 +22,7 @@ from analysis.structure.wires import PUBLIC, Ids
 from ciphers.model.circuit import Op
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import Values
+from ciphers.model.linalg import is_invertible
 
 _TRIAL_KEYS = 16
 
@@ -63,6 +65,16 @@ def affine_layers(structure: CipherStructure) -> tuple[AffineLayer, ...]:
         if not np.array_equal(x, evaluate(design.core, keys, None, draws)):
             raise Unsupported("it does more with the key or the drawn values than to add them, and their products")
     return layers
+
+
+@lru_cache(maxsize=8)
+def mixing_layers(structure: CipherStructure) -> tuple[LinearMap, ...]:
+    """The matrix before each non-linear layer. Equal ones are one object, which is inverted once."""
+    field, layers, distinct = structure.field, affine_layers(structure), dict[LinearMap, LinearMap]()
+    matrices = [LinearMap(field, each) for each in (layers[0].products, *(layer.state for layer in layers[1:-1]))]
+    if not all(is_invertible(field, each.matrix) for each in set(matrices)):
+        raise Unsupported("one of its inner linear layers is not invertible")
+    return tuple(distinct.setdefault(each, each) for each in matrices)
 
 
 def _check_draws_are_only_summed(structure: CipherStructure) -> None:

@@ -14,16 +14,18 @@ from analysis.finding import Unsupported
 from analysis.fixed_layers.closed_parts import low_rank_block
 from analysis.fixed_layers.ending import lightest_pair
 from analysis.fixed_layers.generator import Generator
-from analysis.fixed_layers.matrices import AffineLayer, affine_layers
+from analysis.fixed_layers.matrices import AffineLayer, affine_layers, mixing_layers
+from analysis.fixed_layers.matrix_kinds import completed, has_characters, is_monomial, is_proved_mds, matrix_kind
 from analysis.fixed_layers.nonlinear import centre, chain_places, is_powers
 from analysis.layers.spreading import LinearMap
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
-from ciphers.model.domain import Domain, Values
-from ciphers.model.linalg import is_invertible, rank, solve
+from ciphers.model.domain import Domain
+from ciphers.model.linalg import divide, is_invertible, rank
 from ciphers.sampling.draws import Uniform
 
 _LEAST_FIELD = 256
+_LEAST_STATE = 16  # Or one element for each 8 bits of a lower level.
 _LEAST_WEIGHT = 12  # Or three quarters of a state of fewer than 16 elements.
 _LEAST_ROOT_DEGREE = 1024  # An e-th root has a degree of about q/e or more.
 
@@ -56,7 +58,10 @@ def check_public_values(structure: CipherStructure, generator: Generator) -> Non
     if wired != (n, "scaled" if powers else "none", [layer.is_keyed for layer in layers[:-1]]):
         raise Unsupported("its key is wired into a place where it cancels, so the counts have misread it")
     if powers and not _has_constants(structure, first):
-        raise Unsupported("no constant is added before its first powers, so only some degrees occur")
+        raise Unsupported(
+            "before its first powers each element needs a fixed constant, or a drawn one of its own, or else only "
+            "some degrees occur"
+        )
 
 
 def _misses_key(field: Domain, layer: AffineLayer) -> bool:
@@ -64,7 +69,19 @@ def _misses_key(field: Domain, layer: AffineLayer) -> bool:
 
 
 def _has_constants(structure: CipherStructure, first: AffineLayer) -> bool:
-    return bool((first.constants.any(axis=1) | (first.offset != centre(structure.sboxes[0]))).all())
+    """A search of nonces could cancel a constant of which only a few elements are drawn."""
+    if first.constants.any():
+        return rank(structure.field, first.constants) == structure.state
+    return bool((first.offset != centre(structure.sboxes[0])).all())
+
+
+def check_sizes(structure: CipherStructure, level: float) -> None:
+    if structure.state * math.log2(structure.field.size) < 2 * level:
+        raise Unsupported("its key must have twice as many bits as the level, to resist a search and a guess together")
+    if structure.state < (least := min(_LEAST_STATE, math.ceil(level / 8))):
+        raise Unsupported(
+            f"its state has fewer than {least} elements, where Gröbner bases and resultants may beat what we count"
+        )
 
 
 def check_nonlinear_layers(structure: CipherStructure) -> None:
@@ -97,18 +114,16 @@ def check_linear_layers(structure: CipherStructure, level: float, effort: int) -
     rows has. A difference spreads as far as a sum of columns. Each must hold as many bits as the level, and be
     too many for a part of the state to evolve by itself.
     """
-    field, layers = structure.field, affine_layers(structure)
-    matrices = [layers[0].products, *(layer.state for layer in layers[1:-1])]
-    inverted = [_inverse(field, matrix.tobytes(), len(matrix)) for matrix in matrices]
-    distinct = {matrix.tobytes(): matrix for matrix in (*matrices, *inverted)}.values()
-    weight = min(lightest_pair(field, rows) for matrix in distinct for rows in (matrix, matrix.T))
+    field, matrices = structure.field, mixing_layers(structure)
+    distinct = {*matrices, *(each.inverse for each in matrices)}
+    weight = min(lightest_pair(field, rows) for each in distinct for rows in (each.matrix, each.matrix.T))
     if weight < max(level / math.log2(field.size), structure.state / 8, min(_LEAST_WEIGHT, 3 * structure.state / 4)):
         raise Unsupported(
             f"a sum of two rows or columns of a linear layer, or of its inverse, has only {weight} elements, so "
             "that a part of the state may be attacked on its own"
         )
     for matrix in matrices:
-        if block := low_rank_block(LinearMap(field, matrix), effort):
+        if block := low_rank_block(matrix, effort):
             raise Unsupported(
                 f"one of its linear layers has a block of {block.rows} rows and {block.columns} columns whose rank is "
                 f"at most {block.rank}, so a part of the state nearly evolves by itself"
@@ -116,9 +131,46 @@ def check_linear_layers(structure: CipherStructure, level: float, effort: int) -
     return weight
 
 
-@lru_cache(maxsize=16)
-def _inverse(field: Domain, entries: bytes, n: int) -> Values:
-    inverse = solve(field, np.frombuffer(entries, field.dtype).reshape(n, n), np.eye(n, dtype=field.dtype))
-    if inverse is None:
-        raise Unsupported("one of its inner linear layers is not invertible")
-    return inverse
+def check_matrix_kinds(structure: CipherStructure, level: float) -> str:
+    """No matrix leaves its author room to hide a weakness. Returns a clause that names their kinds."""
+    field, matrices, last = structure.field, mixing_layers(structure), affine_layers(structure)[-1].state
+    powers, least_rank = is_powers(structure.sboxes[0]), math.ceil(level / math.log2(field.size))
+    if not is_proved_mds(field, last):
+        whole = LinearMap(field, last) if len(last) == structure.state else _completed_last(structure)
+        if whole is None:
+            raise Unsupported(
+                "its last matrix must be some rows of a Cauchy matrix, of the matrix before it, or of one that "
+                "commutes with the same rotation"
+            )
+        matrices = (*matrices, whole)
+    kinds = {matrix_kind(each, least_rank) for each in matrices}
+    if None in kinds or (powers and "blocks of circulants of prime size" in kinds):
+        circulants = "" if powers else ", or at most s × s circulant blocks of a prime size s and a high rank"
+        raise Unsupported(
+            "one of its matrices could hide a weakness that no search finds. Each must be a Cauchy matrix, an MDS "
+            f"matrix of size 8 or less, or a Kronecker product of those{circulants}"
+        )
+    if has_characters(field, matrices[0].matrix):
+        raise Unsupported("its first matrix acts like a Fourier transform, so the key's monomials fall into classes")
+    if powers:
+        _check_round_keys(structure)
+    return f"its matrices are {' or '.join(sorted(map(str, kinds)))}"
+
+
+def _completed_last(structure: CipherStructure) -> LinearMap | None:
+    """The columns of both matrices are taken in the order of their chains, which no relabelling changes."""
+    before, last = (
+        layer.state[:, chain_places(sbox) or slice(None)]
+        for layer, sbox in zip(affine_layers(structure)[-2:], structure.sboxes[-2:], strict=True)
+    )
+    return completed(last, LinearMap(structure.field, before))
+
+
+def _check_round_keys(structure: CipherStructure) -> None:
+    """A matrix between the key and the state would be one more place to hide a weakness."""
+    field, layers = structure.field, affine_layers(structure)
+    direct = all(is_monomial(layer.forms) for layer in layers) and all(
+        is_monomial(layer.products) or is_monomial(divide(field, layer.state, layer.products)) for layer in layers[1:]
+    )
+    if not direct:
+        raise Unsupported("with powers, each round key must add one scaled key element to each element of the state")

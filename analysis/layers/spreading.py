@@ -4,8 +4,9 @@ Every proof reads the matrix alone. A map that falls into independent blocks spr
 """
 
 import math
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import chain, combinations, product
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from analysis.layers.branch import is_cauchy
 from analysis.structure.gates import connected
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import invert, pack, ranks
+from fhe_common.numbers import divisors
 
 _MOST_MINOR_WORK = 4_000_000  # field multiplications
 _MOST_PROJECTIONS = 300
@@ -51,14 +53,45 @@ class LinearMap:
 
     @cached_property
     def tensor_factors(self) -> "tuple[LinearMap, LinearMap] | None":
-        """Two smaller maps whose Kronecker product is a multiple of this one."""
-        field, n = self.field, len(self)
-        for a in (a for a in range(2, n) if n % a == 0):
-            tiles = self.matrix.reshape(a, n // a, a, n // a).transpose(0, 2, 1, 3).reshape(a * a, -1)
-            i, j = np.argwhere(tiles)[0]
-            if np.array_equal(field.multiply(tiles[:, j, None], tiles[i]), field.multiply(tiles, tiles[i, j, None])):
-                return LinearMap(field, tiles[:, j].reshape(a, a)), LinearMap(field, tiles[i].reshape(n // a, -1))
-        return None
+        """Two smaller maps whose Kronecker product is this one, up to the order and the scale of rows and columns."""
+        splits = (_split(self.field, each) for each in chain([self.matrix], _arrangements(self.field, self.matrix)))
+        return next(filter(None, splits), None)
+
+
+def _split(field: Domain, matrix: Values) -> tuple[LinearMap, LinearMap] | None:
+    n = len(matrix)
+    for a in divisors(n)[1:-1]:
+        tiles = matrix.reshape(a, n // a, a, n // a).transpose(0, 2, 1, 3).reshape(a * a, -1)
+        i, j = np.argwhere(tiles)[0]
+        if np.array_equal(field.multiply(tiles[:, j, None], tiles[i]), field.multiply(tiles, tiles[i, j, None])):
+            return LinearMap(field, tiles[:, j].reshape(a, a)), LinearMap(field, tiles[i].reshape(n // a, -1))
+    return None
+
+
+def _arrangements(field: Domain, matrix: Values) -> Iterator[Values]:
+    """Orders of the rows and columns, one of which shows a Kronecker product of MDS matrices as such.
+
+    Once the first row and column are scaled to 1, a row that lies on one axis with the first takes a different value
+    at each place of that axis. So it sorts the columns by their place there, and such a column sorts the rows.
+    """
+    if not matrix.all():
+        return
+    scaled = field.multiply(matrix, field.inverse(matrix[0]))
+    scaled = field.multiply(scaled, field.inverse(scaled[:, :1]))
+    rows, columns = (_fewest_values(each) for each in (scaled, scaled.T))
+    for row, column in product(rows[:1], columns):
+        top, left = scaled[:, column] == 1, scaled[row] == 1
+        if not top[row]:
+            down = np.lexsort([*scaled[:, left].T, scaled[:, column]])
+            yield scaled[np.ix_(down, np.lexsort([*scaled[top], scaled[row]]))]
+
+
+def _fewest_values(rows: Values) -> list[int]:
+    """Those that take the fewest values, among the rows that take several but not all different, equally often."""
+    counts = (np.unique(row, return_counts=True)[1] for row in rows)
+    sizes = {i: len(each) for i, each in enumerate(counts) if 1 < each.min() == each.max() < rows.shape[1]}
+    fewest = min(sizes.values(), default=0)
+    return [i for i, size in sizes.items() if size == fewest]
 
 
 @lru_cache(maxsize=2**14)

@@ -24,9 +24,9 @@ _SMALL_ROWS = {
 
 
 def is_mds(field: Domain, matrix: Values) -> bool:
-    for size in range(1, len(matrix) + 1):
-        subsets = np.array(list(itertools.combinations(range(len(matrix)), size)))
-        minors = matrix[subsets[:, None, :, None], subsets[None, :, None, :]].reshape(-1, size, size)
+    for size in range(1, min(matrix.shape) + 1):
+        rows, columns = (np.array(list(itertools.combinations(range(count), size))) for count in matrix.shape)
+        minors = matrix[rows[:, None, :, None], columns[None, :, None, :]].reshape(-1, size, size)
         if (ranks(field, minors) < size).any():
             return False
     return True

@@ -14,6 +14,7 @@ from ciphers.family import Family, check_range
 from ciphers.model.domain import MAX_FIELD_DEGREE, Domain, Values, binary_field, least_irreducible
 from ciphers.model.linalg import divide, invert, is_invertible
 from ciphers.model.trace import Tracer, Word
+from fhe_common.numbers import prime_factors
 
 VISION = {(8, 16): 10, (16, 8): 10, (32, 4): 10, (64, 2): 18}  # rounds, by (n, words)
 SELJUK = {(16, 8): 10, (32, 4): 10, (64, 2): 13}
@@ -26,12 +27,6 @@ class Constants:
     first: Values  # step constants: C_0 = first, C_(s+1) = multiplier·C_s + addend
     multiplier: Values
     addend: Values
-
-
-def prime_factors(number: int) -> list[int]:
-    from flint import fmpz
-
-    return [int(prime) for prime, _ in fmpz(number).factor()]
 
 
 def mds_matrix(field: Domain, words: int) -> Values:

@@ -18,10 +18,11 @@ from ciphers.structures.components import (
     truncate,
 )
 from ciphers.structures.family import Components, Structure
-from ciphers.structures.field_layers import PowerMap
+from ciphers.structures.field_layers import FixedParityMixers, PowerMap
 from ciphers.structures.linear import DenseMatrix, FastaMixers
 from ciphers.structures.nonlinear import ChiAcross, ChiAlong
 from fhe_common.errors import InputError
+from fhe_common.numbers import divisors
 from search.spaces.open_designs import OpenDesign, ParameterGrid
 
 _WORDS = (*range(2, 11), 12, 13, 15, 16, 17, 21, 25, 33)  # more would gain a few per cent, at twice the latency
@@ -155,6 +156,13 @@ class _FieldCombinations(_Combinations):
     def words(self, network: bool) -> list[int]:
         offered = self.has_networks if network else self.has_matrices
         return self.grid.numbers("b", _WORDS_OVER_A_FIELD) if offered else []
+
+    def members(self, s: int, b: int, network: bool) -> Iterator[StructureInstance]:
+        """Parity mixers can pass only on at most s words of a prime length s, so other sizes must be listed."""
+        may_pass = (len(divisors(s)) == 2 and b <= s) or bool(self.listed_sizes)
+        for member in super().members(s, b, network):
+            if may_pass or not isinstance(member.structure.linear, FixedParityMixers):
+                yield member
 
     def _key_words(self, s: int, b: int) -> list[int]:
         return self.grid.numbers("key_words", [b])

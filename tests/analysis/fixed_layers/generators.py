@@ -21,6 +21,20 @@ def mixing(axes, skipped=0):
     return reduce(np.kron, factors)
 
 
+def cauchy(field, n, rng=None):
+    """In a field of fewer than 2n elements it is only a random matrix."""
+    rng = rng or np.random.default_rng(0)
+    if field.size < 2 * n:
+        return field.random(rng, (n, n))
+    x, y = field.array(rng.choice(field.size, (2, n), replace=False))
+    return field.inverse(field.subtract(x[:, None], y))
+
+
+def circulant_blocks(field, s, words, seed=0):
+    rows = field.random(np.random.default_rng(seed), (words, words, s))
+    return field.array(np.block([[circulant(row) for row in each] for each in rows]))
+
+
 def feistel(x):
     return concat([x[:1], x[1:] + x[:-1] ** 2])
 

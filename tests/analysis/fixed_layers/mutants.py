@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ciphers.components.mds import is_mds
 from ciphers.model.clear import evaluate
 from ciphers.model.linalg import invert, is_invertible, kernel, rank
 from ciphers.sampling.draws import Uniform
@@ -55,7 +56,8 @@ class Recipe:
         while True:
             entries = rng.integers(1, 2 if kind == "none" else field.size, (n, n)) * kept
             matrix = field.array(rng.integers(2, size=(n, n)) if kind == "binary" else entries)
-            if is_invertible(field, matrix):
+            must_be_mds = kind == "dense" and field.size >= 2**16
+            if is_mds(field, matrix) if must_be_mds else is_invertible(field, matrix):
                 break
         if kind == "singular":
             matrix[-1] = matrix[0]

@@ -10,7 +10,7 @@ import pytest
 from analysis.checks import analyze
 from analysis.finding import Unsupported
 from analysis.fixed_layers import backward, forward, unknowns
-from analysis.fixed_layers.attacks import Limits
+from analysis.fixed_layers.attacks import Limits, cheapest
 from analysis.fixed_layers.ending import lightest_pair
 from analysis.fixed_layers.generator import generator_of, ideal_generator
 from analysis.fixed_layers.matrices import affine_layers
@@ -21,9 +21,20 @@ from analysis.verdict import needed_checks
 from ciphers.model.clear import evaluate
 from ciphers.model.linalg import invert, is_invertible
 from explorer import GF2, Block, Design, binary_field, concat, prime_field
-from tests.analysis.fixed_layers.generators import P, cubes, dimension, feistel, random_keys, stream, truncated
+from tests.analysis.fixed_layers.generators import (
+    P,
+    cauchy,
+    circulant_blocks,
+    cubes,
+    dimension,
+    feistel,
+    random_keys,
+    stream,
+    truncated,
+)
 
 N, FIELD, BINARY = 48, prime_field(P), binary_field(0x1100B)
+HADAMARD = FIELD.array([[1, 1], [1, P - 1]])
 
 
 def products(x):
@@ -42,11 +53,11 @@ def generator(
     last=None,
     round_keys=False,
 ):
-    """The matrices are random but for those given, by their place. A constant with the same number is the same draw."""
+    """The matrices are Cauchy's but for those given, by their place. Constants with one number are the same draw."""
 
     def keystream(c):
         rng, key = np.random.default_rng(0), c.key(n)
-        mixing = dict(enumerate(field.random(rng, (rounds + 1, n, n)))) | (matrices or {})
+        mixing = {j: cauchy(field, n, rng) for j in range(rounds + 1)} | (matrices or {})
         drawn = {j: c.drawn(f"constant{j}", n) for j in set(constants[:rounds]) - {None}}
         x = key * c.drawn("scale", n)
         for j in c.rounds(rounds):
@@ -113,7 +124,15 @@ def fourier():
     return FIELD.array([[pow(root, i * j, P) for j in range(64)] for i in range(64)])
 
 
-@pytest.mark.parametrize("design", [generator(), generator(BINARY, products), powers()])
+@pytest.mark.parametrize(
+    "design",
+    [
+        generator(),
+        generator(BINARY, products),
+        powers(),
+        generator(matrices={j: circulant_blocks(FIELD, 23, 2, j) for j in range(7)}, n=46),
+    ],
+)
 def test_the_unchanged_generators_pass(design):
     assert analyze(design, needed_checks(design)).verdict == "passes"
 
@@ -147,11 +166,17 @@ def test_the_unchanged_generators_pass(design):
         (powers(round_keys=False), "before every round and at the end"),
         (powers(n=12), "twice as many bits as the level"),
         (generator(end=lambda x, key, c: x + c.drawn("rare", 38) ** 32768), "than to sum them"),
-        (
-            powers(matrices=dict.fromkeys(range(3), fourier()), n=64),
-            "fall into classes",
-        ),
+        (powers(matrices=dict.fromkeys(range(3), fourier()), n=64), "of the sampled monomials"),
         (generator(hide=7), "must be hidden by a truncation"),
+        (generator(matrices={3: dense(8)}), "could hide a weakness"),
+        (generator(matrices={1: with_leak(24, 4)}), "could hide a weakness"),
+        (generator(matrices={6: dense(8)}), "its last matrix must be"),
+        (powers(matrices={6: dense(8)}), "could hide a weakness"),
+        (powers(matrices=dict.fromkeys(range(7), circulant_blocks(FIELD, 23, 2)), n=46), "Kronecker product of those"),
+        (powers(end=lambda x, key, c: x + dense(8) @ (key * c.drawn("last", N))), "one scaled key element to each"),
+        (powers(end=lambda x, key, c: x + (dense(8) @ key) * c.drawn("last", N)), "one scaled key element to each"),
+        (generator(matrices={0: np.kron(HADAMARD, cauchy(FIELD, 24)) % P}), "like a Fourier transform"),
+        (generator(prime_field(2**40 - 87), n=8, hide=4, rounds=14, constants=range(14)), "fewer than 16 elements"),
     ],
 )
 def test_a_generator_that_breaks_a_premise_does_not_pass(design, gap):
@@ -193,13 +218,32 @@ def test_a_root_of_low_degree_gives_equations_without_the_last_cubes():
 
 def test_missing_monomials_are_charged_where_the_margin_is_thin():
     """With matrices of zeros and ones, one output lacks half of the monomials of the highest degree."""
-    rng, matrices = np.random.default_rng(0), {}
-    while len(matrices) < 5:
-        if is_invertible(GF2, matrix := GF2.random(rng, (105, 105))):
-            matrices[len(matrices)] = matrix
-    design = generator(BINARY, products, matrices, n=105, rounds=4)
+    invertible = (m for seed in itertools.count() if is_invertible(GF2, m := circulant_blocks(GF2, 53, 2, seed)))
+    design = generator(BINARY, products, dict(zip(range(5), invertible, strict=False)), n=106, rounds=4)
     report = analyze(design, needed_checks(design))
     assert report.verdict == "unexamined" and "within the error of our counts" in report.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("design", "method"),
+    [
+        (powers(5, field=prime_field(2**13 - 13), n=20, rounds=3, constants=[None] * 3), "XL at degree"),
+        (
+            powers(7, field=prime_field(2**36 - 5), n=11, rounds=3, constants=[None] * 3),
+            "entries of the first diagonal",
+        ),
+    ],
+)
+def test_a_generous_count_is_never_above_the_plain_one_and_grants_more(design, method):
+    generator, limits = generator_of(design), Limits(256, 20)
+    plain, generous = cheapest(generator, limits), cheapest(generator, limits.granting(0))
+    assert generous.log2_time < plain.log2_time - 4 and method in generous.method
+
+
+def test_a_searched_zero_saves_no_more_unknowns_than_the_generous_count_grants():
+    generator = generator_of(powers(n=16, rounds=4))
+    for zeros in range(1, 8):
+        assert unknowns.with_zeros(generator, 4, zeros) * 3**zeros >= unknowns.dense(generator, 4)
 
 
 def test_a_rank_below_the_count_is_a_gap():

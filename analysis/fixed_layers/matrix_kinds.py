@@ -1,0 +1,135 @@
+"""The kinds of matrix with which a generator with fixed layers can pass.
+
+A matrix with freely chosen entries can hide a weakness that no affordable search finds. So a pass needs matrices whose
+structure leaves no room for one. Each kind is recognised in any order of its rows and columns.
+"""
+
+import math
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.fixed_layers.ending import monic
+from analysis.layers.branch import is_cauchy
+from analysis.layers.spreading import LinearMap
+from ciphers.components.mds import is_mds
+from ciphers.model.domain import Domain, Values
+from ciphers.model.linalg import rank
+from fhe_common.numbers import prime_factors
+
+MatrixKind = Literal["MDS", "Kronecker products of MDS matrices", "blocks of circulants of prime size"]
+Places = NDArray[np.intp]
+
+_LARGEST_TESTED = 8  # Up to this size, all minors of a matrix are computed.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@lru_cache(maxsize=32)
+def matrix_kind(layer: LinearMap, least_rank: int) -> MatrixKind | None:
+    """Each circulant block must have `least_rank`, and half of its full rank."""
+    if is_proved_mds(layer.field, layer.matrix):
+        return "MDS"
+    if _is_product_of_mds(layer):
+        return "Kronecker products of MDS matrices"
+    return "blocks of circulants of prime size" if _has_circulant_blocks(layer, least_rank) else None
+
+
+def is_proved_mds(field: Domain, matrix: Values) -> bool:
+    return is_mds(field, matrix) if max(matrix.shape) <= _LARGEST_TESTED else is_cauchy(field, matrix)
+
+
+def _is_product_of_mds(layer: LinearMap) -> bool:
+    factors = layer.tensor_factors if layer.matrix.all() else None
+    return factors is not None and all(
+        is_proved_mds(each.field, each.matrix) or _is_product_of_mds(each) for each in factors
+    )
+
+
+def _has_circulant_blocks(layer: LinearMap, least_rank: int) -> bool:
+    """Whether it mixes at most s words of a prime length s, and commutes with rotating them all.
+
+    The blocks between whole words are tested here. Any other block of low rank would recur in s places, and so be s
+    times as likely to be met by the search with random pivots.
+    """
+    if (rotation := _rotation(layer)) is None:
+        return False
+    rows, columns = (np.unique(np.sort(powers.T), axis=0) for powers in rotation)
+    least = max(least_rank, math.ceil(rows.shape[1] / 2))
+    return all(rank(layer.field, layer.matrix[np.ix_(down, across)]) >= least for down in rows for across in columns)
+
+
+def completed(truncated: Values, before: LinearMap) -> LinearMap | None:
+    """The square matrix of which these are rows: the one before it, or one that commutes with the same rotation."""
+    if set(map(tuple, truncated.tolist())) <= set(map(tuple, before.matrix.tolist())):
+        return before
+    if (rotation := _rotation(before)) is None:
+        return None
+    rows = np.unique(np.vstack([truncated[:, power] for power in rotation[1]]), axis=0)
+    return LinearMap(before.field, rows) if len(rows) == len(before) else None
+
+
+@lru_cache(maxsize=32)
+def _rotation(layer: LinearMap) -> tuple[Places, Places] | None:
+    """The powers of two permutations, of the rows and of the columns, that together leave the matrix as it is.
+
+    All their cycles have the length s. Two rows that such a pair exchanges sort the others in matching orders.
+    """
+    matrix, s = layer.matrix, max(prime_factors(len(layer)), default=0)
+    colours = _colours(matrix, None)[0]
+    alike = np.flatnonzero(colours == colours[0])
+    if s * s < len(layer) or len(alike) % s:
+        return None
+    origin = [np.argsort(each) for each in _colours(matrix, 0)]
+    for row in alike[1:]:
+        moved = (np.argsort(each) for each in _colours(matrix, row))
+        down, across = (after[np.argsort(before)] for before, after in zip(origin, moved, strict=True))
+        rows, columns = _powers(down, s), _powers(across, s)
+        if rows is not None and columns is not None and np.array_equal(matrix[np.ix_(down, across)], matrix):
+            return rows, columns
+    return None
+
+
+def _colours(matrix: Values, marked: int | None) -> tuple[Values, Values]:
+    """Colour refinement: a hash for each row and each column that does not depend on their order."""
+    entries, rows = _hashed(matrix.astype(np.uint64) + np.uint64(1)), np.zeros(len(matrix), np.uint64)
+    if marked is not None:
+        rows[marked] = 1
+    while True:
+        columns, classes = _hashed(entries + rows[:, None]).sum(axis=0), len(np.unique(rows))
+        rows = _hashed(rows) + _hashed(entries ^ columns).sum(axis=1)
+        if len(np.unique(rows)) <= classes:
+            return rows, columns
+
+
+def _hashed(values: Values) -> Values:
+    product = values * _MIXER
+    return (product ^ product >> np.uint64(32)) * _MIXER
+
+
+def _powers(permutation: Places, length: int) -> Places | None:
+    """Each power as a row, if all its cycles have this prime length."""
+    powers = [np.arange(len(permutation))]
+    for _ in range(length):
+        powers.append(permutation[powers[-1]])
+    return None if (powers[1] == powers[0]).any() or (powers[-1] != powers[0]).any() else np.array(powers[1:])
+
+
+def has_characters(field: Domain, matrix: Values) -> bool:
+    """Whether scaling its inputs, not all alike, may only permute and scale its outputs, as in a Fourier transform.
+
+    The monomials of the key then fall into classes, of which a sum of outputs sees only one. If the scaling takes row a
+    to row b, then it takes b to the row b²/a.
+    """
+    rows = monic(field, matrix)
+    _, firsts, support = np.unique(rows != 0, axis=0, return_index=True, return_inverse=True)
+    anchors = firsts[support.ravel()]
+    images = field.multiply(field.multiply(rows, rows), field.inverse(rows[anchors]))
+    known = {row.tobytes() for row in rows}
+    return any(image.tobytes() in known for image in images[anchors != np.arange(len(rows))])
+
+
+def is_monomial(matrix: Values) -> bool:
+    """Whether it only permutes and scales."""
+    return all((np.count_nonzero(matrix, axis=axis) == 1).all() for axis in (0, 1))
