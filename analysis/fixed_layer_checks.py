@@ -115,9 +115,10 @@ def verified_premises(generator: Generator, request: Request) -> list[Finding]:
             "monomials"
         )
     note = (
-        f"the key has a drawn diagonal, every round has fresh draws, {kinds}, and no products cancel. Each element has "
-        f"at least {share:.0%} of the sampled monomials, two rows or columns of a linear layer sum to {weight} "
-        f"elements or more, and {hiding}"
+        f"the key is multiplied by a drawn vector, every round adds new drawn values, and {kinds}. No terms of the "
+        f"highest degree cancel. We looked for random monomials of the key in the state after the first rounds, and "
+        f"the element with the fewest has {share:.0%} of them. A sum of two rows or columns of a matrix has at least "
+        f"{weight} entries that are not zero. {hiding}"
     )
     details = {"monomial_share": share, "lightest_pair": weight}
     return [Finding(PREMISES, len(structure), None, True, "estimate", note, details=details)]

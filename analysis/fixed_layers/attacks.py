@@ -137,13 +137,15 @@ def _solved(
         anywhere = limits.generous and generator.zeros_are_drawn
         nonces += fixed * bits - (log2_binomial(generator.key_elements, fixed) if anywhere else 0)
     work = (guesses + equations.guessed) * bits + max(limits.omega * math.log2(size), data + math.log2(places))
-    method = f"{how} of {equations.source}"
+    method = f"{how} on equations from {equations.source}"
     if guesses:
         method += f", with {guesses} of the key's elements guessed"
-    if fixed:
-        method += f", at nonces that agree in {fixed} entries of the first diagonal"
+    if fixed and generator.zeros_are_drawn:
+        method += f", at nonces whose first diagonal is zero in the same {fixed} places"
+    elif fixed:
         method += (
-            ", which are zero" if generator.zeros_are_drawn else ", which we cautiously take to hide their key elements"
+            f", at nonces that agree in {fixed} entries of the first diagonal (in the attacker's favour, we assume "
+            f"that this removes {fixed} key elements from the equations)"
         )
     kind = "removing the last layer" if equations.depth < len(generator.rounds) else "linearization and XL"
     return Count(kind, method, max(work, nonces or 0.0), data, math.log2(size), nonces)
@@ -213,7 +215,7 @@ def _by_xl(generator: Generator, equations: Equations, limits: Limits) -> Iterat
 
 def _by_roots(generator: Generator, equations: Equations) -> Iterator[Count]:
     n, degree = generator.key_elements, generator.real_degree(equations.depth)
-    method = f"finding roots of {equations.source}, with all but one or two of the key's elements guessed"
+    method = f"finding roots of equations from {equations.source}, with all but one or two key elements guessed"
     data = max(0.0, math.log2((n + 1) / equations.places))
     if degree < generator.q:
         yield Count("finding roots", method, log2_roots(max(1, n), degree, math.log2(generator.q)), data)

@@ -21,7 +21,7 @@ from ciphers.model.linalg import kernel, rank, ranks, to_digits
 
 
 def check_ending(structure: CipherStructure, ending: Ending, level: float, rng: np.random.Generator) -> str:
-    """Returns a clause that says what hides the last state."""
+    """Returns a sentence that says what hides the last state."""
     field, last = structure.field, affine_layers(structure)[-1]
     if rank(field, last.state) < len(last.state):
         raise Unsupported("some of its outputs are sums of others")
@@ -31,7 +31,7 @@ def check_ending(structure: CipherStructure, ending: Ending, level: float, rng: 
     # A search of nonces can remove some of them, and a guess the others. A sum of two serves in fewer blocks.
     if min(ending.multipliers / 2, fewest / 1.5) * math.log2(field.size) < level:
         raise Unsupported(f"only {fewest} elements of its last round key hide a sum of one or two of its last powers")
-    return f"at least {fewest} scaled key elements hide each sum of one or two of its last powers"
+    return f"The last round key adds at least {fewest} key elements to each sum of one or two of the last powers"
 
 
 def _truncated(structure: CipherStructure, places: list[int], level: float, rng: np.random.Generator) -> str:
@@ -49,7 +49,10 @@ def _truncated(structure: CipherStructure, places: list[int], level: float, rng:
     differences = to_digits(field, field.subtract(x[1:], x[:1])).astype(Domain(field.p).dtype)
     if relations := (columns - rank(Domain(field.p), differences)) / field.degree:
         raise Unsupported(f"a block of keystream implies {relations:g} linear equations on the last layer's input")
-    return f"{len(unseen)} hidden elements reach every part of the last layer, whose input satisfies no linear equation"
+    return (
+        f"Without a guess of the {len(unseen)} elements that are cut off, the keystream gives no linear equation on "
+        "the input of the last non-linear layer"
+    )
 
 
 def _longest_stretch(guesses: int) -> int:

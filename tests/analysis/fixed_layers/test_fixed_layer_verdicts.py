@@ -16,8 +16,8 @@ def counted(design, **options):
 @pytest.mark.parametrize(
     ("design", "log2_time", "method"),
     [
-        (load_design("pasta2-3"), 35, "few monomials that occur, of zeros"),
-        (load_design("pasta2-4"), 49, "few monomials that occur, of zeros"),
+        (load_design("pasta2-3"), 35, "few monomials that occur, on equations from zeros"),
+        (load_design("pasta2-4"), 49, "few monomials that occur, on equations from zeros"),
         (truncated(diagonal=False), 85, "sums over blocks"),
         (truncated(skipped=1), 85, "cross the last layer linearly"),
         (truncated(hide=7), 112, "undoing every round"),

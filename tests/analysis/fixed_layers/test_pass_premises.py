@@ -230,7 +230,7 @@ def test_missing_monomials_are_charged_where_the_margin_is_thin():
         (powers(5, field=prime_field(2**13 - 13), n=20, rounds=3, constants=[None] * 3), "XL at degree"),
         (
             powers(7, field=prime_field(2**36 - 5), n=11, rounds=3, constants=[None] * 3),
-            "entries of the first diagonal",
+            "first diagonal is zero",
         ),
     ],
 )
