@@ -93,10 +93,11 @@ class Column:
     show: Callable[[Any], Text] = cell_text
     kind: Literal["number", "words", "prose"] = "number"
     optional: bool = False  # left out when it is empty in every row
+    instead: Callable[[Row], Text | None] = lambda row: None  # what a row shows in place of its value, if anything
 
     def cell(self, row: Row) -> Text:
         value = row.get(self.key)
-        return MISSING if value is None else self.show(value)
+        return self.instead(row) or (MISSING if value is None else self.show(value))
 
 
 @dataclass(frozen=True)

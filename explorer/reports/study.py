@@ -10,8 +10,8 @@ from explorer.reports import wording
 from explorer.reports.document import Block, Bullets, Command, Document, Paragraph, Row, Section
 from explorer.reports.formats.writer import Folder, Formats, parse_formats, write_document
 from explorer.reports.numbers import counted, seconds, size
+from explorer.reports.sections import answers, margins, timings, verdict, workload
 from explorer.reports.sections import candidates as tables
-from explorer.reports.sections import margins, timings, verdict, workload
 from explorer.reports.sections.client import client_table
 from explorer.reports.sections.pareto import pareto_figure
 from explorer.reports.sections.recommendation import by_space, opening_sections
@@ -32,6 +32,7 @@ def write_study_report(study: Study, folder: Folder, formats: Formats = ("html",
 
 
 def study_document(study: Study) -> Document:
+    stored, study = study, _annotated(study)
     settings, spaces = study.settings, by_space(study.candidates)
     ordered = [each for candidates in spaces.values() for each in candidates]
     named = [
@@ -41,7 +42,7 @@ def study_document(study: Study) -> Document:
     ]
     named.sort(key=lambda each: each["baseline"])
     leading = named + sorted((each for each in ordered if each not in named), key=lambda each: not each["measured"])
-    timed = [each["measured"] | {"nickname": each["nickname"]} for each in leading if each["measured"]]
+    timed = [each["measured"] for each in leading if each["measured"]]
     plots: list[Block] = []
     listings: list[Block] = []
     comparisons: list[Block] = []
@@ -57,7 +58,7 @@ def study_document(study: Study) -> Document:
         comparisons.insert(0, Paragraph(_SPACES_APART))
     first = next(iter(spaces.values()), [])
     details = [
-        Section("Where the leaders spend their time", workload.explanation_blocks(first, study.analyses)),
+        Section("Where the time goes, and what sets the rounds", workload.explanation_blocks(first, study.analyses)),
         Section("Message size", workload.message_blocks(first, settings)),
         Section("Structures", workload.structure_blocks(study.structures, study.designs_ranked)),
         Section("Pareto front", plots),
@@ -73,16 +74,31 @@ def study_document(study: Study) -> Document:
         Section("Library ciphers", comparisons),
         Section("Rejections", tables.rejection_blocks(study.rejected) + tables.shortfall_blocks(study.candidates)),
         Section("Failed runs", tables.failure_blocks(study.candidates)),
+        Section("The full names of the designs", tables.name_blocks(ordered)),
         Section("Assumptions", [Bullets(_ASSUMPTIONS)]),
         Section("Remaking this report", _remaking(study)),
     ]
     sections = [*opening_sections(study, _cautions(study)), *(replace(each, folded=True) for each in details)]
     subtitle = (
-        f"{settings['security']}-bit level · {counted(len(ordered), 'candidate')}, {len(timed):,} measured · "
+        f"Ciphers for transciphering under BGV · {settings['security']}-bit security · "
+        f"{counted(len(ordered), 'candidate')}, {len(timed):,} measured · "
         f"{str(study.provenance['date'])[:10]}"
     )
     title = f"Design report: {settings['name']}" if settings["name"] else "Design report"
-    return Document(title, subtitle, sections, study.as_dict())
+    return Document(title, subtitle, sections, stored.as_dict())
+
+
+def _annotated(study: Study) -> Study:
+    """The study with the nickname in each record of a design, and with a mark on each gain that is a tie."""
+    nicknames = {each["design"]: {"nickname": each["nickname"]} for each in study.candidates}
+    candidates = [
+        each
+        | {"measured": each["measured"] and each["measured"] | nicknames[each["design"]]}
+        | {"within_noise": answers.ties_with_its_rival(each, study.candidates)}
+        for each in study.candidates
+    ]
+    analyses = {name: each | nicknames.get(name, {}) for name, each in study.analyses.items()}
+    return replace(study, candidates=candidates, analyses=analyses)
 
 
 _SPACES_APART = (

@@ -8,16 +8,23 @@ from explorer.reports.document import Column, Paragraph, Row, Table, Text, code,
 from explorer.reports.numbers import at_least, significant, whole
 from fhe_eval.rings.security import SUBRING_CAVEAT
 
-DESIGN = Column("design", "Design", code, "words")
-NICKNAME = Column("nickname", "Nickname", kind="words", optional=True)
+
+def _tie(row: Row) -> str | None:
+    return f"{significant(row['gain_over_published'])} (a tie)" if row.get("within_noise") else None
+
+
+DESIGN = Column("design", "Design", code, "words", instead=lambda row: row.get("nickname"))
 RING = Column("m", symbol("m"))
 CHAIN = (Column("bits", "bits"), Column("c", symbol("c")))
 PACKING = Column("packing", "Packing", kind="words")
 GAINS = (
-    Column("gain_over_published", "Measured gain", significant, optional=True),
+    Column("gain_over_published", "Measured gain", significant, optional=True, instead=_tie),
     Column("predicted_gain_over_published", "Predicted gain", significant, optional=True),
 )
-GAIN_MEANING = "A gain is the speed over that of the fastest published cipher that no attack breaks, for each bit."
+GAIN_MEANING = (
+    "A gain is the throughput divided by that of the fastest published cipher that no attack breaks. It is a tie if "
+    "the two timings are within each other's noise."
+)
 VERDICT = Column("verdict", "Verdict", kind="words", optional=True)
 KEYS = Column("keys", "Keys", whole)
 INSECURE = Column("insecure", "Parameters", lambda flag: strong("insecure") if flag else "", "words", optional=True)
@@ -35,8 +42,8 @@ _CHECK_NAMES = {
     "own-attacks": "the designer's own attacks",
 }
 MARGIN_MEANING = (
-    "A margin is the rounds specified less the rounds that the attacks tried here reach. It speaks of those attacks "
-    "only. An estimate is a cost formula, not an attack that was run."
+    "A margin is the number of rounds beyond the most that an attack reaches. It speaks only of the attacks that were "
+    "tried. An estimate is a cost formula, not an attack that was run."
 )
 LATTICE_MEANING = (
     "Lattice security is estimated in two ways: by HElib's formula, and by a curve fitted to lattice-estimator "
@@ -90,7 +97,11 @@ def found(candidate: Row) -> bool:
 def _placed(record: Row) -> Text:
     """A design on its ring, or under its parameter set."""
     where = (symbol("m"), f" = {record['m']}") if record["m"] else code(record["parameter_set"])
-    return code(record.get("nickname") or record["design"]), " at ", where
+    return short_name(record), " at ", where
+
+
+def short_name(record: Row) -> Text:
+    return record.get("nickname") or code(record["design"])
 
 
 def space(candidate: Row) -> str:

@@ -53,7 +53,8 @@ def what_it_is(description: str | None, portrait: Row | None) -> list[Answer]:
             f"{counted(portrait['block_length'], 'element')}{rounds}, under a key of "
             f"{counted(portrait['key_length'], 'element')}."
         )
-    return [Answer("What it is", description)] if description else []
+    gloss = "A drawn value is derived from the nonce." if "drawn" in (description or "") else ""
+    return [Answer("What it is", description, gloss)] if description else []
 
 
 def _ring(best: Row, settings: Row, portrait: Row | None) -> Answer:
@@ -65,7 +66,7 @@ def _ring(best: Row, settings: Row, portrait: Row | None) -> Answer:
         f" = {best['m']}. A ciphertext has {counted(best['slots'], 'slot')}, and holds {_layout(best['packing'])}. ",
         f"The cipher {'leaves' if record else 'is predicted to leave'} {at_least(left)} bits of noise budget ",
         "(capacity) for the server's own work.",
-        " The server hands out one bit to a slot."
+        " The server ends by splitting each element into bits."
         if portrait and portrait["domain"] != best["space"] == "GF(2)"
         else "",
         " That capacity falls short of what was asked: raise the modulus." if left < settings["spare_bits"] else "",
@@ -86,14 +87,14 @@ def _ms_per_bit(candidate: Row, measured: bool) -> float:
     return float(candidate["measured"]["ms_per_bit"] if measured else candidate["predicted_ms_per_bit"])
 
 
-def one_run(best: Row) -> str:
+def one_run(best: Row, subject: str = "One batch") -> str:
     record = best["measured"]
     batch = size((record or best)["message_bits"] / 8)
     if not record:
-        return f"One batch of {batch} is predicted to take {seconds(best['predicted_seconds'])}."
+        return f"{subject} of {batch} is predicted to take {seconds(best['predicted_seconds'])}."
     runs = record["repeat_seconds"]
     spread = f"{len(runs)} runs, from {significant(min(runs))} to {seconds(max(runs))}" if len(runs) > 1 else "one run"
-    return f"One batch of {batch} took {seconds(record['eval_seconds'])} ({spread})."
+    return f"{subject} of {batch} took {seconds(record['eval_seconds'])} ({spread})."
 
 
 def _speed(best: Row, study: Study) -> Answer:
@@ -107,7 +108,9 @@ def _speed(best: Row, study: Study) -> Answer:
         conditions = f" Predictions are for one thread of the {best['backend']} back end."
     ties = sum(each["tied"] for each in study.candidates if wording.space(each) == wording.space(best)) - 1
     if "throughput" not in best["recommended_for"]:
-        return Answer("Speed", (one_run(best), " ", own, _over_the_rival(best, study.candidates)), conditions)
+        rival = rival_of(best, study.candidates)
+        theirs = (" ", one_run(rival, "That cipher's batch")) if rival and rival["design"] != best["design"] else ""
+        return Answer("Speed", (one_run(best), " ", own, _over_the_rival(best, study.candidates), theirs), conditions)
     tied = f" Its speed is within the noise of that of {counted(ties, 'other candidate')}." if best["tied"] else ""
     return Answer("Speed", (own, _over_the_rival(best, study.candidates), " ", one_run(best)), (conditions, tied))
 
@@ -144,7 +147,7 @@ def _over_the_rival(best: Row, candidates: Sequence[Row]) -> Text:
         return "This study has no published cipher to set beside it on equal terms."
     if rival["design"] == best["design"]:
         return f"It is itself {fastest}."
-    terms = ", although it misses a requirement of this study." if rival["unmet"] else ", on the same terms."
+    terms = "; that cipher misses a requirement of this study." if rival["unmet"] else ", on the same terms."
     name = (code(rival["design"]), " on insecure parameters" if rival["insecure"] else "")
     return ratio(best, rival, name, bool(best["gain_over_published"])), f", {fastest}", terms
 
@@ -182,7 +185,8 @@ def _over_the_baseline(best: Row, study: Study) -> list[Answer]:
 
 
 def _terms(candidate: Row) -> str:
-    return f"is {candidate['packing']} under {counted(candidate['keys'], 'key')}"
+    keys = f" under {counted(candidate['keys'], 'key')}" if candidate["keys"] > 1 else ""
+    return f"is {candidate['packing']}{keys}"
 
 
 def _upload(best: Row, candidates: Sequence[Row]) -> Answer:
@@ -267,7 +271,8 @@ def _on_all_rounds(analysis: Row, portrait: Row | None) -> Text:
 def not_tried(design: Row, standing: str | None) -> Answer:
     classes = design["not_tried"]
     listed = f"These attacks were not tried: {'; '.join(classes)}." if classes else "This was not recorded."
-    return Answer("Not tried", (listed, " ", _STANDING[standing]) if standing else listed)
+    skipped = "" if design.get("complete", True) else "Some optional checks were skipped or cut short."
+    return Answer("Not tried", (listed, " ", _STANDING[standing]) if standing else listed, skipped)
 
 
 def of_a_run(record: Row) -> list[Answer]:
@@ -291,9 +296,9 @@ def fasta_question(question: Row) -> Text:
     measured = bool(best["measured_speedup"])
     speed = f"was measured at {rate(_ms_per_bit(best, True))}" if measured else "was not measured beside Fasta"
     return (
-        "With a word in each lane of an odd length, as Fasta is packed, the best choice is ",
+        "With each word in a cycle of an odd number of slots, as in Fasta, the best choice is ",
         strong(f"words of {whole(best['slots'] // best['lanes'])} bits"),
-        f", in {counted(best['lanes'], 'lane')} of that many slots: ",
+        f", with {counted(best['lanes'], 'such cycle')} in a ciphertext: ",
         _name(best),
         " at ",
         symbol("m"),

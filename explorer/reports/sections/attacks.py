@@ -99,7 +99,9 @@ def _draw(axes: "Axes", analysis: Row, points: list[Point]) -> None:
         for each in curve:
             face = colour if each.within_limits else "white"
             axes.plot(each.rounds, each.log2_time, marker, color=colour, markerfacecolor=face, markersize=4.5)
-        legend[name if visible else f"{name} (above)"] = axes.plot([], [], marker, color=colour, markersize=4.5)[0]
+        legend[name if visible else f"{name} (off the top)"] = axes.plot([], [], marker, color=colour, markersize=4.5)[
+            0
+        ]
     if (published := analysis["published_attack"]) and published["log2_time"] is not None:
         place = min(published["rounds"], rounds), published["log2_time"]
         legend["best published"] = axes.plot(*place, "*", color=INK, markersize=8)[0]
@@ -116,8 +118,10 @@ def _draw(axes: "Axes", analysis: Row, points: list[Point]) -> None:
         axes.annotate(
             "margin", ((attacked + rounds) / 2, height), (0, 3), textcoords="offset points", ha="center", size=9
         )
-    axes.annotate("the level", (1 - room, level), (3, 3), textcoords="offset points", color=ALARM, size=9)
-    axes.set(xlim=(1 - room, last + room), ylim=(0, top), xlabel="Rounds attacked", ylabel="Time of the attack (bits)")
+    axes.annotate(
+        "security level", (last + room, level), (-2, -10), textcoords="offset points", ha="right", color=ALARM, size=9
+    )
+    axes.set(xlim=(1 - room, last + room), ylim=(0, top), xlabel="Rounds attacked", ylabel="Time of the attack (log2)")
     axes.set_yticks([round(level * step) for step in range(int(_HEIGHT) + 1)])
     whole_ticks(axes.xaxis)
     legend_below(axes, list(legend.values()), list(legend), _legend_columns(points))
@@ -132,8 +136,8 @@ def attack_figures(name: str, analysis: Row | None, portrait: Row | None) -> lis
     if not analysis or not (points := attack_points(analysis, portrait)):
         return []
     caption = (
-        "What each class of attack costs, round by round. A filled point below the level is a break; a hollow one "
-        "needs more data or power than the attacker has."
+        "What each class of attack costs, round by round. A filled point below the red line breaks that many rounds; "
+        "a hollow one needs more data or access than the attacker has."
     )
     lines = math.ceil((1 + len({each.attack for each in points})) / _legend_columns(points))
     rows = [{"design": analysis["design"], **each._asdict()} for each in points]

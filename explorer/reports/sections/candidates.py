@@ -15,7 +15,7 @@ _ROLES = {
     "compared": "library",
     "recommended": "recommended",
     "published": "library",
-    "pareto": "front",
+    "pareto": "Pareto front",
 }
 _PREDICTED_TIME = Column("predicted_ms_per_bit", "Predicted (ms/bit)", significant)
 _MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant, optional=True)
@@ -24,7 +24,7 @@ _MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant,
 def _row(candidate: Row) -> Row:
     roles = [word for flag, word in _ROLES.items() if candidate[flag]][:1]
     if candidate["tied"]:
-        roles.append("tied")
+        roles.append("ties with the fastest")
     roles = roles or candidate["best_at"][:1]
     roles += [word for flag, word in (("error", "run failed"), ("unmet", "misses a requirement")) if candidate[flag]]
     highlight = candidate["baseline"] or (candidate["recommended"] and not candidate["compared"])
@@ -48,7 +48,6 @@ def _note(candidates: Sequence[Row]) -> Text:
 
 def _table(name: str, caption: Text, candidates: Sequence[Row], timing: Sequence[Column], most_rows: int) -> Table:
     columns = [
-        wording.NICKNAME,
         wording.DESIGN,
         *wording.GAINS,
         wording.VERDICT,
@@ -79,6 +78,14 @@ def comparison_table(name: str, space: str, candidates: Sequence[Row]) -> Table:
     shown = [each for each in candidates if each["recommended"] or each["baseline"] or best.get(each["design"]) is each]
     latency = [Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True)]
     return _table(name, f"Library ciphers over {space}.", shown, latency, _MOST_ROWS)
+
+
+def name_blocks(candidates: Sequence[Row]) -> list[Block]:
+    names = {each["design"]: each["nickname"] for each in candidates if each["nickname"]}
+    rows = [{"nickname": nickname, "design": design} for design, nickname in names.items()]
+    columns = [Column("nickname", "Nickname", kind="words"), Column("design", "Full name", code, "prose")]
+    caption = "The search makes up a nickname for each design that it builds. Commands take only the full name."
+    return [Table("names", caption, columns, rows, sortable=True)] if rows else []
 
 
 def ring_blocks(rings: Sequence[Row]) -> list[Block]:
@@ -124,9 +131,10 @@ def rejection_blocks(rejected: Sequence[Row]) -> list[Block]:
 
 
 def shortfall_blocks(candidates: Sequence[Row]) -> list[Block]:
-    fields = ("design", "m", "bits", "c", "insecure", "unmet")
+    fields = ("design", "nickname", "space", "m", "bits", "c", "insecure", "unmet")
     rows = [{key: each[key] for key in fields} for each in candidates if each["unmet"]]
-    columns = [wording.DESIGN, wording.INSECURE, wording.RING, Column("unmet", "What it misses", kind="prose")]
+    columns = [wording.DESIGN, Column("space", "Over", kind="words"), wording.INSECURE, wording.RING]
+    columns.append(Column("unmet", "What it misses", kind="prose"))
     caption = "Designs that miss a requirement, and are kept for comparison."
     return [Table("shortfalls", caption, columns, rows, most_rows=50)] if rows else []
 

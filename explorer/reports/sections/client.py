@@ -28,12 +28,12 @@ def client_table(rows: Sequence[Row]) -> Table:
     """Each row has a design's name and the fields of `client_cost`, and may have those of an `evaluate` record."""
     processors = ", ".join(dict.fromkeys(filter(None, (row.get("client_processor") for row in rows))))
     note = (
-        "Cycles and time are for drawing and encrypting a byte of the message with the generated reference C, which "
+        "Cycles and time are for encrypting a byte of the message, with the XOF, in the generated reference C, which "
         "holds one element to a variable; tuned code is faster, most of all over GF(2). ",
         f"They were measured on {processors}, in cycles of its time-stamp counter. " if processors else "",
         "The XOF's output is a mean over some blocks. A dash marks what could not be measured, as for a sampler in "
         "Python.",
         _UPLOADS if any(row.get("setup_upload_bytes") for row in rows) else "",
     )
-    shown = [{column.key: row.get(column.key) for column in _COLUMNS} for row in rows]
+    shown = [{key: row.get(key) for key in ("nickname", *(column.key for column in _COLUMNS))} for row in rows]
     return Table("client", "The client's cost.", _COLUMNS, shown, note)

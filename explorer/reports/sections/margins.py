@@ -5,12 +5,22 @@ from collections.abc import Mapping, Sequence
 
 from analysis.catalogue import CHECKS
 from explorer.reports import wording
-from explorer.reports.document import Block, Column, Paragraph, Row, Table, Text, code, strong
+from explorer.reports.document import Block, Column, Paragraph, Row, Table, Text, strong
 from explorer.reports.numbers import at_least, counted, decimals, power_of_two, significant, whole
 from explorer.reports.sections import verdict
 
 _SUMMARY = (
-    *("design", "keys", "model", "log2_data_limit", "security", "rounds", "rounds_attacked", "margin_rounds"),
+    *(
+        "design",
+        "nickname",
+        "keys",
+        "model",
+        "log2_data_limit",
+        "security",
+        "rounds",
+        "rounds_attacked",
+        "margin_rounds",
+    ),
     *("margin_bits", "own_level"),
     *("recommended_rounds", "complete", "verdict"),
 )
@@ -18,6 +28,7 @@ _STATUSES = (
     "An exact value is proved or counted, an estimate is a formula, and a timeout gives what had been reached. A check "
     "that is inconclusive could not examine the design, and its note says why."
 )
+_SKIPPED = "no time was left for"
 _POWERS = {
     "known-plaintext": "knows the plaintexts",
     "chosen-plaintext": "chooses plaintexts and nonces",
@@ -81,15 +92,16 @@ def _margin(design: Row, attacked_by: Sequence[str]) -> Text:
     )
 
 
-def warnings(analyses: Sequence[Row]) -> list[Block]:
+def warnings(analyses: Sequence[Row], of_skipped_checks: bool = True) -> list[Block]:
     """One for each design that has any: what its analysis warns of, and the tests that it fails."""
     blocks: list[Block] = []
     for analysis in analyses:
         failed = [each for each in analysis["findings"] if each["value"] is False and each["check"] != "key-recovery"]
         texts = [f"it fails {f['check']}: {f['note']}" for f in failed if f["note"] not in analysis["warnings"]]
-        if texts := [f" {verdict.sentence(text)}" for text in (*texts, *analysis["warnings"])]:
+        texts += [each for each in analysis["warnings"] if of_skipped_checks or not each.startswith(_SKIPPED)]
+        if texts := [f" {verdict.sentence(text)}" for text in texts]:
             blocks.append(
-                Paragraph((strong("On the analysis of "), code(analysis["design"]), ".", texts), warning=True)
+                Paragraph((strong("On the analysis of "), wording.short_name(analysis), ".", texts), warning=True)
             )
     return blocks
 
@@ -99,15 +111,15 @@ def margin_blocks(analyses: Sequence[Row]) -> list[Block]:
     rows = [{key: each.get(key) for key in _SUMMARY} | each["reaches"] for each in analyses]
     columns = [
         *(wording.DESIGN, wording.KEYS, Column("rounds", "Rounds specified")),
-        *(Column(name, name.replace("-", " ").capitalize()) for name in techniques),
         Column("margin_rounds", "Margin (rounds)"),
         Column("own_level", "Key too short: judged at (bits)", optional=True),
         Column("margin_bits", "Margin (bits)", at_least, optional=True),
         Column("recommended_rounds", "Rounds advised"),
         Column("verdict", "Verdict", kind="words", optional=True),
+        *(Column(name, name.replace("-", " ").capitalize()) for name in techniques),
         Column("complete", "Further searches", lambda done: "complete" if done else "cut short", "words"),
     ]
-    caption = "Rounds attacked by each technique, against the rounds specified."
+    caption = "The margin of each design, and the rounds that each technique attacks."
     note = "A dash means that the technique gave no attack within the limits, was not tried, or does not apply."
     if any(row["own_level"] for row in rows):
         note += " A cipher whose key is too short for this study fails, and its rounds are judged at its own level."
@@ -139,7 +151,7 @@ def findings_blocks(analysis: Row) -> list[Block]:
         | {"status": status(each), "counted": None if each["reach"] is None else each["counted"]}
         for each in analysis["findings"]
     ]
-    name, run = code(analysis["design"]), [row for row in rows if row["status"] != "not-applicable"]
+    name, run = wording.short_name(analysis), [row for row in rows if row["status"] != "not-applicable"]
     with_a_row = {row["check"] for row in run}
     skipped = [row for row in rows if row["check"] not in with_a_row]
     tables = [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from explorer.reports import wording
-from explorer.reports.axes import ALARM, COLOURS, GREY, INK, legend_below, plain_log_ticks
+from explorer.reports.axes import ALARM, COLOURS, GREY, INK, legend_below, plain_log_ticks, shortened
 from explorer.reports.document import Figure, Row
 from explorer.reports.numbers import counted
 from explorer.reports.sections import timings
@@ -113,14 +113,12 @@ def _draw(axes: "Axes", candidates: Sequence[Row], baseline: str) -> None:
         plot.key(words, "s", colour, 6, filled=True)
     plot.frame([*map(_predicted, candidates), *map(_measured, timed)])
     for each in candidates:
-        if each["baseline"] or each["recommended"]:
-            plot.name(
-                each,
-                baseline.removeprefix("the ").capitalize()
-                if each["baseline"]
-                else each["nickname"] or f"Best {each['recommended_for'][0]}",
-                above=each["baseline"],
-            )
+        if each["baseline"]:
+            plot.name(each, baseline.removeprefix("the ").capitalize(), above=True)
+        elif each["published"] and each["measured"]:
+            plot.name(each, shortened(each["design"]), above=True)
+        elif each["recommended"]:
+            plot.name(each, each["nickname"] or f"Best {each['recommended_for'][0]}", above=False)
     legend_below(axes, list(plot.legend.values()), list(plot.legend), columns=3)
 
 

@@ -18,13 +18,15 @@ _UNREVIEWED = Paragraph(
     ),
     warning=True,
 )
+_ASKED = (
+    "The designers of Fasta, a published cipher for BGV, asked which ring and which word size suit a cipher of its "
+    "kind best. "
+)
 _BESIDE = (
     Column("role", "", str.capitalize),
-    wording.NICKNAME,
     wording.DESIGN,
     *wording.GAINS,
     wording.VERDICT,
-    Column("unmet", "What it misses", optional=True),
     wording.INSECURE,
     Column("measured_ms_per_bit", "Measured time per bit (ms)", significant, optional=True),
     Column("measured_eval_seconds", "Measured latency (s)", significant, optional=True),
@@ -72,11 +74,11 @@ def recommended(study: Study) -> list[Row]:
 
 
 def opening_sections(study: Study, cautions: Sequence[Block]) -> list[Section]:
-    """The first recommendation stands open, below a table of all. Each of the others is folded away."""
+    """The first recommendation stands open, above a table of all. Each of the others is folded away."""
     chosen = recommended(study)
-    first = [*_overview(chosen, study.candidates), *_card(chosen[0], study, "")] if chosen else [Paragraph(NOTHING)]
+    first = _card(chosen[0], study, "", _overview(chosen)) if chosen else [Paragraph(NOTHING)]
     unreviewed = [_UNREVIEWED] if any(map(wording.found, study.candidates)) else []
-    question = [Paragraph(answers.fasta_question(study.fasta_question))] if study.fasta_question else []
+    question = [Paragraph((_ASKED, answers.fasta_question(study.fasta_question)))] if study.fasta_question else []
     sections = [
         Section("Recommendation", [*cautions, *first, *unreviewed, *wording.insecure_warning(study.candidates)]),
         Section("Fasta's question: the best odd slot count and word size", question),
@@ -89,22 +91,22 @@ def opening_sections(study: Study, cautions: Sequence[Block]) -> list[Section]:
     return [*sections, Section("Each recommendation beside its rivals", tables, folded=True)]
 
 
-def _card(best: Row, study: Study, suffix: str) -> list[Block]:
+def _card(best: Row, study: Study, suffix: str, below: Sequence[Block] = ()) -> list[Block]:
     analysis, portrait = study.analyses.get(best["design"]), study.portraits.get(best["design"])
     figures = [*round_figures(f"round{suffix}", portrait), *attack_figures(f"attacks{suffix}", analysis, portrait)]
     card = Card(answers.headline(best), answers.answers(best, study), figures)
-    return [card, *margins.warnings([analysis] if analysis else [])]
+    return [card, *margins.warnings([analysis] if analysis else [], of_skipped_checks=False), *below]
 
 
-def _overview(chosen: Sequence[Row], candidates: Sequence[Row]) -> list[Block]:
+def _overview(chosen: Sequence[Row]) -> list[Block]:
     if len(chosen) < 2:
         return []
     columns = [
-        Column("space", "Slots", kind="words"),
+        Column("space", "Over", kind="words"),
         Column("purpose", "Best for", kind="words"),
-        Column("name", "Design", code, "words"),
+        wording.DESIGN,
         *wording.GAINS,
-        Column("published_rival", "Published rival", code, "words", optional=True),
+        Column("published_rival", "Gain over", code, "words", optional=True),
         Column("measured_ms_per_bit", "Measured (kB/s)", kilobytes_a_second, optional=True),
         Column("unmeasured_ms_per_bit", "Predicted (kB/s)", kilobytes_a_second, optional=True),
         Column("measured_eval_seconds", "Measured batch (s)", significant, optional=True),
@@ -112,18 +114,19 @@ def _overview(chosen: Sequence[Row], candidates: Sequence[Row]) -> list[Block]:
         Column("setup_upload_bytes", "Sent once", size, optional=True),
         Column("margin_rounds", "Margin (rounds)"),
         wording.INSECURE,
-        Column("within_noise", "Remark", lambda tie: "the gain is within the noise" if tie else "", "words", True),
     ]
     rows = [
         wording.quotable(flat_candidate(each))
-        | {"space": wording.space(each), "purpose": answers.purpose(each), "name": each["nickname"] or each["design"]}
-        | {"within_noise": answers.ties_with_its_rival(each, candidates)}
+        | {"space": wording.space(each), "purpose": answers.purpose(each)}
         | {"unmeasured_ms_per_bit": None if each["measured"] else each["predicted_ms_per_bit"]}
         | {"unmeasured_seconds": None if each["measured"] else each["predicted_seconds"]}
         | ({"predicted_gain_over_published": None} if each["gain_over_published"] else {})
         for each in chosen
     ]
-    caption = "The recommendations. A gain is the speed over that of the published rival, for each bit."
+    caption = (
+        "All recommendations, for each field in which the server may want its data. The others are described below. "
+        "A gain compares throughput, so it may be below 1 for the design that finishes one batch soonest."
+    )
     return [Table("overview", caption, columns, rows)]
 
 
@@ -136,7 +139,8 @@ def _side_by_side(best: Row, study: Study, suffix: str) -> Table:
     rows = [{"role": role} | wording.quotable(flat_candidate(each)) for role, each in shown.items()]
     records = [each["measured"] for each in shown.values() if each["measured"]]
     note = (
-        "The measured gain is within the noise. " if answers.ties_with_its_rival(best, study.candidates) else "",
+        "The measured gain is within the noise. " if best["within_noise"] else "",
+        [(wording.short_name(c), f" misses a requirement: {c['unmet']}. ") for c in shown.values() if c["unmet"]],
         (timings.conditions(records), " ") if records else "Nothing here was measured. ",
         f"Predictions are for one thread of the {best['backend']} back end.",
     )

@@ -16,7 +16,7 @@ _LAYERS = {
     "linear": "Linear layers",
     "sbox": "S-boxes",
     "public": "Public values",
-    "bits": "Handing out bits",
+    "bits": "Splitting into bits",
     "other": "Other",
 }
 _SUBRING = "; in a subring, outside the HE standard"
@@ -52,7 +52,8 @@ def conditions(records: Sequence[Row]) -> Text:
 
 def identity(record: Row) -> dict[str, object]:
     """The fields that place a timing in a CSV file."""
-    return {key: record[key] for key in _IDENTITY} | {"machine": wording.machine_text(record["machine"])}
+    named = {"nickname": record.get("nickname"), "machine": wording.machine_text(record["machine"])}
+    return {key: record[key] for key in _IDENTITY} | named
 
 
 def flat(record: Row) -> dict[str, object]:
@@ -104,8 +105,9 @@ def _capacity(records: Sequence[Row]) -> list[Block]:
     rows = [identity(record) | step for record in records for step in record["capacity_by_round"]]
     caption = "The capacity of the last ciphertext that each round computes. ", conditions(records)
     text = (
-        "Capacity is HElib's: the bits between a ciphertext's modulus and the bound on its noise. The drop from one "
-        "round to the next is what that round uses, and what remains at the end is left for your own computation."
+        "Capacity is the noise budget: the bits between a ciphertext's modulus and the bound on its noise. The drop "
+        "from one round to the next is what that round uses, and what remains at the end is left for the server's own "
+        "computation."
     )
     return [Paragraph(text), Figure("capacity-by-round", caption, draw, 2.5 + 0.2 * len(records), rows)]
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from explorer.reports.document import Block, Bullets, Column, Paragraph, Row, Table, Text, code, strong
+from explorer.reports import wording
+from explorer.reports.document import Block, Bullets, Column, Paragraph, Row, Table, Text, strong
 from explorer.reports.numbers import decimals, whole
 
 _MEANING = {
@@ -24,7 +25,7 @@ def statement(design: Row) -> Text:
 
 
 def verdict_blocks(analysis: Row) -> list[Block]:
-    name, verdict = code(analysis["design"]), analysis["verdict"]
+    name, verdict = wording.short_name(analysis), analysis["verdict"]
     blocks: list[Block] = [
         Paragraph((name, ": ", strong(verdict), ". ", _MEANING[verdict]), warning=verdict != "passes")
     ]

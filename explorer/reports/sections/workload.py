@@ -8,8 +8,9 @@ import numpy as np
 
 from explorer.reports import wording
 from explorer.reports.axes import COLOURS, legend_below, plain_log_ticks
-from explorer.reports.document import Block, Bullets, Column, Figure, Paragraph, Row, Table, Text, code, strong
+from explorer.reports.document import Block, Bullets, Column, Figure, Paragraph, Row, Table, Text, code, plain, strong
 from explorer.reports.numbers import counted, significant, size, whole
+from explorer.reports.sections import verdict
 from explorer.reports.sections.answers import rival_of
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _LAYERS = {
     "linear": "linear layers",
     "sbox": "non-linear layers",
     "public": "public values",
-    "bits": "handing out bits",
+    "bits": "splitting elements into bits",
     "other": "the rest",
 }
 
@@ -65,8 +66,8 @@ def message_blocks(candidates: Sequence[Row], settings: Row) -> list[Block]:
     if not (shown := _featured(candidates)):
         return []
     caption = (
-        "Time against the size of a message, for the leaders, the best for latency and the best published cipher. "
-        "A message takes whole batches, each under no more keys than the table gives. The lines are predictions, "
+        "Time against the size of a message, for the fastest designs and the best published cipher. "
+        "A message takes a whole number of batches. The lines are predictions, "
         "and each diamond is the measurement of one batch."
     )
     points = [
@@ -92,8 +93,8 @@ def message_blocks(candidates: Sequence[Row], settings: Row) -> list[Block]:
         Column("predicted_memory_bytes", "Memory", size),
     ]
     note = (
-        "A measured time is that of one batch, times the batches. The upload is the ciphertext, the "
-        "encrypted symmetric keys and the evaluation keys. Sizes and the set-up are predictions."
+        f"{wording.GAIN_MEANING} A measured time is that of one batch, times the batches. The upload is the "
+        "ciphertext, the encrypted symmetric keys and the evaluation keys. Sizes and the set-up are predictions."
     )
     rows = [{key: value for key, value in each.items() if key != "measured"} for each in shown]
     what = f"a message of {size(asked)}" if asked else "one full batch"
@@ -111,12 +112,12 @@ def _where_time_goes(candidate: Row) -> str:
     shares = [
         f"{part / spent.total():.0%} to {name}" for name, part in spent.most_common() if part > spent.total() / 200
     ]
-    return f"Of its {how} time, it gives {', '.join(shares)}." if shares else ""
+    return f"Its {how} time goes {wording.listing(shares)}." if shares else ""
 
 
 def _what_sets_the_rounds(candidate: Row, analysis: Row | None) -> str:
     if candidate["verdict"] != "passes":
-        text = f"Its verdict is {candidate['verdict']}: {'; '.join(candidate['reasons'])}."
+        text = " ".join([plain(verdict.statement(candidate)), *map(verdict.sentence, candidate["reasons"])])
         claimed = candidate["published"] and candidate["claim"]
         return f"{text} Its designers' claim, not ours: {candidate['claim']}." if claimed else text
     by = ", ".join(map(wording.check_name, analysis["attacked_by"])) if analysis else ""
@@ -124,7 +125,7 @@ def _what_sets_the_rounds(candidate: Row, analysis: Row | None) -> str:
         f" ({by})" if by else ""
     )
     fewer = "; ".join(candidate["one_round_fewer"])
-    return f"{reach}." + (f" With one round fewer it fails the round rule: {fewer}." if fewer else "")
+    return f"{reach}." + (f" With one round fewer it would be rejected: {fewer}." if fewer else "")
 
 
 def explanation_blocks(candidates: Sequence[Row], analyses: Mapping[str, Row]) -> list[Block]:
@@ -145,7 +146,8 @@ def structure_blocks(structures: Sequence[Row], designs_ranked: int) -> list[Blo
     if not structures:
         return []
     text = (
-        f"The search ranked {counted(designs_ranked, 'cipher')}, of {counted(len(structures), 'structure')}. ",
+        f"The search ranked {counted(designs_ranked, 'cipher')}, of {counted(len(structures), 'structure')}. A "
+        "structure is a choice of a non-linear layer, a linear layer, a way to load the key and a way to give output. ",
         strong("These times are rough predictions. "),
         "They add up the costs of a structure's components, and estimate the rounds from the sizes of its key and its "
         "state, without building the circuit. ",

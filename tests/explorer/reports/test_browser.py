@@ -73,8 +73,8 @@ def test_the_page_never_scrolls_sideways(page, width):
 
 def test_the_answers_and_the_figures_are_on_the_first_screen(browser, three_spaces, tmp_path):
     write_study_report(three_spaces, tmp_path)
-    page = browser.new_page(offline=True, viewport={"width": 1200, "height": 1000})
+    page = browser.new_page(offline=True, viewport={"width": 1200, "height": 900})
     page.goto((tmp_path / "report.html").as_uri())
     card = page.locator(".card").first.bounding_box()
-    assert card["y"] + card["height"] <= 1000
+    assert card["y"] + card["height"] <= 900
     assert page.locator("#attacks").is_visible() and not page.locator("#candidates").is_visible()

@@ -1,12 +1,13 @@
 """The answers that open a report, and that `explore` prints."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from analysis.checks import analyze
 from ciphers.registry import load_design
-from explorer.reports.document import plain
+from explorer.reports.document import Table, plain
 from explorer.reports.sections import answers
 from explorer.reports.sections.attacks import attack_points
 from explorer.reports.study import study_document
@@ -45,7 +46,7 @@ def test_one_run_shows_no_interval_and_several_show_their_own_range(three_spaces
         (0.039, {}, "That is within the noise of rival"),
         (0.08, {}, "That is 2.00 times as slow as rival"),
         (None, {}, "By prediction it is 5.00 times as fast as rival (4.17 kB/s against 0.833 kB/s)"),
-        (0.01, {"unmet": "too many keys"}, "although it misses a requirement of this study"),
+        (0.01, {"unmet": "too many keys"}, "that cipher misses a requirement of this study"),
     ],
 )
 def test_the_gain_says_its_terms(candidate, study_of, measured, rival, expected):
@@ -93,6 +94,10 @@ def test_a_gain_within_the_noise_is_no_win_in_any_table(three_spaces, capsys):
     best, *others = three_spaces.candidates
     close = best["measured"] | {"ms_per_bit": 0.039, "ms_per_bit_interval": [0.037, 0.041]}
     study = replace(three_spaces, candidates=[best | {"measured": close, "gain_over_published": 1.03}, *others])
-    assert [row["within_noise"] for row in study_document(study).exhibits()[0].rows] == [True] + [False] * 5
+    tables = [each for each in study_document(study).exhibits() if isinstance(each, Table)]
+    texts = {each.name: plain([line.cells for line in each.view(paper=False).lines]) for each in tables}
+    marked = {name for name, text in texts.items() if "1.03 (a tie)" in text}
+    assert marked == {"overview", "recommendation", "workload", "candidates", "comparison"}
+    assert not any(re.search(r"1\.03(?! \(a tie)", text) for text in texts.values())
     print_study(replace(study, settings=study.settings | {"backend": "builtin"}))
     assert "Kavo-1  tie" in capsys.readouterr().out
