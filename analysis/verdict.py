@@ -49,6 +49,8 @@ def answers(request: Request, findings: Sequence[Finding], rule: Margin) -> list
     elif design.kind == "randomised" or design.noise_deviation:
         why = "it rests on a learning problem or on noise, for which there are only rough estimates here"
         found = [Answer("lattice and decoding attacks", "unexamined", why, ("lattice", "arora-ge"))]
+    elif design.attempt or design.noise:
+        found = [Answer(REPEATS, "unexamined", "its sender picks or changes the drawn values by a Python function")]
     else:
         bits = design.key.length * math.log2(design.key.domain.size)
         found = [Answer("key search", "examined", f"the key has {bits:.0f} bits")]

@@ -14,8 +14,9 @@ from ciphers.model.circuit import Circuit, Node, Source
 from ciphers.model.clear import Draws, evaluate
 from ciphers.model.domain import Domain, Values
 from ciphers.model.draws import Declared, declared
-from ciphers.model.trace import Description, Tracer, Word, trace
+from ciphers.model.trace import Description, Tracer, Word, check_domain, trace
 from ciphers.sampling.apart import Apart
+from ciphers.sampling.data import is_data
 from ciphers.sampling.sampler import DefaultSampler, XofSampler
 from fhe_common.errors import InputError
 from fhe_common.json_file import Entry
@@ -143,8 +144,7 @@ class Design:
     def __post_init__(self) -> None:
         if (self.keystream is None) == (self.encrypt is None) or (self.keystream and self.decrypt):
             raise InputError("a design takes either keystream=, or encrypt= and decrypt=")
-        if not isinstance(self.domain, Domain):
-            raise InputError("a design's domain is GF2, binary_field(modulus), prime_field(p) or integers(bits)")
+        check_domain(self.domain)
         for name in ("security", "nonce_bits"):
             bits = parse_integer(getattr(self, name), name)
             if not 0 <= bits <= MAX_BITS:
@@ -152,7 +152,7 @@ class Design:
             object.__setattr__(self, name, bits)
         if isinstance(self.data_limit, np.number):
             object.__setattr__(self, "data_limit", self.data_limit.item())
-        if not isinstance(self.data_limit, int | float | None):
+        if self.data_limit is not None and not (isinstance(self.data_limit, int | float) and self.data_limit >= 0):
             raise InputError("data_limit is log2 of the blocks allowed under one key, such as 64; or None")
         object.__setattr__(self, "chosen_ciphertexts", bool(self.chosen_ciphertexts))
         for name in ("keystream", "encrypt", "decrypt", "sampler"):
@@ -263,10 +263,12 @@ class Design:
 
     @cached_property
     def xof_sampler(self) -> XofSampler | None:
-        """The sampler as data, or None if it is a Python function."""
-        if self.sampler is None:
-            return self.default_sampler.of(self.drawn, self.nonce_bits)
-        return self.sampler if isinstance(self.sampler, XofSampler) else None
+        """The sampler as data, or None if it is a Python function or has a part with code of its own."""
+        return self._sampler if isinstance(self._sampler, XofSampler) and is_data(self._sampler) else None
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return self.sampler or self.default_sampler.of(self.drawn, self.nonce_bits)
 
     @property
     def apart(self) -> tuple[Apart, ...]:
@@ -326,9 +328,7 @@ class Design:
         """The public values of these blocks. Without a sampler they are uniform."""
         if set(map(type, itertools.chain.from_iterable(blocks))) != {int}:  # a timing includes this, so look first
             blocks = [Block(*map(int, block)) for block in blocks]
-        sampler = self.sampler or self.xof_sampler
-        assert sampler is not None
-        return sampler(blocks)
+        return self._sampler(blocks)
 
     def settle_attempts(self, key: Values, blocks: Sequence[Block], rng: np.random.Generator) -> list[Block]:
         """The blocks, each with the attempt that the sender accepts."""
@@ -367,9 +367,6 @@ class Design:
         return self.domain.array(noise.astype(np.int64))
 
     def _with_data(self, combine: Callable[[Word, Word], Word]) -> Circuit:
-        def description(c: Tracer) -> Word:
-            assert self.keystream is not None
-            stream = self.keystream(c)
-            return combine(c.data(len(stream), stream.domain), stream)
-
-        return trace(description, self.domain)
+        c = Tracer(self.domain)
+        stream = c.replay(self.core)
+        return c.finish(combine(c.data(len(stream), stream.domain), stream))

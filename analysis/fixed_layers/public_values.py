@@ -20,7 +20,7 @@ _TRIALS = 4
 def _words(design: Design, numbers: list[int]) -> Values:
     """All drawn words of these blocks of one message, as a row for each block."""
     draws = design.draw([Block(0, number) for number in numbers])
-    return np.hstack([np.asarray(draws[name]).astype(design.domain.dtype) for name in design.drawn])
+    return np.hstack([np.reshape(draws[name], (len(numbers), -1)) for name in design.drawn]).astype(design.domain.dtype)
 
 
 def _is_affine_in_draws(structure: CipherStructure) -> bool:

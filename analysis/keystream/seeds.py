@@ -63,6 +63,9 @@ def sampler_gap(design: Design) -> str | None:
             return f"the seed of {own[0]!r} leaves out the block number"
     if sampler.shared and sampler.number_bits is None:
         return "no seed of its sampler has the block number"
+    seed_bits = nonce_bits(design) + (sampler.number_bits or 0)
+    if sampler.streams and (design.data_limit or 0) > seed_bits:
+        return f"its sampler has 2^{seed_bits} seeds, which is fewer than the blocks that its data limit allows"
     if _seeds_may_meet(sampler.streams):
         return "two streams of its sampler can have the same seed"
     narrow = (name for draw in sampler.draws for name in _narrow(design, draw))

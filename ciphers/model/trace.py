@@ -20,7 +20,7 @@ from ciphers.model.circuit import (
     Source,
     TopBits,
 )
-from ciphers.model.domain import Domain, Values, integers
+from ciphers.model.domain import Domain, Values, binary_field, integers, prime_field
 from fhe_common.errors import InputError
 from fhe_common.numbers import parse_integer
 
@@ -349,12 +349,29 @@ class Tracer:
         self.nodes.append(Node(op, indices, domain, length, attribute, Source(source), self._round, layer))
         return Word(self, len(self.nodes) - 1)
 
+    def replay(self, circuit: Circuit) -> Word:
+        """Starts from a finished circuit, and returns its output. Tracing its function again might give another."""
+        self.nodes, self._layers, self._round = list(circuit.nodes), list(circuit.layers), circuit.rounds
+        self._inputs = {node.attribute or node.op for node in circuit.nodes if node.op in _SOURCES}
+        return Word(self, circuit.output)
+
     def finish(self, output: Word) -> Circuit:
+        for domain in {id(node.domain): node.domain for node in self.nodes}.values():
+            check_domain(domain)
         if not isinstance(output, Word) or output.tracer is not self:
             raise InputError("a design's function must return one word; join several with concat")
         if not self._inputs & {Op.KEY, Op.DATA}:
             raise InputError("a design's function must declare its key with c.key(length), or its data with c.data")
         return Circuit(tuple(self.nodes), tuple(self._layers), output.index, self._round)
+
+
+def check_domain(domain: object) -> None:
+    """Every formula takes a domain to be a field, or the integers modulo 2^k, so its own numbers are tested again."""
+    if type(domain) is Domain:
+        ring = integers(domain.r) if domain.p == 2 else prime_field(domain.p)
+        if domain == (binary_field(domain.modulus) if domain.modulus else ring):
+            return
+    raise InputError("a design's domain is GF2, binary_field(modulus), prime_field(p) or integers(bits)")
 
 
 _SOURCES = {Op.KEY: Source.KEY, Op.DATA: Source.DATA, Op.DRAWN: Source.NONCE, Op.NOISE: Source.NOISE}

@@ -35,12 +35,7 @@ class Application(Design):
 
     @cached_property
     def _joined(self) -> Circuit:
-        c = _JobTracer(self.domain, self.record_blocks)
-        if cipher := self.decrypt or self.encrypt:
-            return self._after(cipher(c))
-        assert self.keystream is not None
-        stream = self.keystream(c)
-        return self._after(c.data(len(stream), stream.domain) - stream)
+        return self._after(_JobTracer(self.domain, self.record_blocks).replay(super().server_circuit))
 
     @property
     def server_circuit(self) -> Circuit:

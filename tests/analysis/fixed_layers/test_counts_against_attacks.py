@@ -85,7 +85,7 @@ def test_pasta2s_equations_have_exactly_the_counted_rank(t, rounds, expected):
 
 def test_a_small_pasta2_gives_up_its_key_with_the_counted_data():
     design, t = load_design("pasta2:t=3,rounds=3"), 3
-    count, field, rng = by_method(design, "occur, of zeros"), design.domain, np.random.default_rng(2)
+    count, field, rng = by_method(design, "occur, on equations from zeros"), design.domain, np.random.default_rng(2)
     blocks = int(1.5 * 2**count.log2_data)
     draws = {name: rng.integers(1, P, (blocks, t), np.uint64) for name in design.drawn}  # in place of the slow XOF
     key, keys = random_keys(design, 1, seed=3), random_keys(design, 90)
@@ -144,7 +144,7 @@ def test_blocks_that_agree_in_a_cube_give_equations_without_it():
 def test_proportional_round_keys_take_the_counted_search_and_remove_the_cubes():
     p, design = 101, cubes((3,), 2, "scaled", p=101)
     field, key = design.domain, random_keys(design, 1, 2)
-    count = by_method(design, "linearization of collisions of the last round key")
+    count = by_method(design, "linearization on equations from collisions of the last round key")
     count = next(c for c in counts(generator_of(design), Limits(128, 128)) if c.method == count.method.split(",")[0])
     searched = range(round(2**count.log2_nonces))
     draws = design.draw([Block(b, 0) for b in searched])
