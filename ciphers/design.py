@@ -1,6 +1,7 @@
 """A design: its circuits, how its public values come from the nonce, and what is claimed for it."""
 
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, wraps
@@ -152,7 +153,7 @@ class Design:
             object.__setattr__(self, name, bits)
         if isinstance(self.data_limit, np.number):
             object.__setattr__(self, "data_limit", self.data_limit.item())
-        if self.data_limit is not None and not (isinstance(self.data_limit, int | float) and self.data_limit >= 0):
+        if not isinstance(self.data_limit, int | float | None) or math.isnan(self.data_limit or 0):
             raise InputError("data_limit is log2 of the blocks allowed under one key, such as 64; or None")
         object.__setattr__(self, "chosen_ciphertexts", bool(self.chosen_ciphertexts))
         for name in ("keystream", "encrypt", "decrypt", "sampler"):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from analysis.checks import analyze
+from analysis.finding import Request
 from analysis.keystream.seeds import sampler_gap
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import Domain
@@ -57,10 +58,10 @@ def test_so_is_that_of_a_single_word():
         _ = Design(FIELD, 128, lambda c: c.key(4, Domain(561))).core
 
 
-@pytest.mark.parametrize("limit", [float("nan"), -1])
-def test_a_data_limit_that_would_dismiss_every_attack_is_refused(limit):
+def test_no_data_limit_dismisses_every_attack():
     with pytest.raises(InputError, match="data_limit"):
-        Design(FIELD, 128, keystream, data_limit=limit)
+        Design(FIELD, 128, keystream, data_limit=float("nan"))
+    assert Request(Design(FIELD, 128, keystream, data_limit=-1)).log2_blocks == 0
 
 
 def test_a_data_limit_beyond_the_seeds_is_a_gap():
