@@ -25,6 +25,7 @@ Rows = list[list[int]]  # as Network.transposed gives them
 
 _MOST_CONDITIONS = 6  # t conditions give determinants of t! terms
 _MOST_DIMENSION = 512
+_FEWEST_COPIES = 6  # of a period in a word. Modulo a longer period, a sampler may keep the words apart.
 _WORD_SETS = 126
 _CODES = 8  # shortened in different ways, for one period
 _MOST_PAIRS = 500_000  # of rows, over all the information sets of a code
@@ -52,6 +53,8 @@ def lightest(
     masks = [[int(k == j) for k in range(b)] for j in range(b)]
     masks += _by_determinants(network, conditions, rng, _WORD_SETS if thorough else 3)
     masks += through_one_bit(network, picked)
+    short = (period for period in divisors(network.word) if period * _FEWEST_COPIES <= network.word)
+    masks += (_best_pair(network, rows, period) for period in short if b * period <= _MOST_DIMENSION)
     best = min((weight(network, rows, mask), mask) for mask in masks if any(mask))
     for period in divisors(network.word) if thorough else [1]:
         if b * period <= _MOST_DIMENSION and network.word // period < best[0]:
@@ -96,33 +99,47 @@ def _by_determinants(network: Network, conditions: Rows, rng: random.Random, set
             yield [minor(tuple(k for k in words if k != j)) if j in words else 0 for j in range(b)]
 
 
+def _folded(polynomials: Rows, s: int, period: int) -> Values:
+    """Row (k, t) is what the mask X^t on word k gives, modulo X^period + 1.
+
+    A periodic mask is a folded one times the sum of X^(period·i), so it meets the layer as the folded one does.
+    """
+    b, data = len(polynomials), b"".join(entry.to_bytes(-(-s // 8), "little") for row in polynomials for entry in row)
+    bits = np.unpackbits(np.frombuffer(data, np.uint8).reshape(b, -1, -(-s // 8)), -1, s, "little")
+    folded = np.bitwise_xor.reduce(bits.reshape(b, -1, s // period, period), axis=2)
+    turns = (np.arange(period) - np.arange(period)[:, None]) % period
+    return np.reshape(folded[:, :, turns].transpose(0, 2, 1, 3), (b * period, -1))
+
+
+def _repeated(bits: Values, s: int, period: int) -> list[int]:
+    """The mask on whole words, from one period of each."""
+    words = np.tile(bits.reshape(-1, period), s // period)
+    return [int.from_bytes(np.packbits(word, bitorder="little").tobytes(), "little") for word in words]
+
+
+def _best_pair(network: Network, rows: Rows, period: int) -> list[int]:
+    """The lightest mask of two bits in a period. Among many words, two are often rotated alike modulo a short one."""
+    images = _folded([row[: network.inputs] for row in rows], network.word, period)
+    weights = np.count_nonzero(images[::period, None] ^ images, axis=2)
+    weights[np.arange(len(rows)), np.arange(len(rows)) * period] = images.size
+    word, other = divmod(int(np.argmin(weights)), len(images))
+    return _repeated(np.isin(np.arange(len(images)), [word * period, other]), network.word, period)
+
+
 def _by_decoding(network: Network, rows: Rows, conditions: Rows, period: int, rng: random.Random) -> list[list[int]]:
     """The best mask of a period by Lee and Brickell's method, on the whole code and on shortened ones in turn."""
     b, s = len(rows), network.word
-
-    def block(polynomials: Rows) -> Values:
-        """Row (k, t) is what the mask X^t on word k gives."""
-        data = b"".join(entry.to_bytes(-(-s // 8), "little") for row in polynomials for entry in row)
-        bits = np.unpackbits(np.frombuffer(data, np.uint8).reshape(b, -1, -(-s // 8)), -1, s, "little")
-        folded = np.bitwise_xor.reduce(bits.reshape(b, -1, s // period, period), axis=2)
-        turns = (np.arange(period) - np.arange(period)[:, None]) % period
-        return np.reshape(folded[:, :, turns].transpose(0, 2, 1, 3), (b * period, -1))
-
-    # A periodic mask is a folded one times the sum of X^(period·i), so it meets the layer as the folded one does.
-    code = np.hstack([np.eye(b * period, dtype=np.uint8), block([row[: network.inputs] for row in rows])])
+    code = np.hstack([np.eye(b * period, dtype=np.uint8), _folded([row[: network.inputs] for row in rows], s, period)])
     generator, found = np.random.default_rng(rng.getrandbits(32)), []
     for attempt in range(min(_CODES, 2 + b * period // 16)):
         zero = conditions[: b - 1] if attempt else []
         idle = rng.sample(range(b), rng.randint(0, (b - len(zero)) // 2)) if attempt > 2 else []
         wires = zero + [[int(k == j) for k in range(b)] for j in idle]
-        shortened = block([list(column) for column in zip(*wires, strict=True)]) if wires else code[:, :0]
+        shortened = _folded([list(each) for each in zip(*wires, strict=True)], s, period) if wires else code[:, :0]
         order = generator.permutation(code.shape[1])
         if (word := _lee_brickell(shortened, code[:, order], generator)) is not None:
             found.append(word[np.argsort(order)])
-    if not found:
-        return []
-    mask = np.tile(min(found, key=np.count_nonzero)[: b * period].reshape(b, period), s // period)
-    return [[int.from_bytes(np.packbits(word, bitorder="little").tobytes(), "little") for word in mask]]
+    return [_repeated(min(found, key=np.count_nonzero)[: b * period], s, period)] if found else []
 
 
 def _lee_brickell(zero: Values, code: Values, rng: np.random.Generator) -> Values | None:

@@ -13,7 +13,7 @@ from analysis.rotations.approximations import Approximations
 from analysis.rotations.crossing import Quotient
 from analysis.rotations.determinant import rank_of_draws
 from analysis.rotations.hull import Limits, Search
-from analysis.rotations.light_masks import lightest
+from analysis.rotations.light_masks import lightest, usual_weight
 from analysis.rotations.masks import Masks
 from analysis.rotations.network import rotation_layers
 from analysis.rotations.population import Population
@@ -163,3 +163,10 @@ def test_the_search_reaches_as_far_as_the_formula_for_mixers(s, b, extra):
         for name in ("paired-masks", "linear-hull")
     }
     assert reach["linear-hull"] >= min(reach["paired-masks"], design.rounds)
+
+
+@pytest.mark.parametrize(("s", "b", "weight"), [(75, 33, 60), (63, 17, 84)])
+def test_the_quick_search_finds_two_words_that_are_rotated_alike_modulo_a_short_period(s, b, weight):
+    """Of 528 pairs, one in 5^3 is alike modulo 5; of 136, one in 3^3 modulo 3. Such a pair passes every mixer."""
+    rounds = drawn_structure(load_design(f"structure:nonlinear=across,linear=parity,s={s},b={b},rounds=2"))
+    assert usual_weight(rotation_layers(rounds)[0].network) <= weight
