@@ -3,9 +3,10 @@
 MEANINGS = {
     # A design
     "key_length": "field elements in the key",
+    "key_bits": "key_length times the whole bits in an element; the analysis also counts the fractions of bits",
     "fresh_key": "whether each block needs a key of its own",
     "block_length": "field elements in a block",
-    "tolerance": "the most by which the cipher's noise changes an element of the message",
+    "tolerance": "this cipher adds noise to the message, and changes an element by at most so much",
     "server_runs": "the direction of the cipher that is computed under FHE",
     "depth": "multiplications of encrypted values in a row",
     "products": "multiplications of two encrypted elements, for one block",

@@ -10,7 +10,7 @@ from explorer.options import flags_of, format_option
 from explorer.output import cell_text, print_rows, print_table, print_text
 from explorer.progress import progress_bar
 
-COLUMNS = ("check", "rounds", "direction", "value", "status", "solver")
+COLUMNS = ("check", "rounds", "value", "status")
 _ATTACKS = (
     "Each row below is an attack on that many rounds, with its time and the blocks that it needs. It counts against "
     "the design if both are within the attacker's limits. Most costs come from formulas, of which many are our own and "
@@ -47,20 +47,36 @@ def _print_attacks(analysis: dict[str, Any]) -> None:
     print_text("\nAdd --findings to see how each attack works, and the results of all other tests.")
 
 
+def _explained(finding: dict[str, Any]) -> str:
+    """The finding's note, after what its value is and before how it was computed."""
+    from analysis.catalogue import CHECKS
+    from explorer.reports.sections.verdict import sentence
+
+    sentences = [
+        "" if finding["value"] is None else f"the value is {CHECKS[finding['check']].value}",
+        finding["note"],
+        finding["direction"] and f"this is for {finding['direction']}ion",
+        finding["solver"] and f"the installed solver {finding['solver']} was run for this",
+    ]
+    return " ".join(map(sentence, filter(None, sentences)))
+
+
 def _print_findings(findings: list[dict[str, Any]], asked_for: bool) -> None:
     """Checks that were `asked_for` by name show their trails, and say why they do not apply."""
-    from explorer.reports.sections.margins import status
+    from explorer.reports.sections.margins import STATUSES, status
 
     shown = [each for each in findings if asked_for or each["status"] != "not-applicable"]
-    rows = [each | {"status": status(each)} for each in shown]
-    click.echo()
+    rows = [each | {"status": status(each), "note": _explained(each)} for each in shown]
+    print_text(f"\nEach row below is a result of one check. {STATUSES}\n")
     print_table(rows, [name for name in COLUMNS if any(row[name] is not None for row in rows)], below="note")
     for row in rows if asked_for else ():
         _print_trail(row)
     with_a_row = {row["check"] for row in rows}
     if skipped := dict.fromkeys(each["check"] for each in findings if each["check"] not in with_a_row):
-        print_text(f"\nThese checks do not apply; --check NAME says why: {', '.join(skipped)}.")
-    print_text("\n`fhe-explorer analyze --help` says what the value of each check is.")
+        print_text(
+            "\nThe other checks could not be run on this design, although a check above may cover the same kind of "
+            f"attack. --check NAME says why: {', '.join(skipped)}."
+        )
 
 
 def _print_trail(finding: dict[str, Any]) -> None:

@@ -16,6 +16,8 @@ from fhe_eval.backends import registry
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FIRST_ONLY = ("m", "bits", "c", "packing", "parameter_set", "subring", "isa")
 _ONLY_IN_JSON = ("trust", "phases", "layers", "capacity_by_round", "repeat_seconds")
+# A field that has this value speaks of a feature that the run did not use, so the table leaves it out.
+_WHEN_UNUSED = {"tolerance": 0, "subring": False, "clients": 1, "clients_per_batch": 1, "direction": "decrypt"}
 _COMPARED = (
     *("backend", "scheme", "security_min", "security", "security_lwe", "insecure", "log2_failure", "capacity_left"),
     *("keys", "message_bits", "eval_seconds", "kb_per_second"),
@@ -80,7 +82,8 @@ def command(
         record = record | {"against": others}
         print_rows(rows, output_format, document=record, columns=_COMPARED)
     else:
-        print_record(rows[0], output_format, hidden=_ONLY_IN_JSON, meanings=OF_PARAMETERS)
+        unused = [name for name, idle in _WHEN_UNUSED.items() if record[name] == idle]
+        print_record(rows[0], output_format, hidden=[*_ONLY_IN_JSON, *unused], meanings=OF_PARAMETERS)
     if record["trust"]:
         print_text(f"note: {record['trust']}", err=True)
     if record.get("subring"):

@@ -24,9 +24,9 @@ def command(design: str, output_format: str) -> None:
         print_record(record, output_format)
         return
     print_text(
-        f"{record['design']} is a {record['kind']} cipher over {record['domain']}, with a key of {record['key_bits']} "
-        f"bits and blocks of {record['block_bits']} bits. It has {record['rounds']} rounds, and a multiplicative depth "
-        f"of {record['depth']}.\n"
+        f"{record['design']} is a {record['kind']} cipher over {record['domain']}, with a key of "
+        f"{record['key_length']} elements and blocks of {record['block_length']}. It has {record['rounds']} rounds, "
+        f"and a multiplicative depth of {record['depth']}.\n"
     )
     del record["published_attack"]  # it is among the attacks
     listed = {name: "\n".join(value) for name, value in record.items() if isinstance(value, list)}

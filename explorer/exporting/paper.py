@@ -54,7 +54,7 @@ def paper(design: Design, record: Row, bgv: Row, analysis: Row, measured: Sequen
         bgv=bgv,
         subring=any(each.get("subring") for each in (bgv, *measured)),
         analysis=analysis,
-        margin=margins.summary(analysis, analysis["attacked_by"]),
+        margin=margins.summary(analysis, analysis),
         wording=wording,
         text=latex_text,
         code=code,

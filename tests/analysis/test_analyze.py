@@ -64,11 +64,17 @@ def test_the_table_of_attacks_says_why_one_does_not_count():
 
 
 def test_a_check_has_a_row_or_does_not_apply_and_a_gap_is_no_estimate(capsys):
-    gap = Finding("twice", None, None, None, "estimate", "it cannot tell", evidence=(Gap("it cannot tell"),))
-    findings = [gap, not_applicable("twice", "in part"), not_applicable("never", "at all")]
+    gap = Finding("leaks", None, None, None, "estimate", "it cannot tell", evidence=(Gap("it cannot tell"),))
+    findings = [gap, not_applicable("leaks", "in part"), not_applicable("never", "at all")]
     _print_findings([each.as_dict() for each in findings], asked_for=False)
     text = capsys.readouterr().out
-    assert re.search(r"twice +inconclusive", text) and "says why: never." in text
+    assert re.search(r"leaks +inconclusive", text) and "says why: never." in text
+
+
+def test_a_margin_that_only_the_round_rule_sets_is_explained():
+    analysis = explorer.analyze("pasta-4", check=["round-rule", "linearization"], data_limit=20)
+    furthest = attack_rows(analysis)[1]
+    assert "even beyond the data limit" in furthest["attack"] and furthest["rounds"] == analysis["rounds_attacked"]
 
 
 def test_the_help_names_every_check(cli):

@@ -242,7 +242,7 @@ def _cost_of_a_round(best: Row) -> str:
 
 def nearest_attack(design: Row, analysis: Row | None, portrait: Row | None, after: str = "") -> Answer:
     """`design` is a candidate, or the analysis itself."""
-    summary = margins.summary(design, analysis["attacked_by"] if analysis else ())
+    summary = margins.summary(design, analysis)
     brief = summary, _on_all_rounds(analysis, portrait) if analysis else ""
     published = design["published_attack"]
     cited = f"The best published attack reaches {counted(published['rounds'], 'round')}." if published else ""

@@ -8,7 +8,7 @@ from explorer.reports import wording
 from explorer.reports.axes import ALARM, COLOURS, GREY, INK, MARKERS, legend_below, whole_ticks
 from explorer.reports.document import Figure, Row
 from explorer.reports.numbers import power_of_two
-from explorer.reports.sections.margins import level_of
+from explorer.reports.sections.margins import by_the_rule, furthest_attacks, level_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,8 +56,8 @@ def attack_rows(analysis: Row) -> list[Row]:
     ]
     if best := analysis["published_attack"]:
         attacks.append(("the best published attack", best["rounds"], best["log2_time"], best["log2_data"], "yes"))
-    if analysis["attacked_by"] == ["round-rule"] and analysis["rounds_attacked"]:
-        attacks.append((wording.check_name("round-rule"), analysis["rounds_attacked"], None, None, "yes"))
+    if analysis["rounds_attacked"] and furthest_attacks(analysis) == [rule := by_the_rule(analysis)]:
+        attacks.append((rule, min(analysis["rounds_attacked"], analysis["rounds"]), None, None, "yes"))
 
     def cost(log2: float | None) -> str:
         return "" if log2 is None else power_of_two(round(log2, 1))

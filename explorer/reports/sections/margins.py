@@ -24,9 +24,13 @@ _SUMMARY = (
     *("margin_bits", "own_level"),
     *("recommended_rounds", "complete", "verdict"),
 )
-_STATUSES = (
-    "An exact value is proved or counted, an estimate is a formula, and a timeout gives what had been reached. A check "
-    "that is inconclusive could not examine the design, and its note says why."
+STATUSES = (
+    "An exact value is proved or counted, a bound is a limit on one side, an estimate is a formula or a sample, and a "
+    "timeout gives what had been reached. A check that is inconclusive could not examine the design, and its "
+    "note says why."
+)
+_RULES = dict.fromkeys(
+    ("fixed layers", "linearization"), "linearization, which we cautiously count even beyond the data limit"
 )
 _SKIPPED = "no time was left for"
 _POWERS = {
@@ -49,7 +53,7 @@ def _legend(findings: Sequence[Row]) -> str:
         if name in CHECKS:
             checks.setdefault(CHECKS[name].value, []).append(name)
     meanings = (f"For {wording.listing(names)}, the value is {value}." for value, names in checks.items())
-    return " ".join([*meanings, _STATUSES])
+    return " ".join([*meanings, STATUSES])
 
 
 def terms(analysis: Row) -> str:
@@ -69,19 +73,31 @@ def level_of(analysis: Row) -> float:
     return float(analysis.get("own_level") or analysis["security"] + math.log2(analysis["keys"]))
 
 
-def summary(design: Row, attacked_by: Sequence[str] = ()) -> Text:
-    """The verdict and the margin of an analysis or a candidate, in words."""
-    return verdict.statement(design), " ", _margin(design, attacked_by)
+def furthest_attacks(analysis: Row) -> list[str]:
+    """The names of the attacks that set the margin. A round rule is named only if no costed attack gets as far."""
+    reach = min(analysis["rounds_attacked"] or 0, analysis["rounds"])
+    checks = [name for name, rounds in analysis["reaches"].items() if rounds >= reach and name != "round-rule"]
+    return [*map(wording.check_name, checks)] or ([by_the_rule(analysis)] if analysis["reaches"] else [])
 
 
-def _margin(design: Row, attacked_by: Sequence[str]) -> Text:
+def by_the_rule(analysis: Row) -> str:
+    """What the round rule counts that no other finding does."""
+    rule = next((each["details"].get("rule") for each in analysis["findings"] if each["check"] == "round-rule"), None)
+    return _RULES.get(rule or "", "a cautious formula for this kind of cipher")
+
+
+def summary(design: Row, analysis: Row | None) -> Text:
+    """The verdict and the margin of a candidate, or of the analysis itself, in words."""
+    return verdict.statement(design), " ", _margin(design, furthest_attacks(analysis) if analysis else [])
+
+
+def _margin(design: Row, attacks: Sequence[str]) -> Text:
     if design["rounds_attacked"] is None:
         return "No check gave a number of rounds attacked, so the margin is unknown."
     if not design["rounds"]:
         return "The scheme has no rounds, and an attack that was tried covers all of it."
     advised, margin = design["recommended_rounds"], design["margin_rounds"]
     at_most = "" if design.get("complete", True) else "at most "
-    attacks = [wording.check_name(each) for each in attacked_by if each != "round-rule" or len(attacked_by) == 1]
     by = f" (by {wording.listing(attacks)})" if attacks else ""
     return (
         f"The attacks tried reach {min(design['rounds_attacked'], design['rounds'])} of its {design['rounds']} rounds",

@@ -10,7 +10,7 @@ from explorer.reports import wording
 from explorer.reports.axes import COLOURS, legend_below, plain_log_ticks
 from explorer.reports.document import Block, Bullets, Column, Figure, Paragraph, Row, Table, Text, code, plain, strong
 from explorer.reports.numbers import counted, significant, size, whole
-from explorer.reports.sections import verdict
+from explorer.reports.sections import margins, verdict
 from explorer.reports.sections.answers import rival_of
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def _what_sets_the_rounds(candidate: Row, analysis: Row | None) -> str:
         text = " ".join([plain(verdict.statement(candidate)), *map(verdict.sentence, candidate["reasons"])])
         claimed = candidate["published"] and candidate["claim"]
         return f"{text} Its designers' claim, not ours: {candidate['claim']}." if claimed else text
-    by = ", ".join(map(wording.check_name, analysis["attacked_by"])) if analysis else ""
+    by = ", ".join(margins.furthest_attacks(analysis)) if analysis else ""
     reach = f"Attacks reach {candidate['rounds_attacked']} of its {candidate['rounds']} rounds" + (
         f" ({by})" if by else ""
     )

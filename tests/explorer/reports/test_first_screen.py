@@ -62,8 +62,9 @@ def test_every_recommendation_has_a_card_and_only_the_first_is_open(three_spaces
         "Fasta's question: the best odd slot count and word size",
     ]
     assert sum(each.name.startswith("attacks") for each in document.exhibits()) == 6
-    assert [row["gain_over_published"] for row in document.exhibits()[0].rows] == [4, 2] * 3
-    assert "words of 257 bits, in 5 lanes" in plain(answers.fasta_question(three_spaces.fasta_question))
+    overview = next(each for each in document.exhibits() if each.name == "overview")
+    assert [row["gain_over_published"] for row in overview.rows] == [4, 2] * 3
+    assert "words of 257 bits, with 5 such cycles" in plain(answers.fasta_question(three_spaces.fasta_question))
 
 
 def test_the_terminal_answers_before_any_table_within_80_columns(three_spaces, capsys, monkeypatch):
