@@ -1,9 +1,11 @@
 """From a study's settings to its candidates and rejections."""
 
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent import futures
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from ciphers.design import Design
 from ciphers.fingerprint import fingerprint
@@ -11,19 +13,23 @@ from ciphers.model.domain import GF2
 from ciphers.registry import DesignName, load_design
 from explorer.study.settings import StudySettings, split_family
 from explorer.study.store import Store
-from explorer.study.tasks import Progress, search_version
+from explorer.study.tasks import Progress, search_version, side_by_side
 from explorer.values import SPACE
+from fhe_common.child import report_progress, run_in_child
 from fhe_common.errors import InputError, NoFitError
+from fhe_common.machine import describe_machine
 from fhe_eval.backends import registry
+from fhe_eval.backends.model import Rates
 from fhe_eval.plan import Plan, make_plan
-from fhe_eval.prediction.rates import rates
+from fhe_eval.prediction.rates import adopt_rates, rate_table
 from fhe_eval.schedule.packing import find_packing
 from fhe_eval.timing.application import serves
 from search.designs.candidates import Goal, SearchLog, with_any_upload, without_limits
-from search.designs.exploration import search_family, search_fastas_packing
+from search.designs.exploration import Part, family_parts, nothing_to_try, search_fastas_packing
 from search.designs.policy import Policy
 from search.designs.published import add_rival
 from search.designs.records import Candidate, Record, Rejection, StructureSummary
+from search.designs.result import SearchResult, joined
 from search.parameters.chains import key_budget
 from search.parameters.fit import ADVICE, WORTH_TELLING, fit_ring, fits_and_misses
 from search.parameters.requirements import Objective
@@ -33,6 +39,7 @@ _NOT_THE_SEARCH = ("name", "solver_time", "effort", "measure", "threads", "seed"
 _LEAST_PUBLISHED_LEVEL = 64  # toy studies have no published rivals
 _QUESTION_SHARE = 4  # Fasta's question ranks this many times fewer ciphers than a family's search.
 _RINGS_FOR_A_ROUND = 3  # tried for a design with one round more, if its own ring cannot take that
+_POLL_SECONDS = 0.2
 _ADVICE = ADVICE | {
     "capacity": "ask for fewer --spare-bits or less --spare-depth",
     "latency": "raise --max-latency",
@@ -49,18 +56,26 @@ def search_settings(settings: Record) -> Record:
     return {name: value for name, value in settings.items() if name not in _NOT_THE_SEARCH}
 
 
-def _rates(backend: str) -> dict[str, list[float]]:
-    """A new calibration changes these, and with them a search's result."""
-    return {kind: rates(backend, kind).tolist() for kind in registry.model(backend).rates()}
+def _contested(results: Iterable[SearchResult]) -> list[tuple[str, bool]]:
+    """The spaces and kinds of ring that need a rival. Schemes over Z_(2^k) have no published cipher to compare with."""
+    found = (each for result in results for each in result.candidates.values())
+    return list(dict.fromkeys((each.space, each.subring) for each in found if each.searched and each.r == 1))
 
 
-def _has_rival(candidate: Candidate) -> bool:
-    """Schemes over Z_(2^k) have no published cipher to compare with."""
-    return candidate.searched and candidate.r == 1
+def _of_the_question(candidates: Iterable[Candidate], fastas_question: bool) -> list[Candidate]:
+    return [replace(each, fastas_question=fastas_question) for each in candidates]
 
 
-def _of_the_question(log: SearchLog, fastas_question: bool) -> list[Candidate]:
-    return [replace(each, fastas_question=fastas_question) for each in log.candidates.values()]
+class _Step(NamedTuple):
+    doing: str
+    family: int | None  # its place among the study's families; None for Fasta's question
+    part: Part
+
+
+def _search_bits(settings: StudySettings, rates: dict[str, Rates]) -> dict[int, SearchResult]:
+    """In a child process."""
+    adopt_rates(rates)
+    return StudySearch(settings).run_steps(True, lambda *progress: report_progress(progress))
 
 
 @dataclass
@@ -112,17 +127,71 @@ class StudySearch:
         if settings.baseline or settings.baseline_m or settings.on_bits:
             self._add_baseline(log)
         key = search_settings(settings.as_dict())
-        key |= {"source": search_version(), "rates": [_rates(goal.backend) for goal in (self.goal, self._question)]}
+        rates = {goal.backend: rate_table(goal.backend) for goal in (self.goal, self._question)}
+        key |= {"source": search_version(), "rates": rates}
         names = (*settings.families, *settings.compare, settings.baseline or "")
         reusable = not any(DesignName.parse(name).file for name in names)
         found = store.typed_result("search", key, Found) if reusable else None
         if found is None:
-            self._search(log, progress)
-            candidates = [*log.candidates.values(), *self._ask_fastas_question(progress)]
-            found = Found(candidates, log.rejected, log.designs_ranked, log.structures())
+            # A design of the user's must stay in this process, and a toy search ends before a child has started.
+            two_kinds = len({step.part.of_bits for step in self._steps}) > 1
+            if reusable and two_kinds and self._has_rivals and int(describe_machine()["cores"]) > 1:
+                with self._bits_in_a_child(rates, progress) as of_bits:
+                    found = self._search(of_bits, progress)
+            else:
+                found = self._search(partial(self.run_steps, True, progress), progress)
             if reusable:
                 store.put_result("search", key, found)
         return found
+
+    @property
+    def _has_rivals(self) -> bool:
+        return self.settings.security >= _LEAST_PUBLISHED_LEVEL
+
+    @cached_property
+    def _steps(self) -> list[_Step]:
+        settings = self.settings
+        steps = [
+            _Step(f"searching {name}", place, part)
+            for place, (name, listed) in enumerate(self._families)
+            for part in family_parts(self.goal, name, listed, settings.candidates, settings.spaces)
+        ]
+        usual_terms = not (settings.baseline or settings.baseline_m or settings.message_size or settings.m)
+        if usual_terms and self._has_rivals and any(step.part.of_bits for step in steps):
+            doing = f"searching Fasta's packing on {self._question.backend}"
+            steps.append(_Step(doing, None, Part(self._ask_fastas_question, of_bits=True)))
+        return steps
+
+    def run_steps(self, of_bits: bool, progress: Progress) -> dict[int, SearchResult]:
+        """The steps over GF(2), or all the others, by their places. Each has its own log, wherever it runs."""
+        own = {place: step for place, step in enumerate(self._steps) if step.part.of_bits == of_bits}
+        results = {}
+        for done, (place, step) in enumerate(own.items()):
+
+            def report(share: float, doing: str = step.doing, done: int = done) -> None:
+                progress(doing, (done + share) / len(own))
+
+            report(0.0)
+            log = self._log.towards(self._question if step.family is None else self.goal)
+            step.part.run(log, report)
+            results[place] = log.result()
+        return results
+
+    @contextlib.contextmanager
+    def _bits_in_a_child(
+        self, rates: dict[str, Rates], progress: Progress
+    ) -> Iterator[Callable[[], dict[int, SearchResult]]]:
+        """Starts the steps over GF(2) on another core, and gives the function that waits for their results."""
+        reports = [("searching designs over GF(2)", 0.0)]
+        job = partial(run_in_child, _search_bits, self.settings, rates, what="the search", on_progress=reports.append)
+        with side_by_side([job]) as (child,):
+
+            def results() -> dict[int, SearchResult]:
+                while not futures.wait([child], _POLL_SECONDS).done:
+                    progress(*reports[-1])
+                return child.result()
+
+            yield results
 
     def _add_baseline(self, log: SearchLog) -> None:
         settings = self.settings
@@ -134,44 +203,59 @@ class StudySearch:
             reason = f"there is no baseline: {error}"
             log.rejected.append(Rejection(self._baseline.name, BASELINE_M, "ring", reason, scope="baseline"))
 
-    def _search(self, log: SearchLog, progress: Progress) -> None:
-        settings = self.settings
-        for typed, (name, listed) in zip(settings.families, self._families, strict=True):
-            before, rejections = log.kept, len(log.rejected)
-            text = f"searching {name}"
-            progress(text, 0.0)
-            search_family(log, name, listed, settings.candidates, partial(progress, text), settings.spaces)
-            if log.kept == before:
-                requirement, reason = self._nearest_miss(name, log.rejected[rejections:])
-                log.rejected.append(Rejection(typed, None, requirement, reason, scope="family"))
-        if settings.security >= _LEAST_PUBLISHED_LEVEL:
-            searched = dict.fromkeys((each.space, each.subring) for each in log.candidates.values() if _has_rival(each))
-            for done, (space, subring) in enumerate(searched):
-                progress("fitting published ciphers", done / len(searched))
-                add_rival(log, SPACE.read(space, "a space"), subring)
+    def _search(self, of_bits: Callable[[], dict[int, SearchResult]], progress: Progress) -> Found:
+        """All that can be done without the results over GF(2) comes first. They are joined in a fixed order."""
+        results = self.run_steps(False, progress)
+        rival = cache(partial(self._rival, progress=progress))
+        for space in _contested(results.values()):
+            rival(*space)
+        compared = self._fit_compared(progress)
+        results |= of_bits()
+
+        def of_family(family: int | None) -> SearchResult:
+            return joined(results[place] for place, step in enumerate(self._steps) if step.family == family)
+
+        families = [self._with_its_miss(place, of_family(place)) for place in range(len(self._families))]
+        searched = joined([self._log.result(), *families])
+        whole = joined([searched, *(rival(*space) for space in _contested([searched])), compared])
+        on_bits = any(each.space == str(GF2) and each.searched for each in whole.candidates.values())
+        question = _of_the_question(of_family(None).candidates.values(), True) if on_bits else []
+        return Found([*whole.candidates.values(), *question], whole.rejected, whole.designs_ranked, whole.structures())
+
+    def _with_its_miss(self, family: int, result: SearchResult) -> SearchResult:
+        """If the family has no candidate, one more rejection says why."""
+        if result.candidates:
+            return result
+        name, _ = self._families[family]
+        rejected = result.rejected or [nothing_to_try(self.goal, name, self.settings.spaces)]
+        miss = Rejection(self.settings.families[family], None, *self._nearest_miss(name, rejected), scope="family")
+        return replace(result, rejected=[*rejected, miss])
+
+    def _rival(self, space: str, subring: bool, progress: Progress) -> SearchResult:
+        log = self._log.towards(self.goal)
+        if self._has_rivals:
+            progress(f"fitting published ciphers for {space}", 0.0)
+            add_rival(log, SPACE.read(space, "a space"), subring)
+        return log.result()
+
+    def _fit_compared(self, progress: Progress) -> SearchResult:
+        settings, log = self.settings, self._log.towards(self.goal)
         asked = replace(self.goal.wanted, max_latency=settings.max_latency, max_memory=settings.max_memory)
         for done, design in enumerate(self._compared):
             progress(f"fitting {design.name}", done / len(self._compared))
             for size in self.spaces_of(design):
                 log.add_compared(log.served(design, size), asked)
+        return log.result()
 
     def spaces_of(self, design: Design) -> Sequence[int | None]:
         """Those of the study that it serves, or else its own."""
         return [each for each in self.settings.spaces if serves(design, each)] or [None]
 
-    def _ask_fastas_question(self, progress: Progress) -> list[Candidate]:
-        """Which odd lanes of bits, and which words in them, are fastest? Fasta and the contenders, if any."""
-        settings, log = self.settings, self._log.towards(self._question)
-        usual_terms = not (settings.baseline or settings.baseline_m or settings.message_size or settings.m)
-        on_bits = any(each.space == str(GF2) and each.searched for each in self._log.candidates.values())
-        if not (usual_terms and on_bits and settings.security >= _LEAST_PUBLISHED_LEVEL):
-            return []
-        text = f"searching Fasta's packing on {log.goal.backend}"
-        progress(text, 0.0)
-        search_fastas_packing(log, self._grids, settings.candidates // _QUESTION_SHARE + 1, partial(progress, text))
+    def _ask_fastas_question(self, log: SearchLog, progress: Callable[[float], None]) -> None:
+        """Which odd lanes of bits, and which words in them, are fastest? It adds the contenders, and Fasta if any."""
+        search_fastas_packing(log, self._grids, self.settings.candidates // _QUESTION_SHARE + 1, progress)
         if log.candidates:
             self._add_baseline(log)
-        return _of_the_question(log, True)
 
     def design(self, name: str) -> Design:
         """The very design that the search saw, even if its file has been edited since."""
@@ -199,7 +283,7 @@ class StudySearch:
                         served = self._served(failed, design)
                         fit = fit_ring(served, plan.packing, plan.ring, log.goal.wanted, log.goal.backend)
                         log.consider(fit, failed.structure, failed.layer_pair)
-        return _of_the_question(log, failed.fastas_question)
+        return _of_the_question(log.candidates.values(), failed.fastas_question)
 
     def next_rival(self, fallen: Candidate, broken: Collection[str]) -> list[Candidate]:
         """The rival of its space, if any, once the full analysis has broken these published ciphers."""

@@ -1,10 +1,11 @@
 """A study's analyses and timings, as tasks that run here or on a worker. Each does its work in a child process."""
 
+import contextlib
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent import futures
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from ciphers.design import Design
@@ -23,7 +24,9 @@ from search.designs.policy import Policy
 from search.designs.records import Record
 
 Progress = Callable[[str, float], None]
+T = TypeVar("T")
 
+_MOST_AT_ONCE = 8  # child processes
 _ANALYSIS_GRACE = 1800  # seconds, for the checks that take no time limit
 _one_at_a_time = threading.Lock()
 
@@ -119,6 +122,21 @@ def attempt(task: Task, progress: Progress | None = None) -> TaskResult[Any]:
         return None, str(error)
 
 
+@contextlib.contextmanager
+def side_by_side(jobs: Iterable[Callable[[], T]]) -> Iterator[list[futures.Future[T]]]:
+    """Starts jobs that each wait for a child process, one to a core. Leaving the block stops those that still run."""
+    with futures.ThreadPoolExecutor(min(_MOST_AT_ONCE, int(describe_machine()["cores"]))) as pool:
+        running: list[futures.Future[T]] = []
+        try:
+            running.extend(map(pool.submit, jobs))
+            yield running
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            while not all(future.done() for future in running):
+                stop_children()
+                futures.wait(running, timeout=0.1)
+
+
 class Workers:
     """Runs tasks on this machine. `analyse` and `time` yield each task's position and outcome as it ends."""
 
@@ -131,18 +149,11 @@ class Workers:
         return backend_version(backend)
 
     def analyse(self, tasks: Sequence[Analysis]) -> TaskResults[Record]:
-        with futures.ThreadPoolExecutor(min(8, int(describe_machine()["cores"]))) as pool:
-            running: dict[futures.Future[TaskResult[Record]], int] = {}
-            try:
-                for position, task in enumerate(tasks):
-                    running[pool.submit(attempt, task)] = position
-                for future in futures.as_completed(running):
-                    yield running[future], future.result()
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-                while not all(future.done() for future in running):
-                    stop_children()
-                    futures.wait(running, timeout=0.1)
+        """The longest keys come first: their analyses take longest, and should not be left to run alone."""
+        order = sorted(range(len(tasks)), key=lambda position: -tasks[position].design.key.length)
+        with side_by_side(partial(attempt, tasks[position]) for position in order) as running:
+            for future in futures.as_completed(running):
+                yield order[running.index(future)], future.result()
 
     def time(self, tasks: Sequence[Timing], progress: Progress) -> TaskResults[TimingRecord]:
         for position, task in enumerate(tasks):

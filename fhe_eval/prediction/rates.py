@@ -21,6 +21,8 @@ from fhe_eval.prediction.profile import Work
 MODEL_VERSION = 6  # rates from another version of the model are ignored
 _SHIPPED_VARIABLE = "FHE_EXPLORER_SHIPPED_RATES"  # if set, predictions are the same on every machine
 
+_adopted: dict[str, Rates] = {}
+
 
 def _calibration_file(backend: str) -> Path:
     return cache_folder() / f"rates-{MODEL_VERSION}-{backend}-{processor_tag()}.json"
@@ -61,10 +63,20 @@ def _scaled(backend: str) -> Rates:
     }
 
 
+def rate_table(backend: str) -> Rates:
+    return _adopted.get(backend) or _calibrated(backend) or _scaled(backend)
+
+
+def adopt_rates(tables: dict[str, Rates]) -> None:
+    """For a child process whose predictions are ranked with its parent's. A probe of its own would scale them apart."""
+    _adopted.update(tables)
+    rates.cache_clear()
+
+
 @cache
 def rates(backend: str, kind: str) -> Reals:
     """Seconds for each unit of size, by Work."""
-    table = (_calibrated(backend) or _scaled(backend))[kind]
+    table = rate_table(backend)[kind]
     return np.array([table[work.name] for work in Work])
 
 

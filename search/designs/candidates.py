@@ -18,6 +18,7 @@ from fhe_eval.timing.batches import beyond_data_limit
 from search.designs.closed_form import time_shares
 from search.designs.policy import Margins, Policy
 from search.designs.records import Candidate, Rejection, StructureSummary
+from search.designs.result import SearchResult
 from search.parameters.chains import judge, key_budget
 from search.parameters.fit import every_packing, fit_ring, fits_and_misses
 from search.parameters.requirements import Requirements
@@ -61,7 +62,6 @@ class SearchLog:
     goal: Goal
     candidates: dict[tuple[object, ...], Candidate] = field(default_factory=dict)
     rejected: list[Rejection] = field(default_factory=list)
-    kept: int = 0  # fits that passed, counting those that were candidates already
     margins: dict[str, Margins] = field(default_factory=dict)
     designs: dict[str, Design] = field(default_factory=dict)
     ranked: dict[str | None, set[Hashable]] = field(default_factory=lambda: defaultdict(set))  # by structure
@@ -119,22 +119,12 @@ class SearchLog:
         if not fit.unmet and (label not in self._cheapest or fit.ms_per_bit < self._cheapest[label][0].ms_per_bit):
             self._cheapest[label] = fit, open_design, rounds
 
-    @property
-    def designs_ranked(self) -> int:
-        """A cipher that serves two spaces counts once."""
-        return len(set[Hashable]().union(*self.ranked.values()))
-
-    def structures(self) -> list[StructureSummary]:
-        """The quickest first."""
-        rows = []
-        for label, designs in self.ranked.items():
-            if label in self._cheapest:
-                fit, open_design, rounds = self._cheapest[label]
-                where = open_design.design(rounds).name, fit.plan.params.m, fit.plan.packing.name
-                rows.append(StructureSummary(label, len(designs), *where, fit.batches.keys, fit.ms_per_bit))
-            elif label:
-                rows.append(StructureSummary(label, len(designs)))
-        return sorted(rows, key=lambda row: (row.design is None, row.closed_form_ms_per_bit or 0))
+    def result(self) -> SearchResult:
+        quickest = []
+        for label, (fit, open_design, rounds) in self._cheapest.items():
+            where = open_design.design(rounds).name, fit.plan.params.m, fit.plan.packing.name
+            quickest.append(StructureSummary(label, len(self.ranked[label]), *where, fit.batches.keys, fit.ms_per_bit))
+        return SearchResult(self.candidates, self.rejected, self.ranked, quickest)
 
     def reject(self, design: str, m: int | None, requirement: str, reason: str) -> None:
         self.rejected.append(Rejection(design, m, requirement, reason))
@@ -173,7 +163,6 @@ class SearchLog:
         if not (margin := self.margin(design, fit.batches.keys)).passes:
             self.reject_margin(design, fit.plan.params.m, margin)
             return False
-        self.kept += 1
         if (candidate := self.add(fit, structure)).structure == structure:
             candidate.layer_pair, candidate.closed_form_seconds = layer_pair, closed_form_seconds
         return True

@@ -1,8 +1,9 @@
 """The search through a family: in bulk if it is made of components, and otherwise design by design."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from ciphers.design import Design
 from ciphers.model.domain import GF2, field_of_size
@@ -22,27 +23,34 @@ _LONGER = 2  # the best designs that are also tried with one round more
 _WITHOUT_A_LANE = 12  # designs whose listed word size fills no lane, and which are fitted with masks
 
 
-def search_family(
-    log: SearchLog, name: str, listed: Values, target: int, progress: Progress, spaces: Sequence[int] = ()
-) -> None:
-    """Rank about `target` ciphers of the family over each field, or all that it has.
+class Part(NamedTuple):
+    """A part of a search that needs nothing from the others, and so can have a log and a process of its own."""
+
+    run: Callable[[SearchLog, Progress], None]
+    of_bits: bool = False  # whether it ranks ciphers over GF(2) in bulk; such parts reuse much of each other's work
+
+
+def family_parts(goal: Goal, name: str, listed: Values, target: int, spaces: Sequence[int] = ()) -> Iterator[Part]:
+    """Together they rank about `target` ciphers of the family over each field, or all that it has.
 
     `spaces` are the sizes of the fields that the result may be in. Without them a design keeps its own, and a family of
     components that lists no field is searched for bits.
     """
-    goal, found = log.goal, (log.kept, len(log.rejected))
     for grid in family_members(name, listed, goal.policy.security):
         if not is_structured(grid):
-            _on_any_ring(log, grid.open_designs(), progress, spaces)
+            yield Part(partial(_on_any_ring, grid.open_designs(), spaces))
             continue
         own = [None] if "field" in grid.listed else [2]
-        searches = [(each, size) for size in spaces or own for each in _spaces_of(grid, goal, size)]
-        for done, (space, size) in enumerate(searches):
-            _in_bulk(log, space, size, target, partial(_part_of, progress, done, len(searches)))
-    if found == (log.kept, len(log.rejected)):
-        asked = " or ".join(str(field_of_size(size)) for size in spaces)
-        reason = f"no ring up to m = {goal.wanted.largest_m()} has a lane for its words"
-        log.reject(name, None, "ring", f"it has no design for slots of {asked}, or {reason}" if spaces else reason)
+        for size in spaces or own:
+            for space in _spaces_of(grid, goal, size):
+                yield Part(partial(_in_bulk, space, size, target), of_bits=space.field == GF2)
+
+
+def nothing_to_try(goal: Goal, name: str, spaces: Sequence[int]) -> Rejection:
+    """For a family of which the search has neither kept nor rejected any design."""
+    asked = " or ".join(str(field_of_size(size)) for size in spaces)
+    reason = f"no ring up to m = {goal.wanted.largest_m()} has a lane for its words"
+    return Rejection(name, None, "ring", f"it has no design for slots of {asked}, or {reason}" if spaces else reason)
 
 
 def search_fastas_packing(log: SearchLog, grids: Sequence[ParameterGrid], target: int, progress: Progress) -> None:
@@ -53,10 +61,6 @@ def search_fastas_packing(log: SearchLog, grids: Sequence[ParameterGrid], target
                 StructureSearch(log, space, subring=False).run_packed(target, progress)
 
 
-def _part_of(progress: Progress, done: int, parts: int, share: float) -> None:
-    progress((done + share) / parts)
-
-
 def _spaces_of(grid: ParameterGrid, goal: Goal, size: int | None) -> list[Space]:
     policy = goal.policy
     fields = fields_for(grid, size)
@@ -64,7 +68,7 @@ def _spaces_of(grid: ParameterGrid, goal: Goal, size: int | None) -> list[Space]
     return [each for each in spaces if each.has_networks or each.has_matrices]
 
 
-def _in_bulk(log: SearchLog, space: Space, size: int | None, target: int, progress: Progress) -> None:
+def _in_bulk(space: Space, size: int | None, target: int, log: SearchLog, progress: Progress) -> None:
     sizes = space.listed_sizes
     for subring in log.goal.wanted.ring_kinds:
         search = StructureSearch(log, space, subring, in_bits=size == 2 != space.field.size)
@@ -73,7 +77,7 @@ def _in_bulk(log: SearchLog, space: Space, size: int | None, target: int, progre
     if space.field == GF2:
         shapes = [(s, b, network) for s in sizes for network in (True, False) for b in space.words(network)]
         firsts = [next(space.members(*shape), None) for shape in shapes[:_WITHOUT_A_LANE]]
-        _on_any_ring(log, [member.open_design for member in firsts if member], progress, ())
+        _on_any_ring([member.open_design for member in firsts if member], (), log, progress)
 
 
 def _consider_on_any_ring(log: SearchLog, design: Design, spaces: Sequence[int]) -> list[float]:
@@ -85,7 +89,7 @@ def _consider_on_any_ring(log: SearchLog, design: Design, spaces: Sequence[int])
     return [fit.ms_per_bit for fit in fits if log.consider(fit)]
 
 
-def _on_any_ring(log: SearchLog, among: list[OpenDesign], progress: Progress, spaces: Sequence[int]) -> None:
+def _on_any_ring(among: list[OpenDesign], spaces: Sequence[int], log: SearchLog, progress: Progress) -> None:
     open_: list[tuple[float, OpenDesign, int]] = []
     for done, open_design in enumerate(among):
         progress(done / len(among))

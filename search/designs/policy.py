@@ -6,12 +6,14 @@ from functools import cached_property, lru_cache
 
 from analysis.checks import analyze
 from analysis.finding import LEAST_LOG2_LAYERS, LEAST_MARGIN, MOST_ROUNDS
+from analysis.fixed_layer_checks import PREMISES
 from analysis.fixed_layers.attacks import Limits
 from analysis.fixed_layers.generator import ideal_generator
 from analysis.fixed_layers.rule import reach_of
 from analysis.rules.chi import LEAST_ROUNDS, Attacker, ChiDimensions
 from analysis.rules.chi_cipher import ChiCipher
 from analysis.rules.margin import Margin, chi_margin, quick_margin
+from analysis.summary import Report
 from analysis.verdict import needed_checks
 from ciphers.design import Design
 from ciphers.model.domain import GF2, Domain
@@ -50,11 +52,21 @@ class Policy:
         return replace(margin, reasons=tuple(reason + advice for reason in margin.reasons) if self.margin else ())
 
     def unproved(self, design: Design) -> list[str]:
-        """Why the checks that a verdict needs do not let it pass. For fixed layers they take about a second."""
-        report = analyze(design, needed_checks(design), security=self.security, least_margin=self.of(design).margin)
+        """Why the checks that a verdict needs do not let a design with fixed layers pass.
+
+        Most refusals are for a premise of the counts, which is quick to check and so comes first.
+        """
+        report = self._checked(design, [PREMISES])
+        if gaps := [each.gap for each in report.findings if each.gap]:
+            return [f"a premise of the round rule does not hold: {gap}" for gap in gaps]
+        report = self._checked(design, needed_checks(design))
+        return [] if report.verdict == "passes" else report.reasons
+
+    def _checked(self, design: Design, checks: list[str]) -> Report:
+        report = analyze(design, checks, security=self.security, least_margin=self.of(design).margin)
         if report.interrupted:
             raise KeyboardInterrupt
-        return [] if report.verdict == "passes" else report.reasons
+        return report
 
     def too_few_bits(self, margin_bits: float | None) -> str | None:
         """Why a design with this margin, from its analysis, is refused."""

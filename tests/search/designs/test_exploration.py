@@ -13,7 +13,7 @@ from fhe_eval.prediction.predict import predict
 from fhe_eval.schedule.packing import find_packing
 from search.designs.candidates import Goal, SearchLog
 from search.designs.closed_form import closed_form
-from search.designs.exploration import search_family
+from search.designs.exploration import family_parts
 from search.designs.policy import Margins, Policy
 from search.designs.pricing import Pricing
 from search.parameters.fit import fit_ring, fits_and_misses
@@ -27,7 +27,8 @@ WANTED = Requirements(24, spare_bits=40, m_max=12_000, max_keys=64)
 
 def searched(family, listed, target, wanted=WANTED):
     log = SearchLog(Goal(wanted, POLICY, "builtin"))
-    search_family(log, family, listed, target, lambda done: None)
+    for part in family_parts(log.goal, family, listed, target):
+        part.run(log, lambda done: None)
     return log
 
 
@@ -42,7 +43,7 @@ def found():
 
 def test_many_ciphers_are_ranked_and_few_are_built(found):
     assert sum(map(len, found.ranked.values())) >= 200 > 4 * len(found.designs)
-    assert len(found.structures()) >= 20
+    assert len(found.result().structures()) >= 20
 
 
 def test_each_candidate_meets_the_request_by_its_own_prediction_and_margin(found):
