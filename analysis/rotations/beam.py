@@ -15,7 +15,7 @@ import numpy as np
 from analysis.rotations.approximations import Approximations
 from analysis.rotations.columns import column_matrix
 from analysis.rotations.crossing import Level, Quotient
-from analysis.rotations.masks import Columns, Mask, Masks, as_mask, small_sets
+from analysis.rotations.masks import Columns, Mask, Masks, as_mask, distinct, small_sets
 from analysis.rotations.network import Gate
 from analysis.rotations.population import UNDRAWN, Floats, Population, sampled_options
 from analysis.structure.wires import Flags
@@ -35,7 +35,7 @@ def _first_columns(quotient: Quotient, most_bits: int, count: int) -> Columns:
         before = np.zeros_like(listed)
         for word, row in enumerate(pack(invert(GF2, matrix))[:, 0]):
             before ^= (listed >> np.uint64(word) & np.uint64(1)) * row
-        listed = np.union1d(listed, before[np.bitwise_count(before) <= most_bits])
+        listed = distinct(np.r_[listed, before[np.bitwise_count(before) <= most_bits]])
     return listed
 
 

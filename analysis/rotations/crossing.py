@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.rotations.masks import LinearMap, Mask, Masks, Terms, spans
+from analysis.rotations.masks import LinearMap, Mask, Masks, Terms, distinct, spans
 from analysis.rotations.network import Form, Gate, Network, best_shift
 from analysis.rotations.population import UNDRAWN, Floats, Population, sampled, spread_options
 from analysis.structure.wires import Ids
@@ -103,12 +103,13 @@ class Level:
         there, here = np.divmod(pair, own.sizes[meets])
         amount = (placed.position[placed.starts[meets] + there] - own.position[own.starts[meets] + here]) % period
         meets, amount = meets[:, None], (amount[:, None] + np.arange(-near, near + 1)) % period
-        meetings = np.unique((meets * period + amount)[self._alike[gate[meets], amount] > 0])
+        meetings = distinct((meets * period + amount)[self._alike[gate[meets], amount] > 0])
         meets, amount = np.divmod(meetings, period)
         alike = self._alike[gate[meets], amount]
         meeting = self._by_amount[gate[meets], self._before[gate[meets], amount] + rng.integers(alike)]
 
-        other = ~np.isin(trail * period + self.amounts[gate[trail], option], meetings)
+        tried = trail * period + self.amounts[gate[trail], option]
+        other = np.r_[meetings, -1][np.searchsorted(meetings, tried)] != tried
         chance = np.r_[alike / counts[meets], 1 / tries[trail[other]]]
         return np.r_[meets, trail[other]], np.r_[meeting, option[other]], chance
 
@@ -166,14 +167,12 @@ class Quotient:
 
     def promise(self, masks: Masks, near: int, depth: int = 0) -> Floats:
         """A guess at the chance that masks on the words of a level will stay light."""
-        distinct = masks.without_repeats(near)
-        bits = np.maximum(distinct.bits, masks.bits / 2)
+        once = masks.without_repeats(near)
+        bits = np.maximum(once.bits, masks.bits / 2)
         cost = (
-            self.levels[depth].a_bit * bits
-            + _A_REPEATED_BIT * (masks.bits - bits)
-            + self.levels[depth].spreading(distinct)
+            self.levels[depth].a_bit * bits + _A_REPEATED_BIT * (masks.bits - bits) + self.levels[depth].spreading(once)
         )
-        cost += _A_NEIGHBOUR * np.minimum(1, distinct.neighbours(near))
+        cost += _A_NEIGHBOUR * np.minimum(1, once.neighbours(near))
         return np.asarray(float(self.period) ** -cost * (masks.bits <= self.inner_bits))
 
     def cross(self, trails: Population, near: int, width: int, rng: np.random.Generator) -> Population:

@@ -7,6 +7,7 @@ columns that are not zero are stored, so the work does not grow with the length 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from analysis.structure.wires import Ids
 Mask = frozenset[int]  # one mask: word·period + position, for each of its bits
 Terms = frozenset[tuple[int, int]]  # a sum of rotated words: each word, with its offset
 Columns = NDArray[np.uint64]
+Integer = TypeVar("Integer", bound=np.integer[Any])
 
 MOST_WORDS = 64
 
@@ -25,6 +27,11 @@ def spans(counts: Ids) -> tuple[Ids, Ids]:
     """All pairs (i, j) with j < counts[i], in order."""
     which = np.repeat(np.arange(len(counts)), counts)
     return which, np.arange(len(which)) - (np.cumsum(counts) - counts)[which]
+
+
+def distinct(values: NDArray[Integer]) -> NDArray[Integer]:
+    """In rising order. Asked for the values alone, NumPy hashes them, which is many times slower than sorting."""
+    return np.unique(values, return_counts=True)[0]
 
 
 def small_sets(words: int, most_bits: int, count: int) -> Columns:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.rotations.masks import Masks, hashed, spans
+from analysis.rotations.masks import Masks, distinct, hashed, spans
 from analysis.structure.wires import Ids
 
 Floats = NDArray[np.float64]
@@ -112,7 +112,7 @@ def sampled_options(
     along = (nth + rng.random(len(points))[trail]) / points[trail]
     trail, along = trail[along < 1], along[along < 1]
     option = np.minimum(np.searchsorted(np.cumsum(worth), group[trail] + along), (first + counts - 1)[group[trail]])
-    trail, option = np.divmod(np.unique(trail * len(worth) + option), len(worth))
+    trail, option = np.divmod(distinct(trail * len(worth) + option), len(worth))
     return trail, option, 1 / np.minimum(1.0, points[trail] * worth[option])
 
 

@@ -21,6 +21,7 @@ MAX_POWER_BITS = 256
 NARROW_BITS = 32  # a product of two such numbers fits 64 bits
 MAX_FIELD_DEGREE = 64
 _TABLE_DEGREE = 16  # fields up to this degree multiply by logarithm tables
+_LARGE_TABLE_DEGREE = 20  # and up to this degree, for large arrays only: such tables take a while to make
 _SMALL_ARRAY = 2048  # up to this many products, numpy's cost per call outweighs its cost per element
 
 
@@ -96,9 +97,10 @@ class Domain:
         if not self.modulus:
             product: Values = a * b % self.size
             return product
-        if self.degree > _TABLE_DEGREE:
-            small = max(np.size(a), np.size(b)) <= _SMALL_ARRAY
-            return self._all_bits_at_once(a, b) if small else self._shift_and_add(a, b)
+        if self.degree > _TABLE_DEGREE and max(np.size(a), np.size(b)) <= _SMALL_ARRAY:
+            return self._all_bits_at_once(a, b)
+        if self.degree > _LARGE_TABLE_DEGREE:
+            return self._shift_and_add(a, b)
         logarithm, exponential = self._tables
         looked_up: Values = exponential[logarithm[a] + logarithm[b]]
         return looked_up
@@ -139,10 +141,17 @@ class Domain:
             return (product.astype(np.uint64) % self.size).astype(self.dtype)
         if not matrix.size:
             return np.zeros((*x.shape[:-1], matrix.shape[-2]), self.dtype)
-        if self.is_binary and matrix.ndim == 2 and matrix.max() <= 1:
+        if self.is_binary and matrix.ndim == 2:
             columns = np.ascontiguousarray(np.moveaxis(x, -1, 0), self.dtype)
-            return np.stack([np.bitwise_xor.reduce(columns[row != 0]) for row in matrix], axis=-1)
+            return np.stack([self._weighted_sum(columns[row != 0], row[row != 0]) for row in matrix], axis=-1)
         return np.stack([self.sum(self.multiply(matrix[..., i, :], x)) for i in range(matrix.shape[-2])], axis=-1)
+
+    def _weighted_sum(self, terms: Values, weights: Values) -> Values:
+        """In characteristic 2, along the first axis."""
+        if (weights > 1).any():
+            terms = self.multiply(terms, weights.reshape(-1, *[1] * (terms.ndim - 1)))
+        total: Values = np.bitwise_xor.reduce(terms)
+        return total
 
     def _wide_multiply(self, a: Values, b: Values) -> Values:
         """By halves of b. Each quotient has few enough bits for a double to find it within 1, and then the remainder

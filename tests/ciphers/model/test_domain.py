@@ -25,7 +25,7 @@ def samples(domain, count, seed):
 
 
 @pytest.mark.parametrize("count", [40, 2100])  # the two ways to multiply in a large field
-@pytest.mark.parametrize("degree", [2, 3, 8, 16, 17, 28, 63, 64])
+@pytest.mark.parametrize("degree", [2, 3, 8, 16, 17, 20, 28, 63, 64])
 def test_binary_fields(degree, count):
     field = binary_field(least_irreducible(degree))
     modulus, a, b = polynomial(field.modulus), samples(field, count, 0), samples(field, count, 1)
