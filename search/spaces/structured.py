@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from analysis.rotations.crossing import MOST_BITS
 from analysis.rules.chi import LEAST_ROUNDS
 from ciphers.design import Parameter
 from ciphers.model.domain import GF2, Domain, field_of_size
@@ -19,7 +20,7 @@ from ciphers.structures.components import (
 )
 from ciphers.structures.family import Components, Structure
 from ciphers.structures.field_layers import FixedParityMixers, PowerMap
-from ciphers.structures.linear import DenseMatrix, FastaMixers
+from ciphers.structures.linear import DenseMatrix, FastaMixers, MdsMixers
 from ciphers.structures.nonlinear import ChiAcross, ChiAlong
 from fhe_common.errors import InputError
 from fhe_common.numbers import divisors
@@ -118,6 +119,8 @@ class _Combinations(Space):
             nonlinear, linear, loading, output = structure
             if linear.network != network or (nonlinear.partial and network and "linear" not in self.grid.listed):
                 continue
+            if isinstance(linear, MdsMixers) and b > MOST_BITS and "b" not in self.grid.listed:
+                continue  # No search for hulls clears matrices on so many words, so none of these could pass.
             # Some choices name the same cipher, which must be ranked only once. On 3 or 5 words, `across` equals
             # `chi3` or `chi5`; and if the key is as long as the state, the loadings on bits do not differ.
             same = ChiAcross(nonlinear.width or b) if isinstance(nonlinear, ChiAcross) else nonlinear
