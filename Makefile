@@ -12,7 +12,7 @@ install: .venv/installed
 explore: .venv/installed
 	$(BIN)/fhe-explorer explore --security 128 --spare-bits 200 --space 2 --space 2^16 --space 65537 \
 		--max-encrypted-key 8MB --max-setup-upload 40MB --max-memory 4GB \
-		--backend $(BACKEND) --measure 1 --candidates 2000 --solver-time 0 --out out/explore
+		--compare kreyvium --backend $(BACKEND) --measure 1 --candidates 2000 --solver-time 0 --out out/explore
 
 openfhe: .venv/installed
 	$(BIN)/python -m fhe_eval.backends.openfhe.install $(if $(OPENFHE_PYTHON),--python "$(OPENFHE_PYTHON)")

@@ -10,6 +10,9 @@ from search.designs.pareto import pareto_front
 from search.designs.records import Candidate, Record
 
 _FAR_BEHIND, _LONG_RUN = 3, 30  # a factor, and seconds
+# Whole runs of one study differ by more than the turns within it do. So timings overrule the order of two predictions
+# only where their intervals lie this factor apart.
+_CLEAR_WIN = 1.25
 _LEAST = {"fewest keys": "keys", "least upload": "upload_bytes", "least memory": "predicted_memory_bytes"}
 
 
@@ -70,13 +73,15 @@ def leaders(candidates: list[Candidate], count: int, include_unjudged: bool) -> 
     """The best `count` for throughput, the best for latency in each of their spaces, and one for Fasta's question.
 
     Spaces take turns. Within one, each packing comes first, then each structure, then each design. Leaders pass or,
-    if `include_unjudged`, may yet pass. Only a space in which nothing does has unexamined leaders.
+    if `include_unjudged`, may yet pass. Only a space in which nothing does has unexamined leaders. Contenders for
+    Fasta's question often fail, so until the best one has been judged, the next is judged beside it.
     """
     spaces, answers = [], []
     for space in by_space(each for each in candidates if not each.misses and (each.searched or each.published)):
         passing = [each for each in space if each.verdict == "passes" or (include_unjudged and not each.judged)]
         if space[0].fastas_question:
-            answers += passing[:1]
+            contenders = best_of_each_design(passing)[:2]
+            answers += contenders[:1] if contenders and contenders[0].judged else contenders
         else:
             spaces.append(_worth_timing(passing if any(each.searched for each in passing) else space))
     structures = (_best_of_each(space, lambda each: (each.kind, each.packing)) for space in spaces)
@@ -166,7 +171,7 @@ def _recommend(space: list[Candidate]) -> None:
 
 
 def _tied_for_first(predicted: list[Candidate], figure: Callable[[Candidate, TimingRecord], float]) -> list[Candidate]:
-    """Those whose measured intervals meet the best one's, in the order of their predictions, which no noise moves.
+    """Those that no timing clearly beats, in the order of their predictions, which no noise moves.
 
     Where nothing was timed, that is the best prediction alone.
     """
@@ -174,10 +179,8 @@ def _tied_for_first(predicted: list[Candidate], figure: Callable[[Candidate, Tim
     if not timed:
         return predicted[:1]
     figures = {each: figure(each, measured.timing) for each, measured in timed.items()}
-    best = min(figures, key=figures.__getitem__)
-    return [
-        each for each, measured in timed.items() if measured.low * figures[each] <= timed[best].high * figures[best]
-    ]
+    best = min(timed[each].high * figure for each, figure in figures.items())
+    return [each for each, measured in timed.items() if measured.low * figures[each] <= _CLEAR_WIN * best]
 
 
 def ring_records(candidates: list[Candidate]) -> list[Record]:

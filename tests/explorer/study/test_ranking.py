@@ -1,5 +1,6 @@
 """Leaders, ties and recommendations, on made-up candidates."""
 
+import random
 from dataclasses import MISSING, fields, replace
 
 import pytest
@@ -41,7 +42,21 @@ def test_a_timing_is_the_median_and_its_interval_holds_every_turn(candidate):
 def test_a_difference_within_the_noise_is_a_tie_that_the_prediction_breaks(candidate):
     for a, b in ((0.384, 0.386), (0.386, 0.384)):
         assert recommended(candidate("a", 1, a, keys=24), candidate("b", 2, b, keys=8, margin_rounds=2)) == ["a"]
-    assert recommended(candidate("a", 1, 0.5), candidate("b", 2, 0.384)) == ["b"]
+    assert recommended(candidate("a", 1, 0.6), candidate("b", 2, 0.384)) == ["b"]
+
+
+def test_noise_of_a_tenth_and_a_disturbed_turn_change_no_recommendation(candidate):
+    """The better prediction may be up to a tenth slower in truth, and one turn of each may take up to twice as long."""
+    rng = random.Random(0)
+
+    def turns(seconds):
+        spell = rng.uniform(0.9, 1.1)
+        return spell * seconds, spell * seconds * rng.uniform(1, 1.05), seconds * rng.uniform(1, 2)
+
+    for _ in range(200):
+        field = [candidate("b", 1.2, *turns(1.0)), candidate("a", 1, *turns(rng.uniform(0.7, 1.1)))]
+        conclude(ranked(field))
+        assert [each.recommended_for for each in field] == [[], ["throughput", "latency"]]
 
 
 def test_each_space_recommends_for_throughput_and_for_latency(candidate):
@@ -80,6 +95,14 @@ def test_fastas_question_is_answered_apart_and_against_its_own_baseline(candidat
     conclude(ranked(field))
     assert [(each.recommended, each.predicted_speedup) for each in field[::2]] == [(True, 50), (True, 10)]
     assert set(to_measure(ranked(field), 1)) == set(field)
+
+
+def test_the_next_contender_for_fastas_question_is_judged_only_until_the_best_has_passed(candidate):
+    unjudged = {"fastas_question": True, "judged": False, "verdict": "unexamined"}
+    field = ranked([candidate(name, time, **unjudged) for name, time in (("a", 1), ("a", 2), ("b", 3), ("c", 4))])
+    assert leaders(field, 1, include_unjudged=True) == [field[0], field[2]]
+    field[0].judged, field[0].verdict = True, "passes"
+    assert leaders(field, 1, include_unjudged=True) == to_measure(field, 1) == field[:1]
 
 
 def test_only_what_passes_is_recommended(candidate):
