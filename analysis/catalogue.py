@@ -242,7 +242,7 @@ UNCOVERED = {
         "related keys",
         "weak keys",
         "clusters of trails",
-        "heavier trails that were planted in dense matrices",
+        "structure other than a light trail in dense matrices of unknown origin",
         "boomerang and differential-linear attacks",
         "key recovery on top of impossible differentials",
         "non-linear invariants",

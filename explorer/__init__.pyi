@@ -6,6 +6,7 @@ from ciphers.components.arithmetic import modular_add as modular_add
 from ciphers.components.comparisons import apply_table as apply_table
 from ciphers.components.comparisons import equals as equals
 from ciphers.components.comparisons import less_than as less_than
+from ciphers.components.grain import grain_matrices as grain_matrices
 from ciphers.components.nonlinear import bits_of as bits_of
 from ciphers.components.nonlinear import chi as chi
 from ciphers.components.nonlinear import lookup as lookup

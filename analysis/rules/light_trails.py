@@ -2,40 +2,40 @@
 
 On w rounds of m S-boxes, the 3mw bits that enter the S-boxes are linear in the n bits of the first difference and in
 what leaves the S-boxes between. That gives 3mw - n parity checks, and the columns of a trail's active S-boxes are
-dependent in them. The search tries groups of S-boxes for such a dependence, and follows each one through the cipher.
+dependent in them. The search decodes these checks, and follows each solution through the cipher. If it finds none, that
+bounds the active S-boxes of all trails. Matrices that provably come from a public generator need no search.
 """
 
+import hashlib
 import math
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations, islice, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from analysis.block_ciphers.certain_trails import Kind
 from analysis.block_ciphers.checks import BY_CHANCE
+from analysis.block_ciphers.decoding import Decoder
 from analysis.block_ciphers.keyed import keyed_layers
 from analysis.evidence import AttackModel, Distinguisher, Flaw, Gap
 from analysis.finding import Finding, Request, Unsupported, not_applicable
 from analysis.layers.sbox_tables import difference_rows, walsh_rows
-from analysis.rules.premises import partial_sboxes
+from analysis.rules.premises import has_grain_matrices, partial_sboxes
 from analysis.structure.sbox import Sbox, in_base
 from ciphers.design import Design
 from ciphers.model.domain import GF2, Values
-from ciphers.model.linalg import Span, as_integers, invert, is_invertible, kernel, pack
+from ciphers.model.linalg import invert, is_invertible, kernel
 
 NAME = "light-trails"
-_SPARE_CHECKS = 10  # A choice of groups is dependent by chance once in 2^10.
-_MOST_WORK = 220_000_000  # operations on machine words
-_MOST_CHOICES = 80_000
+MISSED = 20  # The search misses a trail with chance 2^-20.
+_SELDOM = 10  # Random matrices have a trail that is looked for in one window out of 2^10, at most.
+_MOST_WORK = 3e9
 _MOST_FOLLOWED = 6  # active S-boxes in one round
-_MOST_SOLUTIONS = 256
 _BEAM = 8
-
-Group = tuple[tuple[int, int], ...]  # Each S-box by its round within the window, and its place in that round.
-Stages = list[list[Group]]  # The search takes one group from each list.
 
 
 @dataclass(frozen=True)
@@ -105,74 +105,49 @@ def _chain(design: Design, kind: Kind) -> Chain:
     return Chain(tables, matrices if kind == "differential" else [invert(GF2, matrix).T for matrix in matrices])
 
 
-def _columns(round_: int, window: int) -> int:
-    """An S-box of a window's first or last round is seen from one side only."""
-    return 6 if 0 < round_ < window - 1 else 3
+class _Plan(NamedTuple):
+    """A search of equal windows. A trail that is to be found has at most `active` S-boxes in one of them."""
+
+    work: float
+    window: int
+    firsts: list[int]
+    active: int
+    trials: int  # for each window
 
 
-def _groups(m: int, window: int, most_columns: int) -> list[Group]:
-    groups, size = list[list[tuple[int, int]]](), most_columns
-    for round_, place in product(range(window), range(m)):
-        if size + _columns(round_, window) > most_columns:
-            groups.append([])
-            size = 0
-        groups[-1].append((round_, place))
-        size += _columns(round_, window)
-    return list(map(tuple, groups))
+def _decoder(n: int, m: int, window: int) -> Decoder:
+    return Decoder(3 * m * window - n, m * (window - 2), 2 * m)
 
 
-def _few_anywhere(n: int, m: int, rounds: int, wanted: int, effort: int) -> tuple[int, int, Stages]:
-    """The search that finds every trail on all rounds with the most active S-boxes: that number, and its window.
+def _log2_expected(n: int, m: int, rounds: int, active: int) -> float:
+    """How many trails random matrices have. An active S-box has 7 inputs, and 4 outputs for each."""
+    return math.log2(math.comb(m * rounds, min(active, m * rounds)) * 28**active) + n - 3 * m * rounds
 
-    If each of the disjoint windows has more than a active S-boxes, the trail has more than that number.
+
+def _plans(n: int, m: int, rounds: int, span: int, most: int) -> Iterator[_Plan]:
+    """The searches that find each trail with at most `most` active S-boxes on any `span` rounds in a row.
+
+    Such a trail holds `count` windows side by side. Spans that start close together share these.
     """
-    options = []
-    for window in range(2, rounds + 1):
-        columns, windows = 3 * m * window - n - _SPARE_CHECKS, rounds // window
-        for active in range(1, columns // 6 + 1):
-            choices = math.comb(len(groups := _groups(m, window, columns // active)), active)
-            if (work := windows * choices * columns**2 * (1 + columns // 64)) > _MOST_WORK * effort:
-                break
-            if choices:
-                options.append((min(wanted, windows * (active + 1) - 1), -work, window, active, groups))
-    if not options:
-        return 0, rounds + 1, []
-    covered, _, window, active, groups = max(options)
-    return covered, window, [[sum(chosen, ()) for chosen in combinations(groups, active)]]
+    for window in range(2, span + 1):
+        decoder, count = _decoder(n, m, window), span // window
+        active, step = most // count, span % window + 1
+        if not decoder.is_possible or _log2_expected(n, m, window, active) > -_SELDOM:
+            continue
+        if chance := _least_chance(decoder, count, most):
+            starts = {min(start, rounds - span) for start in range(step - 1, rounds - span + step, step)}
+            firsts = sorted({start + i * window for start in starts for i in range(count)})
+            trials = math.ceil(MISSED * math.log(2) / chance)
+            yield _Plan(len(firsts) * trials * decoder.work, window, firsts, active, trials)
 
 
-def _one_a_round(n: int, m: int, rounds: int, effort: int) -> tuple[int, Stages] | None:
-    """The cheapest search that finds every trail with at most one active S-box in each round of a window."""
-    options = [
-        (math.ceil(m / size) ** window, window, size)
-        for size, window in product(range(1, m), range(2, rounds + 1))
-        if 6 * size * (window - 1) + _SPARE_CHECKS <= 3 * m * window - n
-    ]
-    choices, window, size = min(options, default=(math.inf, 0, 0))
-    if choices > _MOST_CHOICES * effort:
-        return None
-    places = [range(first, min(first + size, m)) for first in range(0, m, size)]
-    return window, [[tuple((round_, place) for place in group) for group in places] for round_ in range(window)]
-
-
-def _dependent(stages: list[Values]) -> Iterator[tuple[int, ...]]:
-    """The choices of one list of vectors from each stage that are dependent together.
-
-    A stage is an array of (machine word, vector, list). Choices that begin alike share that part of the elimination.
-    """
-    paths = np.zeros((1, 0), np.intp)
-    later = np.hstack([stage.reshape(len(stage), -1) for stage in stages])[:, :, None]
-    for words, size, count in (stage.shape for stage in stages):
-        own = later[:, : size * count].reshape(words, size, -1)
-        vectors = np.hstack([own, np.tile(later[:, size * count :], count)])
-        paths = np.column_stack([np.tile(paths, (count, 1)), np.repeat(np.arange(count), len(paths))])
-        for i in range(size):
-            pivot, rest = vectors[:, i], vectors[:, i + 1 :]
-            bit = (pivot & -pivot) * (np.arange(words)[:, None] == (pivot != 0).argmax(axis=0))
-            rest ^= pivot[:, None] * (rest & bit[:, None]).any(axis=0)
-        independent = vectors[:, :size].any(axis=0).all(axis=0)
-        yield from map(tuple, paths[~independent].tolist())
-        paths, later = paths[independent], vectors[:, size:, independent]
+def _least_chance(decoder: Decoder, count: int, most: int) -> float:
+    """The sum over the windows of one trial's chance, for the worst spread of the active S-boxes among them."""
+    chances = [*map(decoder.chance, range(most // count + 1)), 0.0]
+    least = [0.0] * (most + 1)
+    for _ in range(count):
+        least = [min(p + least[left - a] for a, p in enumerate(chances[: left + 1])) for left in range(most + 1)]
+    return least[most]
 
 
 @dataclass(frozen=True)
@@ -208,48 +183,28 @@ class _Window:
         checks = kernel(GF2, self.forms[0].T)
         return np.vstack([checks.T, GF2.apply(checks, self.forms[1].T)])
 
-    def places(self, group: Group) -> list[int]:
-        entering = [self.bits * round_ + 3 * place + i for round_, place in group for i in range(3)]
-        inner = range(self.bits, self.bits * (self.length - 1))
-        return entering + [self.bits * self.length + bit for bit in entering if bit in inner]
+    @cached_property
+    def basis(self) -> Values:
+        """For each of the decoder's columns, the bits of a trail that it stands for."""
+        units = np.eye(len(self.columns), dtype=np.uint8).reshape(2, self.length, self.bits // 3, 3, -1)
+        found = []
+        for round_ in range(1, self.length - 1):
+            for place, table in enumerate(self.chain.outputs[self.first + round_]):
+                outputs = np.argsort([1, 2, 4] @ table[[1, 2, 4]])[[1, 2, 4]]  # Each follows one input bit alone.
+                found += [units[0, round_, place], in_base(outputs, 2, 3) @ units[1, round_, place]]
+        return np.vstack([*found, *units[0, 0], *units[0, -1]]).astype(np.uint8)
 
-    def starts(self, stages: Stages) -> Iterator[Values]:
-        """The states after the first S-boxes, of the trails that are active in one choice of groups alone."""
-        yield from kernel(GF2, self.forms[0])  # These meet no S-box at all.
-        count, rows = self.columns.shape
-        # Random columns, which are independent but for chance, pad the groups of a stage to one size.
-        padded = pack(np.vstack([self.columns, GF2.random(np.random.default_rng(0), (rows * len(stages), rows))]))
-        arrays = []
-        for number, stage in enumerate(stages):
-            lists, spare = list(map(self.places, stage)), count + number * rows
-            size = max(map(len, lists))
-            arrays.append(padded[[[*each, *range(spare + len(each), spare + size)] for each in lists]].T)
-        for choice in _dependent(arrays):
-            group = sum((stage[i] for stage, i in zip(stages, choice, strict=False)), ())
-            for entering, leaving in self._trails(group):
-                known = entering ^ GF2.apply(self.forms[1], leaving[None])[0]
-                solutions = kernel(GF2, np.column_stack([self.forms[0], known]))
-                yield from (each[:-1] for each in solutions if each[:-1].any())
-
-    def _trails(self, group: Group) -> Iterator[Values]:
-        """The solutions of the parity checks within these S-boxes that the S-boxes allow."""
-        places, span, independent, sums = (
-            self.places(group),
-            Span(),
-            list[int](),
-            [np.zeros(len(self.columns), np.uint8)],
-        )
-        for place, column in zip(places, as_integers(self.columns[places]), strict=True):
-            if (terms := span.add(column)) is None:
-                independent.append(place)
-            elif len(sums) < _MOST_SOLUTIONS:
-                solution = np.isin(np.arange(len(self.columns)), [place, *(independent[i] for i in terms)])
-                sums += [each ^ solution for each in sums]
-        inner = [(round_, place) for round_, place in group if 0 < round_ < self.length - 1]
-        for trail in sums[1:]:
-            before, after = trail.reshape(2, self.length, -1, 3) @ [1, 2, 4]
-            if all(self.chain.outputs[self.first + i][k][before[i, k], after[i, k]] for i, k in inner):
-                yield trail.reshape(2, -1)
+    def starts(self, trials: int, rng: np.random.Generator) -> Iterator[tuple[int, Values]]:
+        """For each trail that is found, its active S-boxes, and the state after the first layer of them."""
+        if len(idle := kernel(GF2, self.forms[0])):  # These meet no S-box at all.
+            yield from ((0, state) for state in idle)
+            return
+        decoder = _decoder(len(self.chain.matrices[0]), self.bits // 3, self.length)
+        for ones in decoder.solutions(GF2.apply(self.basis, self.columns.T), trials, rng):
+            entering, leaving = np.bitwise_xor.reduce(self.basis[ones]).reshape(2, -1)
+            known = entering ^ GF2.apply(self.forms[1], leaving[None])[0]
+            active = int(entering.reshape(-1, 3).any(axis=1).sum())
+            yield active, kernel(GF2, np.column_stack([self.forms[0], known]))[0, :-1]
 
 
 class _Trail(NamedTuple):
@@ -264,50 +219,86 @@ def _too_light(chain: Chain, layer: int, state: Values, most: int) -> _Trail | N
     n, m, rounds = len(state), len(chain.outputs[0]), len(chain.outputs)
     ahead = chain.follow(layer + 1, GF2.apply(chain.matrices[layer], state[None])[0], most)
     behind = chain.reversed.follow(rounds - 1 - layer, state, most)
-    trails = []
-    for (i, a), (j, b) in product(enumerate(behind), enumerate(ahead)):
-        patterns = math.comb(m * (i + j), a + b) * 28 ** (
-            a + b
-        )  # An active S-box has 7 inputs, and 4 outputs for each.
-        trails.append(_Trail(i + j, math.log2(patterns) + n - 3 * m * (i + j), a + b, layer + 1 - i))
+    trails = (
+        _Trail(i + j, _log2_expected(n, m, i + j, a + b), a + b, layer + 1 - i)
+        for (i, a), (j, b) in product(enumerate(behind), enumerate(ahead))
+    )
     return max((each for each in trails if each.active <= most and each.log2_expected < -BY_CHANCE), default=None)
 
 
 @lru_cache(maxsize=16)
-def _search(design: Design, kind: Kind, most: int, effort: int) -> tuple[_Trail | None, str]:
-    """The longest trail that is too light, and what the search cannot have missed."""
-    chain = _chain(design, kind)
-    n, m, rounds = design.plaintext.length, len(chain.outputs[0]), len(chain.outputs)
-    covered, window, stages = _few_anywhere(n, m, rounds, most, effort)
-    searches = [(window, stages)]
-    scope = f"the search finds every {kind} trail on all rounds with up to {covered} active S-boxes"
-    if covered < min(most, rounds) and (even := _one_a_round(n, m, rounds, effort)):
-        searches.append(even)
-        scope += ", or with at most one in each round"
-    if covered < most:
-        scope += f"; up to {most} fit the data limit, so the matrices must also have been drawn honestly"
+def _best_plan(n: int, m: int, rounds: int, span: int, most: int, effort: int) -> tuple[int, _Plan | None]:
+    """The most active S-boxes, up to `most`, that the effort lets a search cover, and that search."""
+
+    def plan(active: int) -> _Plan | None:
+        plans = _plans(n, m, rounds, span, active)
+        return min((each for each in plans if each.work <= _MOST_WORK * effort), default=None)
+
+    if whole := plan(most):
+        return most, whole
+    covered = bisect(range(most), False, key=lambda active: plan(active) is None) - 1
+    return covered, plan(covered) if covered >= 0 else None
+
+
+def _search(chain: Chain, plan: _Plan, most: int, seed: int) -> _Trail | None:
+    """The longest trail that is too light. The trials depend on the matrices, so these cannot be made to avoid them."""
+    n, m, rounds = len(chain.matrices[0]), len(chain.outputs[0]), len(chain.outputs)
+    rng = np.random.default_rng([seed, *hashlib.sha256(np.array(chain.matrices).tobytes()).digest()])
     trails: list[_Trail] = []
-    for window, stages in searches:
-        for first in range(0, rounds - window + 1, window):
-            followed = (_too_light(chain, first, state, most) for state in _Window(chain, first, window).starts(stages))
-            trails += islice(filter(None, followed), 1)
-            if trails and trails[-1].rounds == rounds:
-                return trails[-1], scope
-    return max(trails, default=None), scope
+    for first in plan.firsts:
+        for active, state in _Window(chain, first, plan.window).starts(plan.trials, rng):
+            if trail := _too_light(chain, first, state, most):
+                trails.append(trail)
+                break
+            if active <= plan.active:
+                trails.append(_Trail(plan.window, _log2_expected(n, m, plan.window, active), active, first))
+                break
+        if trails and trails[-1].rounds == rounds:
+            break
+    return max(trails, default=None)
 
 
 def check(request: Request) -> list[Finding]:
-    if partial_sboxes(request.design) is None:
+    design = request.design
+    if (m := partial_sboxes(design)) is None:
         return [not_applicable(NAME, "it needs a cipher like LowMC; the searches for trails cover the others")]
-    return [finding for kind in ("differential", "linear") for finding in _findings(request, kind)]
+    if has_grain_matrices(design):
+        note = (
+            "its matrices are the first that the Grain LFSR gives, in LowMC's wiring, so no trail was planted in them"
+        )
+        return [Finding(NAME, design.rounds, None, None, "bound", note)]
+    return [finding for kind in ("differential", "linear") for finding in _findings(request, m, kind)]
 
 
-def _findings(request: Request, kind: Kind) -> list[Finding]:
-    design, details = request.design, {"kind": kind}
-    most = int(min(request.log2_blocks, request.level - 1, design.plaintext.length) // 2)
-    trail, scope = _search(design, kind, most, request.effort)
-    if trail is None:
-        return [Finding(NAME, design.rounds, None, None, "bound", f"none is too light: {scope}", details=details)]
+def _dangers(request: Request, m: int) -> dict[int, int]:
+    """The rounds on which a trail would leave too little margin, each with the most active S-boxes that it may have.
+
+    Guessing 3m key bits adds a round, and multiplies the data as in the check `key-guessing`.
+    """
+    design = request.design
+    data = min(request.log2_blocks, request.level - 1, design.plaintext.length)
+    alone = max(1, design.rounds - max(1, request.least_margin) + 1)
+    guessed = min(design.key.length, math.ceil(request.level)) // (3 * m)
+    return {max(1, alone - guessed): max(0, int(data - math.log2(3 * m))) // 2, alone: int(data) // 2}
+
+
+def _findings(request: Request, m: int, kind: Kind) -> list[Finding]:
+    design, details, dangers = request.design, {"kind": kind}, _dangers(request, m)
+    chain, covered = _chain(design, kind), {}
+    for span, most in reversed(dangers.items()):
+        covered[span], plan = _best_plan(design.plaintext.length, m, design.rounds, span, most, request.effort)
+        if plan and (trail := _search(chain, plan, max(dangers.values()), request.seed)):
+            return _of_trail(design, kind, trail)
+    fewest = " and ".join(f"{active + 1} on {span} rounds" for span, active in covered.items())
+    note = f"except with chance 2^-{MISSED}, the active S-boxes of a {kind} trail are at least {fewest}"
+    needed = " and ".join(str(dangers[span] + 1) for span in covered)
+    gap = f"{note}; it takes {needed} to rule out a planted trail, unless the matrices are those of grain_matrices"
+    found = Finding(NAME, design.rounds, None, None, "bound", note, details=details)
+    return [found.showing(None if covered == dangers else Gap(gap))]
+
+
+def _of_trail(design: Design, kind: Kind, trail: _Trail) -> list[Finding]:
+    details = {"kind": kind}
     note = (
         f"a {kind} trail with {trail.active} active S-boxes crosses {trail.rounds} rounds, from round {trail.first + 1}"
     )

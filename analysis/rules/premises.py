@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from analysis.layers.sbox_tables import uniformity
 from analysis.structure.cipher import CipherStructure, structure_of
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
+from ciphers.components.grain import grain_matrices
 from ciphers.design import Design
 from ciphers.model.circuit import Op
 from ciphers.model.domain import GF2, Values
@@ -57,6 +59,24 @@ def partial_sboxes(design: Design) -> int | None:
     if len(set(map(len, layers))) > 1 or not all(map(_is_like_lowmcs, {sbox for layer in layers for sbox in layer})):
         return None
     return len(layers[0])
+
+
+def has_grain_matrices(design: Design) -> bool:
+    """Whether a cipher like LowMC has the matrices of `grain_matrices`, with nothing between them to hide a trail in.
+
+    So from one matrix to the next, S-box i must replace the bits 3i to 3i + 2, and every other bit must keep its place.
+    """
+    structure, m = structure_of(design), partial_sboxes(design) or 0
+    wires, graph = structure.wires, structure.wires.circuit.nodes
+    nodes = [i for layer in structure.affine[1:] for i in layer.state_nodes if graph[i].op is Op.MATRIX]
+    if not np.array_equal([graph[i].array for i in nodes], grain_matrices(structure.state, len(nodes))):
+        return False
+    places = [tuple(range(3 * i, 3 * i + 3)) for i in range(m)] + [(i,) for i in range(3 * m, structure.state)]
+    between = {Window(wires, wires.of[i], wires.operands(j)[0]) for i, j in pairwise(nodes)}
+    return all(
+        sorted((box.inputs, box.outputs) for box in window.sbox.parts) == list(zip(places, places, strict=True))
+        for window in between
+    )
 
 
 def _is_like_lowmcs(sbox: Sbox) -> bool:

@@ -2,9 +2,7 @@
 
 from functools import lru_cache
 
-import numpy as np
-
-from ciphers.components.xof import BitSource
+from ciphers.components.grain import grain
 from ciphers.design import About, Design
 from ciphers.family import Family, check_range
 from ciphers.library import attacks
@@ -12,32 +10,7 @@ from ciphers.model.domain import GF2, Values
 from ciphers.model.linalg import invert
 from ciphers.model.trace import Tracer, Word, concat, interleave
 
-TAPS = (0, 13, 23, 38, 51, 62)
-STRIDE = 2**12
 PUBLISHED = {(256, 128, 63, 14): 128, (256, 80, 49, 12): 64}  # (n, k, m, rounds): log2 of the data limit
-
-
-def grain() -> BitSource:
-    """The self-shrinking generator. The recurrence also holds with its taps spread by a power of two."""
-
-    def extended(u: Values, stride: int) -> Values:
-        window, count = u[-80 * stride :], (80 - max(TAPS)) * stride
-        return np.concatenate([u, np.bitwise_xor.reduce([window[tap * stride :][:count] for tap in TAPS])])
-
-    u: Values = np.ones(80, dtype=np.uint8)
-    while len(u) < 80 * STRIDE:
-        u = extended(u, 1 << (len(u) // 80).bit_length() - 1)
-    unread = 240
-
-    def refill(_: int) -> Values:
-        nonlocal u, unread
-        u = extended(u, STRIDE)
-        pairs = u[unread:].reshape(-1, 2)
-        u, unread = u[-80 * STRIDE :], 80 * STRIDE
-        bits: Values = pairs[pairs[:, 0] == 1, 1]
-        return bits
-
-    return BitSource(refill)
 
 
 @lru_cache(maxsize=8)

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 from Cryptodome.Cipher import AES
 
+from ciphers.components.grain import grain
 from ciphers.components.nonlinear import Affine, bits_of
 from ciphers.design import Block
-from ciphers.library import chaghri, fasta, lowmc, pasta, pasta2, rasta, vision, yux
+from ciphers.library import chaghri, fasta, pasta, pasta2, rasta, vision, yux
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import GF2, binary_field, least_irreducible, prime_field
 from ciphers.model.trace import trace
@@ -126,7 +127,7 @@ def test_the_example_is_short():
 def test_bit_sources():
     stream = replace(rasta.sampler(351, 6).streams[0], draws=(Uniform("bits", (32,), 2),))
     assert XofSampler((stream,))([Block(0, 1)])["bits"][0].tolist() == bits_of(0b00100011111011011111101011100001, 32)
-    assert lowmc.grain().read(32).tolist() == bits_of(0b00110001110000010001001000110110, 32)
+    assert grain().read(32).tolist() == bits_of(0b00110001110000010001001000110110, 32)
 
 
 def test_flip_with_true_aes():

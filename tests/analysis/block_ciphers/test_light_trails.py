@@ -3,18 +3,20 @@
 import numpy as np
 import pytest
 
+from analysis.block_ciphers.decoding import Decoder
 from analysis.checks import analyze
+from analysis.rules.premises import has_grain_matrices
 from analysis.verdict import needed_checks
 from ciphers.library import lowmc
-from ciphers.model.linalg import invert
-from explorer import GF2, Design
+from ciphers.model.linalg import invert, is_invertible
+from explorer import GF2, Design, grain_matrices
 from tests.analysis.block_ciphers.designs import run
 from tests.analysis.verdict.spellings import respelt
 
 BOXES = 10
 
 
-def cipher(matrices, data_limit):
+def cipher(matrices, data_limit, turn=0):
     n = len(matrices[0])
     _, constants, key_matrices = lowmc.constants(n, n, len(matrices))
 
@@ -22,7 +24,7 @@ def cipher(matrices, data_limit):
         key = c.key(n)
         x = c.data(n) + key
         for i in c.rounds(len(matrices)):
-            x = matrices[i] @ lowmc.sbox_layer(x, BOXES) + (key_matrices[i + 1] @ key + constants[i])
+            x = matrices[i] @ lowmc.sbox_layer(x.rot(turn), BOXES) + (key_matrices[i + 1] @ key + constants[i])
         return x
 
     return Design(GF2, n, encrypt=encrypt, data_limit=data_limit)
@@ -73,7 +75,8 @@ def test_a_planted_linear_trail_biases_the_cipher_and_fails_it():
         (64, [3, 0, 0, 0] * 4),
         (64, [1] * 16),
         (64, [0] * 7 + [4] + [0] * 8),
-        pytest.param(64, [2, 0] * 8, marks=pytest.mark.long),
+        (64, [2, 0] * 8),
+        pytest.param(128, [2, 0, 1, 1, 3, 0, 0, 1] * 4, marks=pytest.mark.long),
         pytest.param(128, [1] * 32, marks=pytest.mark.long),
         pytest.param(128, [0, 2, 0, 0] * 8, marks=pytest.mark.long),
     ],
@@ -89,3 +92,51 @@ def test_a_trail_on_some_of_the_rounds_voids_the_formula():
     design = cipher(matrices, 32)
     report = analyze(design, needed_checks(design))
     assert (report.rule.passes, report.verdict, report.recommended_rounds) == (True, "unexamined", None)
+
+
+def test_a_trail_that_key_guessing_extends_to_all_rounds_voids_the_formula():
+    others = grain_matrices(64, 22)
+    design = cipher([others[20], *planted(64, [0, *[1, 0, 2, 1, 0, 1, 1] * 2, 1])[0], others[21]], 32)
+    report = analyze(design, needed_checks(design))
+    assert report.rule.passes
+    assert report.verdict != "passes"
+    assert report.reaches["light-trails"] >= 16
+
+
+def random_matrices(n, count):
+    draws = GF2.random(np.random.default_rng(0), (8 * count, n, n))
+    return [matrix for matrix in draws if is_invertible(GF2, matrix)][:count]
+
+
+@pytest.mark.parametrize("n, rounds", [(64, 18), pytest.param(128, 32, marks=pytest.mark.long)])
+def test_matrices_of_unknown_origin_pass_by_a_bound_on_their_trails(n, rounds):
+    design = cipher(random_matrices(n, rounds), n // 2)
+    report = analyze(design, needed_checks(design))
+    assert report.verdict == "passes"
+    assert f"at least {n // 4 + 1} on {rounds} rounds" in next(
+        f.note for f in report.findings if f.check == "light-trails"
+    )
+
+
+def test_where_no_bound_is_within_reach_only_the_public_matrices_pass(monkeypatch):
+    monkeypatch.setattr("analysis.rules.light_trails._MOST_WORK", 1e5)
+    designs = [cipher(matrices, 30) for matrices in (random_matrices(64, 18), grain_matrices(64, 18))]
+    assert [analyze(design, needed_checks(design)).verdict for design in designs] == ["unexamined", "passes"]
+
+
+def test_public_matrices_count_only_in_their_own_order_and_wiring():
+    matrices = grain_matrices(64, 6)
+    assert has_grain_matrices(cipher(matrices, 32))
+    assert has_grain_matrices(respelt(cipher(matrices, 32), 1))
+    assert not has_grain_matrices(cipher(matrices[::-1], 32))
+    assert not has_grain_matrices(cipher(matrices, 32, turn=3))
+
+
+@pytest.mark.parametrize("inner, edge", [(5, 0), (3, 2), (0, 5)])
+def test_the_decoder_finds_a_solution_as_often_as_it_says(inner, edge):
+    decoder, rng, trials = Decoder(56, 20, 20), np.random.default_rng(0), 400
+    ones = [6 * box + bit for box in range(inner) for bit in (1, 4)] + [120 + 3 * box for box in range(edge)]
+    checks = GF2.random(rng, (56, 180))
+    checks[:, ones[0]] = np.bitwise_xor.reduce(checks[:, ones[1:]], axis=1)
+    hits = sum(found == ones for found in map(sorted, decoder.solutions(checks, trials, rng)))
+    assert hits >= 0.7 * trials * decoder.chance(5) > 10
