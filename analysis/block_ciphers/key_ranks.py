@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from analysis.block_ciphers.keyed import RANDOM_KEYS, KeyedLayers, digits
+from analysis.block_ciphers.keyed import RANDOM_KEYS, SPARE, KeyedLayers, digits
 from analysis.structure.wires import Flags, Wires
 from ciphers.model.circuit import Op
 from ciphers.model.domain import Domain, Values
@@ -28,11 +28,13 @@ def bits_to_guess(cipher: KeyedLayers, layers: Iterable[int]) -> Iterator[float]
         if not len(sources):
             yield 0.0
             continue
-        values = digits(field, wires.values(sources, cipher.keys[RANDOM_KEYS], None, cipher.draws))
+        keys = cipher.keys[RANDOM_KEYS][: len(sources) * field.degree + SPARE]
+        values = digits(field, wires.values(sources, keys, None, cipher.draws))
         yield min(_bits(Domain(field.p), values), _bits(cipher.prime, np.hstack(added)))
 
 
 def _bits(prime: Domain, samples: Values) -> float:
+    samples = samples[: samples.shape[1] + SPARE]
     return rank(prime, prime.subtract(samples[1:], samples[:1])) * float(np.log2(prime.p))
 
 

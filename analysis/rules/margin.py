@@ -267,6 +267,7 @@ def _inversion_rule(request: Request) -> Margin | None:
     return _needs("Vision", request.design.rounds, reach, max(10, 2 * reach), note)
 
 
+@lru_cache(maxsize=2)  # An analysis asks twice: for its summary, and for the check round-rule.
 def _zero_sum_rule(request: Request) -> Margin | None:
     """Its recommendation ignores the data limit, since attacks on few texts also depend on the degree."""
     design = longer = request.design
