@@ -10,24 +10,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, cycle, islice, repeat, takewhile
+from itertools import chain, cycle, islice, pairwise, repeat, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from analysis.block_ciphers.key_ranks import bits_to_guess
-from analysis.block_ciphers.keyed import keyed_layers
+from analysis.block_ciphers.keyed import SPARE, keyed_layers
+from analysis.block_ciphers.matching import matching
 from analysis.finding import Unsupported
 from analysis.structure.cipher import CipherStructure, structure_of
 from analysis.structure.counting import log2_monomials
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
-from analysis.structure.wires import Flags
+from analysis.structure.wires import Flags, Ids
 from ciphers.design import Block, Design, Direction
 from ciphers.model.domain import Domain, Values
-from ciphers.model.linalg import solve
+from ciphers.model.linalg import from_digits, solve
 
 _MOST_DEGREE = 2**12  # Linearization is not counted beyond it.
+_MATCHED_LAYERS = 7
 
 
 class Reads(NamedTuple):
@@ -35,6 +37,14 @@ class Reads(NamedTuple):
 
     at_all: Flags
     in_products: Flags
+
+
+class Step(NamedTuple):
+    """An affine layer, and the non-linear layer beyond it."""
+
+    affine: Window
+    sbox: Sbox
+    renumbering: Ids | None = None  # For each element of the step before, its number here, if that is another.
 
 
 class Peeled(NamedTuple):
@@ -73,21 +83,28 @@ class Side:
         return (forward, backward) if self.after else (backward, forward)
 
     @cached_property
-    def steps(self) -> list[tuple[Window, Sbox]]:
-        """Each affine layer and the non-linear layer beyond it, from the distinguisher outwards.
-
-        Past the cipher's end its last round is repeated, if that numbers its elements as the round next to it does.
-        """
+    def steps(self) -> list[Step]:
+        """From the distinguisher outwards. Past the cipher's end, its outermost round is repeated."""
         structure, count = self.structure, len(self.structure)
         period = min(math.ceil(self.layers_a_round), count - 1)
-        if self.after:
-            places, repeated = [*range(self.cut, count)], range(count - period, count)
-            alike = structure.nonlinear[-1] == structure.nonlinear[-1 - period]
-        else:
-            places, repeated = [*range(self.cut, 0, -1)], range(period, 0, -1)
-            alike = structure.nonlinear[0] == structure.nonlinear[period]
-        places += islice(cycle(repeated), count - len(places) if alike else 0)
-        return [(structure.affine[i], structure.sboxes[i if self.after else i - 1]) for i in places]
+        own = range(self.cut, count) if self.after else range(self.cut, 0, -1)
+        last = range(count - period, count) if self.after else range(period, 0, -1)
+        steps, repeated = (
+            [Step(structure.affine[i], structure.sboxes[i if self.after else i - 1]) for i in places]
+            for places in (own, last)
+        )
+        if (renumbering := _renumbering(structure, period, self.after)) is None:
+            return steps
+        repeated[0] = repeated[0]._replace(renumbering=renumbering)
+        return [*steps, *islice(cycle(repeated), count - len(steps))]
+
+    def across(self, step: Step) -> tuple[Values, Values]:
+        """What `outwards` gives for the affine layer of a step, in the numbering of the step before."""
+        outward, inward = self.outwards(step.affine)
+        if step.renumbering is None:
+            return outward, inward
+        digits = np.arange(len(outward)).reshape(self.structure.state, -1)[step.renumbering].ravel()
+        return outward[:, digits], inward[digits]
 
     def carry(self, vectors: Values, edge: Window, masks: bool) -> Values:
         """Rows of digits on the text beyond `edge`, as they are at the first non-linear layer of this side.
@@ -97,7 +114,7 @@ class Side:
         prime = Domain(self.structure.field.p)
         if not self.steps:
             return vectors.astype(prime.dtype)
-        (to_text, from_text), (outward, inward) = self.outwards(edge), self.outwards(self.steps[0][0])
+        (to_text, from_text), (outward, inward) = self.outwards(edge), self.across(self.steps[0])
         first, second = (to_text.T, inward.T) if masks else (from_text, outward)
         return prime.apply(second, prime.apply(first, vectors.astype(prime.dtype)))
 
@@ -113,11 +130,11 @@ class Side:
         field, degree = self.structure.field, 1
         guessed, monomials = np.zeros(len(needed)), np.zeros(len(needed))
         schedule = chain(_bits_by_schedule(self.design, self.after == (self.direction == "encrypt")), repeat(math.inf))
-        for count, ((affine, sbox), by_schedule) in enumerate(zip(self.steps, schedule, strict=False)):
+        for count, (step, by_schedule) in enumerate(zip(self.steps, schedule, strict=False)):
             if count:
-                outward, inward = (self.elements(self.elements(each).T).T for each in self.outwards(affine))
+                outward, inward = (self.elements(self.elements(each).T).T for each in self.across(step))
                 needed, differing = _reached(needed, inward), _reached(differing, outward.T)
-            to_outer, to_inner = _reads(sbox) if self.after else _reads(sbox)[::-1]
+            to_outer, to_inner = _reads(step.sbox) if self.after else _reads(step.sbox)[::-1]
             needed = needed | _reached(_reached(differing, to_outer.in_products.T), to_outer.in_products)
             keys = np.count_nonzero(_reached(needed, to_inner.in_products), axis=1)
             least, most = self._inverse_degrees
@@ -136,6 +153,52 @@ class Side:
                 degrees = {int(degree) for layer in set(opposite.nonlinear) for degree in layer.degrees} - {0, 1}
                 return min(degrees, default=2), max(degrees, default=2)
         return _MOST_DEGREE + 1, _MOST_DEGREE + 1
+
+
+@lru_cache(maxsize=16)
+def _renumbering(structure: CipherStructure, period: int, at_end: bool) -> Ids | None:
+    """For each element beyond the outermost non-linear layer, its like `period` layers further in.
+
+    The elements are matched by their links to the next few layers, or where those differ, by the S-boxes alone. They
+    are first sorted by their values on some texts, so that no choice depends on how the circuit numbers them.
+    """
+    windows = structure.layers[1:-1][:: -1 if at_end else 1][: 2 * period + _MATCHED_LAYERS]
+    states = [window.targets if at_end else window.given for window in windows]
+    states.append(windows[-1].given if at_end else windows[-1].targets)
+    design, rng = structure.design, np.random.default_rng(0)
+    key, texts = (word.domain.random(rng, (SPARE, word.length)) for word in (design.key, design.plaintext))
+    values = structure.wires.values(np.concatenate(states), key, texts, design.draw([Block(0, 0)]))
+    orders = [np.lexsort(each.astype(np.uint64)) for each in np.split(values, len(states), axis=1)]
+    links = [
+        (_links(window, design).T if at_end else _links(window, design))[np.ix_(inner, outer)]
+        for window, (outer, inner) in zip(windows, pairwise(orders), strict=True)
+    ]
+    for depth in (len(links) - 2 * period, 1):
+        if (found := matching(links[:depth], links[2 * period :][:depth])) is not None:
+            return np.asarray(orders[2 * period][found][np.argsort(orders[0])])
+    return None
+
+
+def _links(window: Window, design: Design) -> Values:
+    """For each output of a layer and each input, a number that says how the one reads the other."""
+    if window.is_affine:
+        matrix, degree = _both_ways(window, design)[0], window.field.degree
+        return from_digits(window.field, matrix[:, ::degree].T).T
+    links = np.zeros((len(window.targets), len(window.given)), np.uint64)
+    for box in window.sbox.parts:
+        links[np.ix_(box.outputs, box.inputs)] = _box_links(box.sbox)
+    return links
+
+
+@lru_cache(maxsize=256)
+def _box_links(sbox: Sbox) -> Values:
+    """A sum over the monomials of the output that hold the input, which tells their degrees apart."""
+    links = np.full((len(sbox.outputs), sbox.width), (sbox.power_exponent or 1) % 2**63, np.uint64)
+    with suppress(Unsupported):
+        for output, terms in enumerate(sbox.polynomials):
+            for term in terms:
+                links[output, list(term)] += np.uint64(len(term) ** 5)
+    return links
 
 
 @lru_cache(maxsize=16)

@@ -17,6 +17,7 @@ from analysis.structure.cipher import structure_of
 from analysis.verdict import needed_checks
 from explorer import Block, Design, load_design, prime_field
 from tests.analysis.block_ciphers import designs
+from tests.analysis.verdict.spellings import respelt
 
 SPN = f"{designs.__file__}:spn"
 
@@ -129,6 +130,17 @@ def test_a_trail_is_extended_at_both_ends(kind):
     finding = key_guessing.check(Request(load_design("present-80"), earlier=(trail,)))[0]
     assert (finding.reach, finding.details) == (24, {"rounds_before": 2, "rounds_after": 2})
     assert "guessing 40 key bits" in finding.note
+
+
+@pytest.mark.parametrize("name", ["present-80:rounds=5", "simon-32-64:rounds=6", "yupx-65537:rounds=5"])
+@pytest.mark.parametrize("after", [False, True])
+def test_the_rounds_beyond_a_ciphers_end_cost_what_its_own_do_in_any_spelling(name, after):
+    def costs(design, cut):
+        return sorted(key_bits(Side(design, "encrypt", cut, after), 3).T.tolist())
+
+    design = load_design(name)
+    outermost, inner = (design.rounds - 1, 1) if after else (1, design.rounds - 1)
+    assert costs(respelt(design, 3), outermost) == costs(design, outermost) == costs(design, inner)
 
 
 @pytest.mark.long

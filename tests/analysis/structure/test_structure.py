@@ -79,12 +79,7 @@ def test_no_spelling_changes_a_verdict_a_margin_or_the_round_rule(name, seed):
     assert answers(respelt(design, seed)) == answers(design)
 
 
-NUMBERED_APART = pytest.mark.xfail(
-    strict=True, reason="rounds are put before a distinguisher only where the first two number their elements alike"
-)
-
-
-@pytest.mark.parametrize("seed", [pytest.param(seed, marks=NUMBERED_APART if seed == 13 else ()) for seed in range(24)])
+@pytest.mark.parametrize("seed", range(24))
 def test_no_spelling_changes_the_verdict_or_the_margin_of_a_random_block_cipher(seed):
     design = random_cipher(seed, plain=True)
     assert answers(respelt(design, seed)) == answers(design)
