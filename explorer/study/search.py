@@ -13,7 +13,7 @@ from ciphers.model.domain import GF2
 from ciphers.registry import DesignName, load_design
 from explorer.study.settings import StudySettings, split_family
 from explorer.study.store import Store
-from explorer.study.tasks import Progress, search_version, side_by_side
+from explorer.study.tasks import Progress, collecting_as_here, search_version, side_by_side
 from explorer.values import SPACE
 from fhe_common.child import report_progress, run_in_child
 from fhe_common.errors import InputError, NoFitError
@@ -183,8 +183,8 @@ class StudySearch:
     ) -> Iterator[Callable[[], dict[int, SearchResult]]]:
         """Starts the steps over GF(2) on another core, and gives the function that waits for their results."""
         reports = [("searching designs over GF(2)", 0.0)]
-        job = partial(run_in_child, _search_bits, self.settings, rates, what="the search", on_progress=reports.append)
-        with side_by_side([job]) as (child,):
+        job = collecting_as_here(partial(_search_bits, self.settings, rates))
+        with side_by_side([partial(run_in_child, job, what="the search", on_progress=reports.append)]) as (child,):
 
             def results() -> dict[int, SearchResult]:
                 while not futures.wait([child], _POLL_SECONDS).done:

@@ -1,6 +1,7 @@
 """A study's analyses and timings, as tasks that run here or on a worker. Each does its work in a child process."""
 
 import contextlib
+import gc
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent import futures
@@ -39,6 +40,20 @@ def analysis_version() -> str:
     return source_digest(("ciphers", "analysis"))
 
 
+def collecting_as_here(job: Callable[[], T]) -> Callable[[], T]:
+    """The job, for a child process that is to collect garbage as seldom as this process does.
+
+    At Python's usual rate, walking the circuits again and again takes a fifth of a search's time.
+    """
+    thresholds = gc.get_threshold()
+
+    def run() -> T:
+        gc.set_threshold(*thresholds)
+        return job()
+
+    return run
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
     design: Design
@@ -50,8 +65,8 @@ class Analysis:
 
     def run(self, progress: Progress | None) -> Record:
         limit = 2 * (self.solver_seconds or 0) + _ANALYSIS_GRACE * self.effort
-        what = f"the analysis of {self.design.name}"
-        return run_in_child(self._analyze, what=what, time_limit=limit, memory_limit=available_memory())
+        job, what = collecting_as_here(self._analyze), f"the analysis of {self.design.name}"
+        return run_in_child(job, what=what, time_limit=limit, memory_limit=available_memory())
 
     def _analyze(self) -> Record:
         from analysis.checks import quick_checks
