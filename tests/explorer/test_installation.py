@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,13 @@ def sources(tmp_path_factory):
     return {"wheel": wheel, "sdist": sdist, "git": f"git+{(folder / 'clone').as_uri()}"}
 
 
+def test_the_wheel_has_every_committed_file_of_its_packages(sources):
+    with zipfile.ZipFile(sources["wheel"]) as wheel:
+        shipped = set(wheel.namelist())
+    packages = {name.split("/")[0] for name in shipped if name.endswith("/__init__.py")}
+    assert set(run("git", "ls-files", *packages, cwd=ROOT).splitlines()) - shipped == set()
+
+
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_installed_outside_the_checkout(sources, source, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "env")
@@ -49,6 +57,9 @@ def test_installed_outside_the_checkout(sources, source, tmp_path):
     candidates = json.loads(run(programs / "fhe-explorer", "explore", *study, **options))["candidates"]
     assert any(each["measured"] and each["measured"]["true_capacity_left"] > 0 for each in candidates)
     assert (work / "study" / "report.html").exists()
+    export = ("hera:rounds=2", "--m", "256", "--insecure", "--solver-time", "0", "--out", "export", "--format", "json")
+    exported = json.loads(run(programs / "fhe-explorer", "export", *export, **options))
+    assert all((work / exported[name]).exists() for name in ("helib_program", "lattigo_program", "paper"))
     if not registry.unavailable("helib"):
         assert (
             json.loads(run(programs / "fhe-explorer", "evaluate", *TOY, "--backend", "helib", **options))[

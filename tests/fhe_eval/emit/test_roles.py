@@ -285,6 +285,7 @@ def test_a_message_from_the_reference_is_served(hera, builds):
     for nonce in (2**64, "0x", "12f"):
         hera.refuses("import", "--decimal", "client", nonce, "elements", "out", saying="a nonce is a number below 2^64")
     hera.refuses("import", "--decimal", "client", 1, hera.write("bad", b"3 17"), "out", saying="from 0 to 16")
+    hera.refuses("import", "--decimal", "client", 1, hera.write("bad", b"\n"), "out", saying="bad is empty")
 
 
 def test_bytes_from_another_program_are_served(own):

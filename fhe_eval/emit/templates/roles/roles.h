@@ -248,6 +248,7 @@ inline void import_ciphertext(const string &client, const string &nonce, const s
     check_writable(sent_path);
     const Input key(client + CIPHER_KEY.name, CIPHER_KEY.kind);
     const std::vector<uint64_t> elements = foreign_elements(path, decimal);
+    if (elements.empty()) throw BadInput(path + " is empty, so the program that wrote it may have failed");
     if (WHOLE_BLOCKS && elements.size() % CIPHERTEXT_LENGTH)
         throw BadInput(path + " must hold whole blocks of " + std::to_string(CIPHERTEXT_LENGTH) + " elements");
     const uint64_t blocks = shares(elements.size(), CIPHERTEXT_LENGTH);
