@@ -37,7 +37,9 @@ from search.spaces.open_designs import BASELINE, BASELINE_M, DEFAULT_FAMILIES, f
 
 _NOT_THE_SEARCH = ("name", "solver_time", "effort", "measure", "threads", "seed", "time_limit")
 _LEAST_PUBLISHED_LEVEL = 64  # toy studies have no published rivals
-_QUESTION_SHARE = 4  # Fasta's question ranks this many times fewer ciphers than a family's search.
+# Fasta's question ranks this many times fewer ciphers than a family's search, but is not cut below the second number:
+# the largest states come first, and few of them pass.
+_QUESTION_SHARE, _QUESTION_CANDIDATES = 4, 1500
 _RINGS_FOR_A_ROUND = 3  # tried for a design with one round more, if its own ring cannot take that
 _POLL_SECONDS = 0.2
 _ADVICE = ADVICE | {
@@ -253,7 +255,9 @@ class StudySearch:
 
     def _ask_fastas_question(self, log: SearchLog, progress: Callable[[float], None]) -> None:
         """Which odd lanes of bits, and which words in them, are fastest? It adds the contenders, and Fasta if any."""
-        search_fastas_packing(log, self._grids, self.settings.candidates // _QUESTION_SHARE + 1, progress)
+        asked = self.settings.candidates
+        target = max(asked // _QUESTION_SHARE + 1, min(asked, _QUESTION_CANDIDATES))
+        search_fastas_packing(log, self._grids, target, progress)
         if log.candidates:
             self._add_baseline(log)
 

@@ -77,9 +77,12 @@ class StructureSearch:
         self.refusals: Counter[tuple[object, ...]] = Counter()
 
     def run_packed(self, target: int, progress: Progress) -> None:
-        """Rank about `target` ciphers with a word in each lane, and make candidates of the fastest."""
+        """Rank about `target` ciphers with a word in each lane, and make candidates of the fastest.
+
+        The full analysis often finds a hull in the very fastest, so other pairs of layers are kept behind it.
+        """
         self._rank_all((each for each in self._layouts() if not each.sliced), target, progress)
-        self._contest(self.entries, _per_bit, 1, _LEADER_TRIES)
+        self._contest(self.entries, _per_bit, _LEADERS, _LEADER_TRIES)
         self._contest(_aperiodic(self.entries), _per_bit, 1, _LEADER_TRIES)
 
     def run(self, target: int, progress: Progress) -> None:
