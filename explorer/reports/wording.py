@@ -31,7 +31,7 @@ INSECURE = Column("insecure", "Parameters", lambda flag: strong("insecure") if f
 HELIB_SECURITY = Column("security", "Lattice security, HElib's formula (bits)", at_least, optional=True)
 LWE_SECURITY = Column("security_lwe", "Lattice security, LWE fit (bits)", at_least)
 
-_FORMULA, _FIT = "HElib's formula", "the LWE fit"
+_FORMULA, _FIT = "HElib's formula", "a fit to the lattice estimator"
 _CHECK_NAMES = {
     "groebner": "Gröbner basis",
     "round-rule": "the round rule",
@@ -39,6 +39,7 @@ _CHECK_NAMES = {
     "fixed-layers": "algebraic attacks",
     "dependence": "outputs that see few key bits",
     "degree": "a zero sum",
+    "undoing the rounds": "recovering the last state",
     "own-attacks": "the designer's own attacks",
 }
 MARGIN_MEANING = (
@@ -84,7 +85,7 @@ def quotable(record: Row) -> dict[str, object]:
 def lattice_security(record: Row) -> str:
     """The estimates that apply, the lower first."""
     if record.get("subring"):
-        return f"{at_least(record['security_lwe'])} bits by the LWE fit, if the subring is as hard as plain LWE"
+        return f"{at_least(record['security_lwe'])} bits by {_FIT}, if the subring is as hard as plain LWE"
     figures = sorted([(record["security"], _FORMULA), (record["security_lwe"], _FIT)])
     return " and ".join(f"{at_least(bits)} bits by {source}" for bits, source in figures)
 

@@ -25,20 +25,20 @@ _PHRASES = {
         "power": "raises each element to the least power that permutes the field",
     },
     "linear": {
-        "parity": "{mixers} column-parity mixers with drawn rotations between them",
-        "fasta": "Fasta's column-parity mixers with drawn rotations",
-        "mds": "{mixers} MDS matrices across the words with drawn rotations between them",
-        "ring": "{mixers} Feistel passes round the words with drawn rotations",
-        "dense": "a drawn invertible matrix",
-        "drawn": "{mixers} drawn matrices across the words with drawn rotations between them",
-        "vectors": "{mixers} Feistel passes round the words with drawn rotations and masks",
+        "parity": "{mixers} column-parity mixers with nonce-derived rotations between them",
+        "fasta": "Fasta's column-parity mixers with nonce-derived rotations",
+        "mds": "{mixers} MDS matrices across the words with nonce-derived rotations between them",
+        "ring": "{mixers} Feistel passes round the words with nonce-derived rotations",
+        "dense": "a nonce-derived invertible matrix",
+        "drawn": "{mixers} nonce-derived matrices across the words with nonce-derived rotations between them",
+        "vectors": "{mixers} Feistel passes round the words with nonce-derived rotations and masks",
         "tensor": "a fixed tensor product of MDS matrices of sizes {sides}",
         "fixed-parity": "{mixers} column-parity mixers with fixed rotations between them",
     },
     "loading": {
         "rotated": "fills it with rotated copies of the key",
         "padded": "fills it with the key and zeros",
-        "diagonal": "starts from the key, multiplied element by element by a drawn vector without zeros",
+        "diagonal": "starts from the key, multiplied element by element by a nonce-derived vector without zeros",
     },
     "output": {"feed-forward": "adds the key", "truncate": "hides {hidden} of the {elements}"},
 }
@@ -68,8 +68,8 @@ def description(design: Design) -> str | None:
         said["loading"] = "starts from the key"
     batch = f"; up to {named['batch']:,} blocks of one nonce share their linear layers" if named.get("batch") else ""
     return (
-        f"The generator has a state of {s * b} {elements}{words}, and {said['loading']}. "
-        f"Each of its {design.rounds} rounds applies {said['linear']}, adds a drawn constant, and then "
+        f"This keystream generator has a state of {s * b} {elements}{words}, and {said['loading']}. "
+        f"Each of its {design.rounds} rounds applies {said['linear']}, adds a nonce-derived constant, and then "
         f"{said['nonlinear']}. After one more linear layer it {said['output']}, which gives "
         f"{design.plaintext.length * design.element_bits:,} bits of keystream a block{batch}."
     )

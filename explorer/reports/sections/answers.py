@@ -1,5 +1,6 @@
 """The answers that a reader wants of a recommended design. The report's first screen and the terminal share them."""
 
+import math
 from collections.abc import Sequence
 
 from explorer.reports import wording
@@ -10,6 +11,7 @@ from explorer.reports.sections.attacks import attack_points
 from explorer.study.results import Study
 
 _LWE_TABLE_TOP = 192  # The LWE fit rests on figures up to so many bits.
+_SKIPPED = "Some further searches for attacks, which a pass does not require, were skipped or cut short."
 _KINDS = {"stream": "stream cipher", "block": "block cipher", "randomised": "randomised cipher"}
 _STANDING: dict[str, Text] = {
     "established": "It is a published cipher, and has had public third-party analysis.",
@@ -24,7 +26,14 @@ def _name(best: Row) -> Text:
 
 
 def headline(best: Row) -> Text:
-    return f"Over {wording.space(best)}, for {purpose(best)}, this study recommends ", _name(best), "."
+    data = "bits" if best["space"] == "GF(2)" else f"elements of {best['space']}"
+    name = strong(best["nickname"]) if best["nickname"] else code(best["design"])
+    return (
+        f"For a server that computes on {data}{' in subrings' if best['subring'] else ''}, this study recommends ",
+        name,
+        f" for {purpose(best)}.",
+        (" Its name in commands is ", code(best["design"]), ".") if best["nickname"] else "",
+    )
 
 
 def purpose(best: Row) -> str:
@@ -53,8 +62,9 @@ def what_it_is(description: str | None, portrait: Row | None) -> list[Answer]:
             f"{counted(portrait['block_length'], 'element')}{rounds}, under a key of "
             f"{counted(portrait['key_length'], 'element')}."
         )
-    gloss = "A drawn value is derived from the nonce." if "drawn" in (description or "") else ""
-    return [Answer("What it is", description, gloss)] if description else []
+    elif portrait:
+        description = f"{description} Its key has {whole(portrait['key_bits'])} bits."
+    return [Answer("What it is", description)] if description else []
 
 
 def _ring(best: Row, settings: Row, portrait: Row | None) -> Answer:
@@ -64,11 +74,11 @@ def _ring(best: Row, settings: Row, portrait: Row | None) -> Answer:
         "It runs in a subring of the cyclotomic ring " if best["subring"] else "It runs in the cyclotomic ring ",
         symbol("m"),
         f" = {best['m']}. A ciphertext has {counted(best['slots'], 'slot')}, and holds {_layout(best['packing'])}. ",
-        f"The cipher {'leaves' if record else 'is predicted to leave'} {at_least(left)} bits of noise budget ",
-        "(capacity) for the server's own work.",
-        " The server ends by splitting each element into bits."
+        "The server ends by splitting each element into bits, which the times include. "
         if portrait and portrait["domain"] != best["space"] == "GF(2)"
         else "",
+        f"Transciphering {'leaves' if record else 'is predicted to leave'} {at_least(left)} bits of noise budget ",
+        "(capacity) for the server's own work.",
         " That capacity falls short of what was asked: raise the modulus." if left < settings["spare_bits"] else "",
         strong(" These parameters are insecure.") if best["insecure"] else "",
     )
@@ -102,7 +112,12 @@ def _speed(best: Row, study: Study) -> Answer:
     speed = strong(rate(_ms_per_bit(best, bool(record))))
     if record:
         own: Text = ("It was measured at ", speed, ". ")
-        conditions = f" It was verified on the {timings.setting(record)}."
+        conditions: Text = (
+            " The result was decrypted and matched the message. The run used the FHE library ",
+            code(record["backend"]),
+            f" and {counted(record['threads'], 'thread')} on {record['machine']['processor']}",
+            f", with the instruction set {record['isa']}." if record["isa"] else ".",
+        )
     else:
         own = "Its own run failed. " if best["error"] else "It was not measured. ", "The prediction is ", speed, ". "
         conditions = f" Predictions are for one thread of the {best['backend']} back end."
@@ -111,8 +126,14 @@ def _speed(best: Row, study: Study) -> Answer:
         rival = rival_of(best, study.candidates)
         theirs = (" ", one_run(rival, "That cipher's batch")) if rival and rival["design"] != best["design"] else ""
         return Answer("Speed", (one_run(best), " ", own, _over_the_rival(best, study.candidates), theirs), conditions)
-    tied = f" Its speed is within the noise of that of {counted(ties, 'other candidate')}." if best["tied"] else ""
-    return Answer("Speed", (own, _over_the_rival(best, study.candidates), " ", one_run(best)), (conditions, tied))
+    tied = (
+        f" The timings do not set it clearly apart from {counted(ties, 'other candidate')}, so the prediction decided."
+    )
+    return Answer(
+        "Speed",
+        (one_run(best), " ", own, _over_the_rival(best, study.candidates)),
+        (conditions, tied if best["tied"] else ""),
+    )
 
 
 def rival_of(best: Row, candidates: Sequence[Row]) -> Row | None:
@@ -147,19 +168,23 @@ def _over_the_rival(best: Row, candidates: Sequence[Row]) -> Text:
         return "This study has no published cipher to set beside it on equal terms."
     if rival["design"] == best["design"]:
         return f"It is itself {fastest}."
-    terms = "; that cipher misses a requirement of this study." if rival["unmet"] else ", on the same terms."
+    terms = ", under the same requirements."
+    if rival["unmet"]:
+        first, *others = rival["unmet"].split("; ")
+        terms = ". That cipher gets the same conditions, but is allowed to miss "
+        terms += f"{'several requirements, such as this one' if others else 'a requirement of this study'}: {first}."
     name = (code(rival["design"]), " on insecure parameters" if rival["insecure"] else "")
     return ratio(best, rival, name, bool(best["gain_over_published"])), f", {fastest}", terms
 
 
-def ratio(ours: Row, theirs: Row, name: Text, measured: bool) -> Text:
+def ratio(ours: Row, theirs: Row, name: Text, measured: bool, subject: str = "That") -> Text:
     """The start of a sentence. It divides two measurements under the same conditions, or else two predictions."""
     mine, other = _ms_per_bit(ours, measured), _ms_per_bit(theirs, measured)
     if measured and _within_noise(ours["measured"], theirs["measured"]):
-        return "That is ", strong("within the noise"), " of ", name, f" ({rate(other)})"
+        return f"{subject} is ", strong("within the noise"), " of ", name, f" ({rate(other)})"
     times = strong(f"{significant(max(other / mine, mine / other))} times as {'fast' if mine <= other else 'slow'}")
     if measured:
-        return "That is ", times, " as ", name, f" ({rate(other)})"
+        return f"{subject} is ", times, " as ", name, f" ({rate(other)})"
     return "By prediction it is ", times, " as ", name, f" ({rate(mine)} against {rate(other)})"
 
 
@@ -181,7 +206,11 @@ def _over_the_baseline(best: Row, study: Study) -> list[Answer]:
     terms = ""
     if (best["keys"], best["packing"]) != (baseline["keys"], baseline["packing"]):
         terms = f", but not on equal terms: this design {_terms(best)}, and {called} {_terms(baseline)}"
-    return [Answer(label, (ratio(best, baseline, name, bool(best["measured_speedup"])), terms, "."))]
+    more = (
+        "Fasta, a published cipher for BGV, is the study's fixed point of reference. " if called == "Fasta" else "",
+        "Packed means several elements of a block in one ciphertext." if "packed" in terms else "",
+    )
+    return [Answer(label, (ratio(best, baseline, name, bool(best["measured_speedup"]), "It"), terms, "."), more)]
 
 
 def _terms(candidate: Row) -> str:
@@ -207,7 +236,8 @@ def _what_is_sent(sizes: Row) -> Text:
         pays = "The size of the data as FHE ciphertexts is not known, so neither is the point from which that pays."
     elif (break_even := sizes["break_even_bytes"]) is not None:
         pays = (
-            f"That pays after {size(break_even)} of data: from there on, FHE ciphertexts of the data would be larger."
+            f"Sending {size(break_even)} of data directly as FHE ciphertexts would take as many bytes as all that, so "
+            "transciphering pays from there on."
         )
     return (
         "The client sends ",
@@ -235,7 +265,7 @@ def _cost_of_a_round(best: Row) -> str:
     if more:
         sentences.append(f" One round more is predicted to make transciphering take {more:.2f} times as long.")
     if fewer:
-        refused = ", but would have too small a margin" if best["one_round_fewer"] else ""
+        refused = f", but would be rejected: {best['one_round_fewer'][0]}" if best["one_round_fewer"] else ""
         sentences.append(f" With one round fewer it would take {fewer:.2f} times as long{refused}.")
     return "".join(sentences)
 
@@ -252,16 +282,19 @@ def nearest_attack(design: Row, analysis: Row | None, portrait: Row | None, afte
 def _on_all_rounds(analysis: Row, portrait: Row | None) -> Text:
     """The cheapest attack in the analysis or in its picture, which asks each formula about all rounds too."""
     level, rounds = margins.level_of(analysis), analysis["rounds"]
-    costs = [p.log2_time for p in attack_points(analysis, portrait) if p.rounds == rounds and p.within_limits]
+    points = [p for p in attack_points(analysis, portrait) if p.rounds == rounds and p.within_limits]
+    costs = [each.log2_time for each in points]
+    limit = f"the data limit of {power_of_two(round(analysis['log2_data_limit'], 1))} blocks"
     if analysis["margin_bits"] is not None:
         costs.append(level + analysis["margin_bits"])
     if not costs or (analysis["attacked"] and min(costs) >= level):
-        return "" if analysis["attacked"] else " No attack on all rounds was found within the data limit."
+        return "" if analysis["attacked"] else f" No attack on all rounds was found within {limit}."
     cost = min(costs)
     distance = f"{int(cost - level)} bits above" if cost >= level else f"{significant(level - cost)} bits below"
+    which = next((f" ({each.attack})" for each in points if math.isclose(each.log2_time, cost)), "")
     by_search = portrait and portrait["key_bits"] < cost and power_of_two(round(portrait["key_bits"], 1))
     return (
-        f" Within the data limit, the cheapest attack found on all rounds costs {power_of_two(round(cost, 1))}, ",
+        f" Within {limit}, the cheapest attack found on all rounds{which} costs {power_of_two(round(cost, 1))}, ",
         strong(distance),
         " the security level",
         f"; a search of the key costs {by_search}." if by_search else ".",
@@ -271,7 +304,7 @@ def _on_all_rounds(analysis: Row, portrait: Row | None) -> Text:
 def not_tried(design: Row, standing: str | None) -> Answer:
     classes = design["not_tried"]
     listed = f"These attacks were not tried: {'; '.join(classes)}." if classes else "This was not recorded."
-    skipped = "" if design.get("complete", True) else "Some optional checks were skipped or cut short."
+    skipped = "" if design.get("complete", True) else _SKIPPED
     return Answer("Not tried", (listed, " ", _STANDING[standing]) if standing else listed, skipped)
 
 

@@ -24,7 +24,7 @@ class Point(NamedTuple):
 
 
 def _name(finding: Row) -> str:
-    return str(finding["details"].get("attack_class") or wording.check_name(finding["check"]))
+    return wording.check_name(finding["details"].get("attack_class") or finding["check"])
 
 
 def _full_name(finding: Row) -> str:
@@ -99,9 +99,8 @@ def _draw(axes: "Axes", analysis: Row, points: list[Point]) -> None:
         for each in curve:
             face = colour if each.within_limits else "white"
             axes.plot(each.rounds, each.log2_time, marker, color=colour, markerfacecolor=face, markersize=4.5)
-        legend[name if visible else f"{name} (off the top)"] = axes.plot([], [], marker, color=colour, markersize=4.5)[
-            0
-        ]
+        label = name if visible else f"{name} (over {top:.0f})"
+        legend[label] = axes.plot([], [], marker, color=colour, markersize=4.5)[0]
     if (published := analysis["published_attack"]) and published["log2_time"] is not None:
         place = min(published["rounds"], rounds), published["log2_time"]
         legend["best published"] = axes.plot(*place, "*", color=INK, markersize=8)[0]
@@ -137,7 +136,7 @@ def attack_figures(name: str, analysis: Row | None, portrait: Row | None) -> lis
         return []
     caption = (
         "What each class of attack costs, round by round. A filled point below the red line breaks that many rounds; "
-        "a hollow one needs more data or access than the attacker has."
+        "a hollow one needs more data than the limit, or chosen texts that the design's claim excludes."
     )
     lines = math.ceil((1 + len({each.attack for each in points})) / _legend_columns(points))
     rows = [{"design": analysis["design"], **each._asdict()} for each in points]

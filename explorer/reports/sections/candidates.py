@@ -24,7 +24,7 @@ _MEASURED_TIME = Column("measured_ms_per_bit", "Measured (ms/bit)", significant,
 def _row(candidate: Row) -> Row:
     roles = [word for flag, word in _ROLES.items() if candidate[flag]][:1]
     if candidate["tied"]:
-        roles.append("ties with the fastest")
+        roles.append("close to the fastest")
     roles = roles or candidate["best_at"][:1]
     roles += [word for flag, word in (("error", "run failed"), ("unmet", "misses a requirement")) if candidate[flag]]
     highlight = candidate["baseline"] or (candidate["recommended"] and not candidate["compared"])

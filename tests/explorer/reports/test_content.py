@@ -27,7 +27,7 @@ def table(study, name):
 
 def test_it_opens_with_the_recommendation_beside_fasta(study):
     text = opening(study)
-    assert "recommends `<script>`." in text and "It was measured at **0.625 kB/s**" in text
+    assert "recommends `<script>` for" in text and "It was measured at **0.625 kB/s**" in text
     assert "**25.0 times as fast** as Fasta (0.0250 kB/s)" in text
     assert "not on equal terms: this design is packed under 4 keys, and Fasta is packed." in text
     assert "Its 4 lanes run under independent keys" in text

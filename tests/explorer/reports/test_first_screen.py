@@ -22,12 +22,12 @@ def said(study, best=None):
 def test_each_question_is_answered(three_spaces):
     text = said(three_spaces)
     assert plain(answers.headline(three_spaces.candidates[0])).startswith(
-        "Over GF(2), for throughput, this study recommends Kavo-1 (wide:n=1"
+        "For a server that computes on bits, this study recommends Kavo-1 for throughput. Its name in commands is"
     )
     assert text["What it is"].startswith("Kavo is a keystream generator") and "m = 43691" in text["Ring"]
     assert "12.5 kB/s. That is 4.00 times as fast as rival (3.12 kB/s), the fastest published" in text["Speed"]
     assert "500 times as fast as Fasta (0.0250 kB/s), but not on equal terms" in text["Beside Fasta"]
-    assert "30.0 MiB once: 4.00 MiB" in text["The client"] and "after 2.00 MiB" in text["The client"]
+    assert "30.0 MiB once: 4.00 MiB" in text["The client"] and "Sending 2.00 MiB" in text["The client"]
     assert "reach 4 of its 6 rounds" in text["Nearest attack"] and "133 bits above" in text["Nearest attack"]
     assert "1.19 times as long" in text["Nearest attack"] and "0.82 times as long" in text["Nearest attack"]
     assert "related keys" in text["Not tried"] and "no third-party analysis" in text["Not tried"]
@@ -46,7 +46,7 @@ def test_one_run_shows_no_interval_and_several_show_their_own_range(three_spaces
         (0.039, {}, "That is within the noise of rival"),
         (0.08, {}, "That is 2.00 times as slow as rival"),
         (None, {}, "By prediction it is 5.00 times as fast as rival (4.17 kB/s against 0.833 kB/s)"),
-        (0.01, {"unmet": "too many keys"}, "that cipher misses a requirement of this study"),
+        (0.01, {"unmet": "too many keys"}, "allowed to miss a requirement of this study: too many keys"),
     ],
 )
 def test_the_gain_says_its_terms(candidate, study_of, measured, rival, expected):
