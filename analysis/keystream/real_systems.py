@@ -13,15 +13,13 @@ from functools import partial
 
 import numpy as np
 
-from analysis.keystream.samples import draws_of
-from analysis.keystream.seeds import nonce_bits
+from analysis.keystream.samples import draws_of, first_block
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.counting import monomials
 from analysis.structure.shrunk import Shrunk
 from analysis.structure.window import Window
 from analysis.structure.wires import Ids
 from ciphers.components.nonlinear import normal_form
-from ciphers.design import Block
 from ciphers.model.bitsliced import spread, times
 from ciphers.model.circuit import Op
 from ciphers.model.clear import Draws
@@ -48,7 +46,7 @@ def between(rounds: CipherStructure, start: int, stops: Sequence[int]) -> Window
 
 
 def draws_of_nonce(rounds: CipherStructure, nonce: int) -> Draws:
-    return draws_of(rounds.design, Block(nonce % 2 ** nonce_bits(rounds.design), 0))
+    return draws_of(rounds.design, first_block(rounds.design, nonce))
 
 
 def _evaluated(window: Window, x: Values, draws: Draws) -> Values:

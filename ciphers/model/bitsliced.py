@@ -15,8 +15,16 @@ def spread(bits: Values) -> Values:
 
 
 def times(matrix: Values, rows: Values) -> Values:
-    """The product of a matrix of bits with a matrix whose rows are packed."""
-    return np.array([np.bitwise_xor.reduce(rows[row != 0]) for row in matrix])
+    """The product of a matrix of bits with a matrix whose rows are packed.
+
+    This is the method of four Russians: it takes eight columns at a time, with a table of the sums of their rows.
+    """
+    product, table = (np.zeros((count, *rows.shape[1:]), rows.dtype) for count in (len(matrix), 256))
+    for strip, entries in enumerate(np.packbits(matrix != 0, axis=1, bitorder="little").T):
+        for i, row in enumerate(rows[8 * strip : 8 * strip + 8]):
+            np.bitwise_xor(table[: 2**i], row, out=table[2**i : 2 ** (i + 1)])
+        product ^= table.take(entries, axis=0)
+    return product
 
 
 def apply(node: Node, operands: Sequence[Values], draws: clear.Draws) -> Values:
