@@ -201,6 +201,6 @@ def _tables(request: Request, deadline: Deadline) -> Iterator[list[Finding]]:
 
 
 _SYSTEMS = f"at most {MOST_VARIABLES[True]} products over GF(2), or {MOST_VARIABLES[False]} of low degree over a field"
-anf = SolverCheck("anf", _anf, _objection(_forms, f"at most 2^{MOST_LOG2_TERMS} possible terms"), 9)
+anf = SolverCheck("anf", _anf, _objection(_forms, f"at most 2^{MOST_LOG2_TERMS} possible terms"), 6)
 groebner_basis = SolverCheck("groebner-basis", _bases, _objection(_systems, _SYSTEMS), 7)
 tables = SolverCheck("sbox-tables", _tables, _objection(_bit_sboxes, f"S-boxes of up to {MOST_SBOX_BITS} bits"), 7)

@@ -16,7 +16,8 @@ from fhe_common.child import TimeLimitError, report_progress, run_in_child, user
 from fhe_common.machine import available_memory
 
 SECONDS_WITH_ROUNDS = 120.0  # the default limit when the rounds are given
-_GRACE_SECONDS = 1.5
+# A search that is past its limit gets so much longer to report. Default limits must add up to less than a minute.
+_GRACE_SECONDS, DEFAULT_GRACE_SECONDS = 1.5, 0.5
 
 Search = Callable[[Request, Deadline], Iterator[list[Finding]]]
 
@@ -36,6 +37,7 @@ class SolverCheck:
         if reason:
             return [not_applicable(self.name, reason)]
         seconds = request.time_limit or (self.seconds if request.rounds is None else SECONDS_WITH_ROUNDS)
+        grace = _GRACE_SECONDS if request.time_limit else DEFAULT_GRACE_SECONDS
         latest = [not_ready(self.name, request.rounds)]
 
         def keep(findings: list[Finding]) -> None:
@@ -48,7 +50,7 @@ class SolverCheck:
                     request,
                     Deadline.after(seconds),
                     what=f"the {self.name} search",
-                    time_limit=seconds + _GRACE_SECONDS,
+                    time_limit=seconds + grace,
                     memory_limit=available_memory(),
                     on_progress=keep,
                 )

@@ -10,7 +10,8 @@ import explorer
 from analysis.catalogue import CHECKS, Check
 from analysis.checks import analyze
 from analysis.evidence import Attack, Gap
-from analysis.finding import Finding, Interrupted, not_applicable
+from analysis.finding import Finding, Interrupted, Request, not_applicable
+from analysis.solvers.runner import DEFAULT_GRACE_SECONDS, SolverCheck
 from ciphers.registry import library_names, load_design
 from explorer.commands.analyze import _print_findings
 from explorer.reports.sections.attacks import attack_rows
@@ -264,3 +265,10 @@ def test_the_librarys_table_sets_our_reach_beside_the_published_one(cli, monkeyp
         ["fails", "broken", 8, 8, 0],
         ["passes", "published", 3, None, 1],
     ]
+
+
+@pytest.mark.parametrize("name", ["present-80", "yu2x-8", "aes-128", "ascon-128"])
+def test_the_default_time_limits_leave_some_seconds_of_the_minute_for_the_other_checks(name):
+    request = Request(load_design(name))
+    searches = [check.run for check in CHECKS.values() if isinstance(check.run, SolverCheck)]
+    assert sum(each.seconds + DEFAULT_GRACE_SECONDS for each in searches if not each.objection(request)) <= 55
