@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class PrimeCipher:
-    """A keystream generator over GF(p), like Pasta, Masta and HERA."""
+    """A keystream generator over GF(p), like Pasta and Masta."""
 
     key_elements: int
     degrees: tuple[int, ...]  # of each round
@@ -101,7 +101,10 @@ def _has_fixed_matrices(rounds: CipherStructure) -> bool:
 
 
 def _by_degrees_alone(design: Design) -> PrimeCipher | None:
-    """For layers that a search of nonces cannot steer, as in HERA. Such a design is never cleared by this rule."""
+    """For a generator that neither this rule nor the one for fixed layers can read in full.
+
+    Its powers may be too high to expand, or its key too long for the counts on fixed layers.
+    """
     with suppress(Unsupported):
         structure = structure_of(design)
         degrees = tuple(_least_nonlinear(layer.degrees.tolist()) for layer in structure.nonlinear)

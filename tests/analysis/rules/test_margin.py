@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from analysis.checks import analyze
 from analysis.rules.chi_cipher import chi_cipher
 from analysis.rules.margin import quick_margin
+from analysis.verdict import needed_checks
 from ciphers.components.nonlinear import chi
 from ciphers.design import Design
-from ciphers.model.domain import GF2
+from ciphers.model.domain import GF2, prime_field
 from ciphers.model.trace import Tracer, concat
 from ciphers.registry import load_design
 
@@ -143,3 +145,15 @@ def test_a_permutation_of_the_key_is_no_stream_cipher():
     assert margin.margin_rounds <= 0
     assert margin.recommended_rounds is None
     assert any("not added at the end" in reason for reason in margin.reasons)
+
+
+def test_a_generator_whose_powers_are_too_high_to_expand_is_counted_by_its_degrees_and_never_passes():
+    def keystream(c):
+        x = key = c.key(4)
+        for i in c.rounds(3):
+            x = (c.drawn_matrix(f"matrix{i}", 4, 4) @ x) ** 43691
+        return c.drawn_matrix("last", 4, 4) @ x + key
+
+    design = Design(prime_field(65537), 32, keystream=keystream)
+    report = analyze(design, needed_checks(design))
+    assert (report.rule.rule, report.rule.rounds_attacked, report.verdict) == ("linearization", 0, "unexamined")
