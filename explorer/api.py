@@ -99,7 +99,7 @@ def analysis_report(design: Design | str, options: Mapping[str, object]) -> "Rep
 
     asked = read_settings("analyze", options)
     names = [name.strip().lower() for given in asked.pop("check") for name in given.split(",")]
-    return checks.analyze(as_design(design), names or None, **asked)
+    return checks.analyze(as_design(design), names or None, time_budget=asked.pop("solver_time", None), **asked)
 
 
 def _for_design(asked: Settings, design: Design) -> Settings:

@@ -144,6 +144,7 @@ class AnalyzeKeywords(TypedDict, total=False):
     start: int | str | None
     end: int | str | None
     solver: str | None
+    solver_time: int | None
     time_limit: float | None
     model: Literal["known-plaintext", "chosen-plaintext", "chosen-ciphertext"] | None
     data_limit: float | str | None

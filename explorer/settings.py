@@ -141,6 +141,9 @@ SETTINGS = (
             "timed"),
     Setting("solver_time", "export", whole(0, 10**7), 10,
             "Give this many seconds to the solvers behind the paper's table of attacks"),
+    Setting("solver_time", "analyze", whole(0, 10**7), None,
+            "Give this many seconds, in all, to checks that the verdict does not need. By default each has its own "
+            "limit"),
     Setting("effort", "explore", whole(1, 256), 16,
             "Before a design is recommended, judge it again with searches that look this many times as far"),
     Setting("study", "export", FOLDER, None, "Take the parameters, attacks and timings from the study in this folder"),

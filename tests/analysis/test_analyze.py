@@ -78,6 +78,11 @@ def test_a_margin_that_only_the_round_rule_sets_is_explained():
     assert "even beyond the data limit" in furthest["attack"] and furthest["rounds"] == analysis["rounds_attacked"]
 
 
+def test_no_solver_time_skips_the_optional_checks():
+    analysis = explorer.analyze("pasta-4", check=["degree", "diffusion"], solver_time=0)
+    assert {each["check"] for each in analysis["findings"]} == {"degree"} and not analysis["complete"]
+
+
 def test_the_help_names_every_check(cli):
     assert set(CHECKS) <= set(re.findall(r"[a-z-]+", cli("analyze", "--help").out))
 
