@@ -34,8 +34,21 @@ def _print_answer(analysis: dict[str, Any]) -> None:
         print_text(f"Its designers' claim, which is theirs and not ours: {verdict.sentence(analysis['claim'])}")
     covering = tuple(f"the check {each['check']} covers all {analysis['rounds']} rounds" for each in counted)
     for warning in analysis["warnings"]:
-        if not warning.endswith((*analysis["reasons"], *covering)):
+        if warning.startswith("time ran out"):
+            print_text(_out_of_time(analysis["findings"]))
+        elif not warning.endswith((*analysis["reasons"], *covering)):
             print_text(f"warning: {warning}", indent="  ")
+
+
+def _out_of_time(findings: list[dict[str, Any]]) -> str:
+    from analysis.catalogue import CHECKS
+
+    late = dict.fromkeys(each["check"] for each in findings if each["status"] == "timeout")
+    sought = "; ".join(f"{name}, which seeks {CHECKS[name].value}" for name in late)
+    return (
+        f"Time ran out in these checks: {sought}. The verdict rests on what was finished. A longer --time-limit may "
+        "find an attack on more rounds, so the margin is an upper bound."
+    )
 
 
 def _print_attacks(analysis: dict[str, Any]) -> None:
@@ -44,6 +57,8 @@ def _print_attacks(analysis: dict[str, Any]) -> None:
     if rows := attack_rows(analysis):
         print_text(f"\n{_ATTACKS}\n")
         print_table(rows)
+    if any(not (row["time"] or row["blocks"]) for row in rows):
+        print_text("\nA row without a cost comes from a formula or a source that gives only the number of rounds.")
     print_text("\nAdd --findings to see how each attack works, and the results of all other tests.")
 
 

@@ -19,7 +19,8 @@ def command(design: str, output_format: str) -> None:
     from ciphers.registry import load_design
     from explorer.describe import describe
 
-    record = describe(load_design(design))
+    loaded = load_design(design)
+    record = describe(loaded)
     if output_format != "table":
         print_record(record, output_format)
         return
@@ -29,5 +30,6 @@ def command(design: str, output_format: str) -> None:
         f"and a multiplicative depth of {record['depth']}.\n"
     )
     del record["published_attack"]  # it is among the attacks
+    record["claim"] = loaded.about.claim and f"Its designers claim this security: {loaded.about.claim}"
     listed = {name: "\n".join(value) for name, value in record.items() if isinstance(value, list)}
     print_record(record | listed, output_format, meanings=OF_A_DESIGN)

@@ -13,7 +13,7 @@ from analysis.evidence import Attack, Gap
 from analysis.finding import Finding, Interrupted, Request, not_applicable
 from analysis.solvers.runner import DEFAULT_GRACE_SECONDS, SolverCheck
 from ciphers.registry import library_names, load_design
-from explorer.commands.analyze import _print_findings
+from explorer.commands.analyze import _out_of_time, _print_findings
 from explorer.reports.sections.attacks import attack_rows
 
 USER_FILE = """
@@ -76,6 +76,11 @@ def test_a_margin_that_only_the_round_rule_sets_is_explained():
     analysis = explorer.analyze("pasta-4", check=["round-rule", "linearization"], data_limit=20)
     furthest = attack_rows(analysis)[1]
     assert "even beyond the data limit" in furthest["attack"] and furthest["rounds"] == analysis["rounds_attacked"]
+
+
+def test_a_timeout_says_what_was_sought():
+    late = Finding("integral", 3, None, None, "timeout").as_dict()
+    assert "checks: integral, which seeks the rounds reached. " in _out_of_time([late, late])
 
 
 def test_no_solver_time_skips_the_optional_checks():

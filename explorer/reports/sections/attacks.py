@@ -57,7 +57,7 @@ def attack_rows(analysis: Row) -> list[Row]:
     if best := analysis["published_attack"]:
         attacks.append(("the best published attack", best["rounds"], best["log2_time"], best["log2_data"], "yes"))
     if analysis["rounds_attacked"] and furthest_attacks(analysis) == [rule := by_the_rule(analysis)]:
-        attacks.append((rule, min(analysis["rounds_attacked"], analysis["rounds"]), None, None, "yes"))
+        attacks.append((rule, min(analysis["rounds_attacked"], analysis["rounds"]), None, None, "yes, out of caution"))
 
     def cost(log2: float | None) -> str:
         return "" if log2 is None else power_of_two(round(log2, 1))
