@@ -48,8 +48,16 @@ def has_code(page):
     return any(language == "python" or command_lines(text) for language, text in blocks(page))
 
 
+@pytest.fixture(scope="module")
+def toy_study(tmp_path_factory):
+    """Several pages run examples/toy.toml. They share its folder, so the first computes it and the others resume it."""
+    return tmp_path_factory.mktemp("toy")
+
+
 @pytest.fixture
-def new_folder(tmp_path, monkeypatch):
+def new_folder(tmp_path, toy_study, monkeypatch):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "toy").symlink_to(toy_study)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copytree(ROOT / "tests" / "data", tmp_path / "tests" / "data")
     monkeypatch.chdir(tmp_path)
