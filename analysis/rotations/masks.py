@@ -29,6 +29,12 @@ def spans(counts: Ids) -> tuple[Ids, Ids]:
     return which, np.arange(len(which)) - (np.cumsum(counts) - counts)[which]
 
 
+def _divided(numbers: Ids, divisor: int) -> tuple[Ids, Ids]:
+    """As `np.divmod`, which is several times slower than a quotient alone."""
+    quotients = numbers // divisor
+    return quotients, numbers - quotients * divisor
+
+
 def distinct(values: NDArray[Integer]) -> NDArray[Integer]:
     """In rising order. Asked for the values alone, NumPy hashes them, which is many times slower than sorting."""
     return np.unique(values, return_counts=True)[0]
@@ -70,9 +76,12 @@ class LinearMap:
         images = np.zeros((len(masks.column), len(self.offsets)), np.uint64)
         for byte, table in enumerate(self._tables):
             images ^= table[(masks.column >> np.uint64(8 * byte)).astype(np.uint8)]
-        entry, offset = np.nonzero(images)
+        if self.offsets.tolist() == [0]:  # A matrix across the words leaves each column in its place.
+            return replace(masks, column=images[:, 0])._entries(images[:, 0] != 0)
+        places = np.flatnonzero(images != 0)
+        entry, offset = _divided(places, len(self.offsets))
         position = masks.position[entry] + self.offsets[offset]
-        return Masks.summed(masks.period, len(masks), masks.owner[entry], position, images[entry, offset])
+        return Masks.summed(masks.period, len(masks), masks.owner[entry], position, images.ravel()[places])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +97,16 @@ class Masks:
     @staticmethod
     def summed(period: int, count: int, owner: Ids, position: Ids, column: Columns) -> "Masks":
         """From entries in any order. Those at one position of one mask are added."""
-        position = position % period
-        place = owner * period + position
+        place = owner * period + _divided(position, period)[1]
         order = np.argsort(place, kind="stable")
-        first = np.flatnonzero(np.diff(place[order], prepend=-1))
-        sums = np.bitwise_xor.reduceat(column[order], first)
-        kept = order[first[sums != 0]]
-        return Masks(period, count, owner[kept], position[kept], sums[sums != 0])
+        place, running = place[order], np.bitwise_xor.accumulate(column[order])
+        is_last = np.ones(len(place), bool)
+        is_last[:-1] = place[1:] != place[:-1]
+        last = np.flatnonzero(is_last)
+        sums = running[last]
+        sums[1:] ^= sums[:-1].copy()
+        kept = np.flatnonzero(sums != 0)
+        return Masks(period, count, *_divided(place[last[kept]], period), sums[kept])
 
     @staticmethod
     def of(period: int, masks: Sequence[Mask]) -> "Masks":
@@ -170,7 +182,8 @@ class Masks:
         return self._entries((self.gaps >= near) | (self.column != self.column[self._following]))
 
     def _entries(self, kept: NDArray[np.bool_]) -> "Masks":
-        return replace(self, owner=self.owner[kept], position=self.position[kept], column=self.column[kept])
+        at = np.flatnonzero(kept)
+        return replace(self, owner=self.owner[at], position=self.position[at], column=self.column[at])
 
     def neighbours(self, near: int) -> Ids:
         """For each mask, the number of its columns that have another within so many positions after them."""
