@@ -36,7 +36,7 @@ def test_a_key_that_is_too_short_is_said_apart_from_the_margin(name, keys, level
     assert (result["verdict"], result["own_level"], result["margin_rounds"]) == ("fails", level, margin)
     assert (result["security"], result["keys"], result["recommended_rounds"]) == (128, keys, None)
     assert result["reasons"][0].startswith("its key is too short")
-    assert "too short for this study" in terms(result) and f"{level}-bit level" in terms(result)
+    assert "too short for this study" in terms(result) and f"level is {level} bits" in terms(result)
     assert margin_blocks([result])[1].rows[0]["own_level"] == level
 
 

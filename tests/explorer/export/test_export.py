@@ -205,7 +205,7 @@ def test_odd_names_stay_text_in_the_paper(export, tmp_path, tmp_path_factory):
 @pytest.mark.parametrize("name", sorted({toy for toy in TOYS.values() if not toy.startswith("yu2x:n=16")}))
 def test_every_paper_compiles(export, tmp_path, name):
     export(name)
-    assert "Its verdict is" in typeset(tmp_path)
+    assert "Verdict:" in typeset(tmp_path)
 
 
 @pytest.mark.long
@@ -215,6 +215,6 @@ def test_from_a_study_to_its_paper(cli, tmp_path):
     found = cli("export", "--study", tmp_path / "study", "--out", tmp_path / "out", "--format", "json").json
     assert found["design"] == best["design"] and files(tmp_path / "out") == TEXTS | PROGRAMS
     text = typeset(tmp_path / "out")
-    assert f"verdict is {found['verdict']}" in text and "The measured runs" in text and "not been measured" not in text
+    assert f"Verdict: {found['verdict']}" in text and "The measured runs" in text and "not been measured" not in text
     for arguments in (["aes-128", "--study", tmp_path / "study"], ["--study", tmp_path], []):
         assert cli("export", *arguments, "--out", tmp_path / "other").status == 2
