@@ -177,7 +177,7 @@ def exported_memory_note(fit: FittedPlan) -> str | None:
     if tables < _NEGLIGIBLE * predicted:
         return None
     return (
-        f"the program that `export` writes for {plan.design.name} at m = {plan.params.m} needs "
+        f"the HElib program that `export` writes for {plan.design.name} at m = {plan.params.m} needs "
         f"{tables / 2**30:.1f} GiB or more for HElib's own slot tables, beyond the {predicted / 2**30:.1f} GiB that "
         "are predicted for `evaluate`"
     )
