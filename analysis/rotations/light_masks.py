@@ -29,6 +29,7 @@ _FEWEST_COPIES = 6  # of a period in a word. Modulo a longer period, a sampler m
 _WORD_SETS = 126
 _CODES = 8  # shortened in different ways, for one period
 _MOST_PAIRS = 500_000  # of rows, over all the information sets of a code
+_ROWS_AT_ONCE = 32  # whose sums with all later rows stay in the cache
 _DIMENSION_A_SET = 4  # a code gets one more information set for so many dimensions
 
 
@@ -153,27 +154,37 @@ def _lee_brickell(zero: Values, code: Values, rng: np.random.Generator) -> Value
         while pivot := pivots.get(row.bit_length()):
             row ^= pivot
         pivots[row.bit_length()] = row
-    basis: list[int] = []
+    basis, leading = dict[int, int](), 0  # each row under its highest bit, and the set of those bits
     for top in sorted(top for top in pivots if 0 < top <= 8 * size):
         row = pivots[top]
-        for lower in basis:
-            row = min(row, row ^ lower)
-        basis.append(row)
+        while shared := row & leading:
+            row ^= basis[shared.bit_length()]
+        basis[top], leading = row, leading | 1 << top - 1
     if not basis:
         return None
-    words = np.frombuffer(bytearray().join(row.to_bytes(size) for row in [0, *basis]), np.uint8).reshape(-1, size)
+    words = np.frombuffer(bytearray().join(row.to_bytes(size) for row in [0, *basis.values()]), np.uint8).reshape(
+        -1, size
+    )
     wide, found = words.view(np.uint64), []
     for _ in range(1 + min(len(basis) // _DIMENSION_A_SET, _MOST_PAIRS // len(basis) ** 2)):
-        weights = np.zeros((len(words), len(words)), np.uint16)
-        for column in wide.T:
-            weights += np.bitwise_count(column[:, None] ^ column)
-        np.fill_diagonal(weights, 8 * size + 1)
-        first, second = divmod(int(np.argmin(weights)), len(words))
+        first, second = _lightest_pair(wide)
         found.append(np.unpackbits(words[first] ^ words[second])[: code.shape[1]])
         for row in rng.integers(1, len(words), 1 + len(basis) // 8).tolist():  # each moves one row's pivot
-            columns = np.flatnonzero(np.unpackbits(words[row]))
+            (columns,) = np.unpackbits(words[row]).view(bool).nonzero()
             byte, bit = divmod(int(columns[rng.integers(len(columns))]), 8)
-            holders = words[:, byte] & (128 >> bit) != 0
-            holders[row] = False
-            wide[holders] ^= wide[row]
+            pivot, (holders,) = wide[row].copy(), (words[:, byte] & (128 >> bit) != 0).nonzero()
+            wide[holders] = wide.take(holders, axis=0) ^ pivot
+            wide[row] = pivot
     return min(found, key=np.count_nonzero)
+
+
+def _lightest_pair(rows: Values) -> tuple[int, int]:
+    """The first two different packed rows whose sum has the least weight."""
+    columns, lightest = np.ascontiguousarray(rows.T), []
+    for start in range(0, len(rows) - 1, _ROWS_AT_ONCE):
+        sums = columns[:, start : start + _ROWS_AT_ONCE, None] ^ columns[:, None, start:]
+        weights = np.bitwise_count(sums).sum(axis=0, dtype=np.uint16)
+        np.fill_diagonal(weights, np.iinfo(np.uint16).max)
+        first, second = divmod(int(weights.argmin()), weights.shape[1])
+        lightest.append((weights[first, second], start + first, start + second))
+    return min(lightest)[1:]
