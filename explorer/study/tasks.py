@@ -5,9 +5,9 @@ import gc
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ciphers.design import Design
 from fhe_common.child import run_in_child, stop_children
@@ -24,11 +24,16 @@ from fhe_eval.timing.record import TimingRecord
 from search.designs.policy import Policy
 from search.designs.records import Record
 
+if TYPE_CHECKING:
+    from analysis.summary import Report
+
 Progress = Callable[[str, float], None]
 T = TypeVar("T")
 
 _MOST_AT_ONCE = 8  # child processes
 _ANALYSIS_GRACE = 1800  # seconds, for the checks that take no time limit
+# At a high effort this check takes about as long as all the others together, so it gets a process of its own.
+_RUN_APART = "mask-weight"
 _one_at_a_time = threading.Lock()
 
 
@@ -86,13 +91,23 @@ def analysis_under(
     effort: int = 1,
 ) -> Record:
     from analysis.checks import analyze
+    from analysis.verdict import needed_checks
 
     options: dict[str, Any] = {"security": policy.security, "keys": keys, "seed": seed, "effort": effort}
     options |= {"least_margin": policy.margin, "least_log2_layers": policy.log2_layers}
-    report = analyze(design, checks, time_budget=solver_seconds, **options)
-    if report.interrupted:
-        raise KeyboardInterrupt
-    return report.as_dict()
+
+    def checked(names: list[str] | None) -> "Report":
+        report = analyze(design, names, time_budget=solver_seconds, **options)
+        if report.interrupted:
+            raise KeyboardInterrupt
+        return report
+
+    if effort == 1 or checks is None or _RUN_APART not in needed_checks(design):
+        return checked(checks).as_dict()
+    apart = collecting_as_here(lambda: checked([_RUN_APART]).findings)
+    with side_by_side([partial(run_in_child, apart, what=f"the check {_RUN_APART}")]) as (child,):
+        report = checked([name for name in checks if name != _RUN_APART])
+        return replace(report, findings=[*report.findings, *child.result()]).as_dict()
 
 
 @lru_cache(maxsize=64)
