@@ -13,6 +13,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from analysis.finding import Unsupported
+from analysis.keystream.constants import check_draws_are_only_summed
 from analysis.keystream.samples import draws_of, neighbours
 from analysis.layers.spreading import LinearMap
 from analysis.structure.cipher import CipherStructure, LinearLayer
@@ -47,7 +48,7 @@ class AffineLayer:
 @lru_cache(maxsize=8)
 def affine_layers(structure: CipherStructure) -> tuple[AffineLayer, ...]:
     """Raises Unsupported unless these matrices and the non-linear layers give the generator's real keystream."""
-    _check_draws_are_only_summed(structure)
+    check_draws_are_only_summed(structure)
     layers = tuple(_as_matrices(structure, layer) for layer in structure.affine)
     design, field = structure.design, structure.field
     keys = field.random(np.random.default_rng(0), (_TRIAL_KEYS, len(structure.input)))
@@ -75,18 +76,6 @@ def mixing_layers(structure: CipherStructure) -> tuple[LinearMap, ...]:
     if not all(is_invertible(field, each.matrix) for each in set(matrices)):
         raise Unsupported("one of its inner linear layers is not invertible")
     return tuple(distinct.setdefault(each, each) for each in matrices)
-
-
-def _check_draws_are_only_summed(structure: CipherStructure) -> None:
-    """A power or a product of drawn values could act in rare blocks alone, which no sample of blocks would show."""
-    wires = structure.wires
-    for index in wires.nodes_of(public := wires.used & wires.varies & (wires.stage == PUBLIC)):
-        node, own = wires.circuit.nodes[index], public[wires.spans[index]]
-        by_constant = (
-            node.op is Op.MULTIPLY and not np.all(wires.carried(index, wires.varies, False), axis=0)[own].any()
-        )
-        if node.is_drawn or not (by_constant or node.op in (Op.DRAWN, Op.ADD, Op.SUBTRACT, Op.MATRIX)):
-            raise Unsupported("it does more with its drawn values than to sum them")
 
 
 def _as_matrices(structure: CipherStructure, layer: LinearLayer) -> AffineLayer:

@@ -12,7 +12,7 @@ import numpy as np
 
 from analysis.keystream.samples import draws_of, neighbours
 from analysis.structure.cipher import CipherStructure, LinearLayer
-from analysis.structure.wires import PUBLIC
+from analysis.structure.wires import PUBLIC, Flags
 from ciphers.design import Block
 from ciphers.model import bitsliced
 from ciphers.model.circuit import Node, Op
@@ -69,26 +69,35 @@ def fresh_constants(rounds: CipherStructure) -> tuple[int, ...]:
 
 def constants_gap(rounds: CipherStructure) -> str | None:
     """Why the blocks of a batch may be closer to each other than fresh constants on the whole state would make them."""
-    rng, wanted = np.random.default_rng(0), min(rounds.state, _MOST_LANES)
-    for j, (layer, count) in enumerate(zip(rounds.affine, fresh_constants(rounds), strict=False)):
-        if count < rounds.state or _rank_of_offsets(rounds, layer, wanted + _SPARE, rng) < wanted:
+    rng, wanted, wires = np.random.default_rng(0), min(rounds.state, _MOST_LANES), rounds.wires
+    nodes, shared = wires.circuit.nodes, rounds.design.shared_draws
+    own = [index for index, node in enumerate(nodes) if node.op is Op.DRAWN and drawn_name(node) not in shared]
+    unused = np.isin(wires.node, own)
+    for j, layer in enumerate(rounds.affine[:-1]):
+        fresh, unused = unused & layer.inside, unused & ~layer.inside
+        for ids in (ids for index in layer.drawn_nodes for ids in wires.operands(index)):
+            fresh &= ~wires.ancestors(ids, wires.flags(layer.given))  # Under some nonces these might cancel.
+        if _rank_of_offsets(rounds, layer, fresh, wanted + _SPARE, rng) < wanted or fresh.sum() < rounds.state:
             return (
-                f"its blocks share their linear layers, and affine layer {j} does not add a constant of each block's "
-                "own to the whole state"
+                f"its blocks share their linear layers, and affine layer {j} does not end by adding a constant of each "
+                "block's own to the whole state"
             )
     return None
 
 
-def _rank_of_offsets(rounds: CipherStructure, layer: LinearLayer, lanes: int, rng: np.random.Generator) -> int:
-    """The rank of what the layer adds in so many blocks of a batch."""
-    design, words = rounds.design, -(-lanes // 64)
-    draws = draws_of(design, neighbours(design)[0])
-    fresh: dict[str, Values] = {}
+def _rank_of_offsets(
+    rounds: CipherStructure, layer: LinearLayer, fresh: Flags, lanes: int, rng: np.random.Generator
+) -> int:
+    """The rank of what the layer adds in so many blocks of a batch, if only the `fresh` drawn wires differ."""
+    design, wires, words = rounds.design, rounds.wires, -(-lanes // 64)
+    draws, nodes = draws_of(design, neighbours(design)[0]), wires.circuit.nodes
+    varied = {
+        nodes[index]: rng.integers(2**64, size=(words, nodes[index].length), dtype=np.uint64) * fresh[wires.of[index]]
+        for index in wires.nodes_of(fresh)
+    }
 
     def step(node: Node, operands: Sequence[Values]) -> Values:
-        if node.op is not Op.DRAWN or (name := drawn_name(node)) in design.shared_draws:
-            return bitsliced.apply(node, operands, draws)
-        return fresh.setdefault(name, rng.integers(2**64, size=(words, node.length), dtype=np.uint64))
+        return varied[node] if node in varied else bitsliced.apply(node, operands, draws)
 
     offsets = unpack(layer(np.zeros((words, len(layer.given)), np.uint64), draws, step=step).T, lanes)
     return rank(GF2, (offsets ^ offsets[:, :1]).T)

@@ -21,7 +21,7 @@ from analysis.structure.window import Window
 from ciphers.model.circuit import DrawnMatrix, Op
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import flint_matrix, rank
-from ciphers.sampling.draws import Companion, Uniform
+from ciphers.sampling.draws import Companion, Multiplication, Uniform
 
 if TYPE_CHECKING:
     from flint import nmod_mat
@@ -77,6 +77,7 @@ def sample(rounds: CipherStructure) -> Sample:
     plain = {each.name for each in draws if isinstance(each, Uniform) and each.invertible_over == field}
     uniform = all(each.name in plain for each in drawn)
     invertible = {each.name for each in draws if isinstance(each, Uniform) and _always_invertible(each)}
+    products = {each.name for each in draws if isinstance(each, Uniform) and isinstance(each.expand, Multiplication)}
     try:
         _check_shape(rounds)
         if any(is_sparse(field, matrix) for matrix in matrices):
@@ -85,7 +86,10 @@ def sample(rounds: CipherStructure) -> Sample:
         _check_fresh(field, [np.asarray(each[matrix.name][0]) for matrix in drawn for each in apart])
         if not uniform:
             _check_irreducible(field, inner)
-            _check_in_a_field(field, [blocks[0][each.name][0] for each in drawn if each.name not in invertible])
+            doubtful = {each.name for each in drawn} - invertible
+            _check_in_a_field(field, [blocks[0][name][0] for name in doubtful], doubtful <= products)
+            if field.size == 2:
+                raise Unsupported("over GF(2) its matrices must be drawn uniformly among the invertible ones")
     except Unsupported as reason:
         return Sample(lightest, singular, str(reason), uniform)
     return Sample(lightest, singular, None, uniform)
@@ -129,9 +133,12 @@ def _factor_degrees(matrix: "nmod_mat") -> list[int]:
     return [factor.degree() for factor, count in matrix.charpoly().factor()[1] for _ in range(count)]
 
 
-def _check_in_a_field(field: Domain, matrices: list[Values]) -> None:
-    """A matrix that the sampler does not test is invertible if it multiplies by an element of an extension field."""
-    if any(len(m) != m.shape[1] or _factor_degrees(flint_matrix(field, m)) != [len(m)] for m in matrices):
+def _check_in_a_field(field: Domain, matrices: list[Values], are_products: bool) -> None:
+    """A matrix that the sampler does not test is invertible if it multiplies by an element of an extension field.
+
+    One irreducible characteristic polynomial shows that the modulus of such a product gives a field.
+    """
+    if not are_products or any(_factor_degrees(flint_matrix(field, m)) != [len(m)] for m in matrices):
         raise Unsupported("its matrices are not drawn invertible, and a search of nonces may find a singular one")
 
 

@@ -78,7 +78,7 @@ def hidden_bits(rounds: CipherStructure, enough: int) -> float:
         keys = field.random(np.random.default_rng(0), (count, len(key)))
         wires, design = rounds.wires, rounds.design
         added = last.inside & (wires.stage == 0)
-        if (added & wires.drawn).any() or _meets_gates(rounds):
+        if (added & wires.drawn).any() or is_added_before_last_draws(rounds):
             draws = draws_of(design, neighbours(design)[0])
         else:
             draws = rounds.blank
@@ -88,7 +88,7 @@ def hidden_bits(rounds: CipherStructure, enough: int) -> float:
     return elements * math.log2(field.size)
 
 
-def _meets_gates(rounds: CipherStructure) -> bool:
+def is_added_before_last_draws(rounds: CipherStructure) -> bool:
     """Whether the key is added before a drawn operation of the last layer."""
     wires, last = rounds.wires, rounds.affine[-1]
     read = [ids for gate in rounds.affine[-1].drawn_nodes for ids in wires.operands(gate)]

@@ -3,10 +3,11 @@
 import math
 
 from ciphers.design import Design
-from ciphers.sampling.draws import Digits, Draw
+from ciphers.sampling.draws import Digits, Draw, Uniform
 from ciphers.sampling.sampler import Stream
 
 _COUNTER_BITS = 64  # no sender counts through more messages
+_LEAST_WITHOUT_ZERO = 256  # Among fewer values, leaving out zero is a bias that matters.
 _LOG2_COLLISION = -32  # the chance of a repeat that is accepted among random nonces
 
 
@@ -93,6 +94,8 @@ def _seeds_may_meet(streams: tuple[Stream, ...]) -> bool:
 def _narrow(design: Design, draw: Draw) -> list[str]:
     """The values that cannot reach their whole range."""
     reached = draw.bounds()
+    if isinstance(draw, Uniform) and draw.non_zero and draw.bound < _LEAST_WITHOUT_ZERO:
+        return [draw.name]
     if isinstance(draw, Digits):
         if math.prod(digit.radix for digit in draw.digits) > 2**draw.width:
             return [draw.digits[-1].name]

@@ -72,7 +72,7 @@ def chi_cipher(design: Design) -> ChiCipher | None:
         inverse_degree=min(each.degree or rounds.state for each in inverses),
         least_inverse_degree=min(each.least_degree or rounds.state for each in inverses),
         symmetry=_symmetry(rounds),
-        products=rounds.sboxes[0].product_rank,
+        products=min(sbox.product_rank for sbox in rounds.sboxes),
         # A truncation is taken to hide no better than the whole key does.
         added_bits=added if cut_off(rounds) < added < key_bits else None,
         relations=max(each.relations or 0 for each in inverses) or None,

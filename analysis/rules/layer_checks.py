@@ -28,6 +28,7 @@ from analysis.rotations.light_masks import lightest
 from analysis.rotations.network import Network, rotation_layers
 from analysis.rotations.sampler_tests import check_draws, real_draws
 from analysis.rules.chi import LINEAR_TEST, light_masks, rounds_for_mask_weight
+from analysis.rules.drawn_premises import check_form
 from analysis.structure.cipher import CipherStructure, drawn_structure
 
 Run = Callable[[Request], list[Finding]]
@@ -78,6 +79,10 @@ def drawn_layers(rounds: CipherStructure, request: Request) -> list[Finding]:
     if (batch := batch_size(rounds)) > 1 and rounds.field.size == 2:
         note += f"; {batch} blocks share them, and differ in a constant on the whole state in every round"
         gap = gap or constants_gap(rounds)
+    try:
+        check_form(rounds, request.level)
+    except Unsupported as reason:
+        gap = gap or str(reason)
     if not flaw and counts_its_blocks(rounds):
         flaw = (
             "its blocks share their linear layers and differ only by a counter, which hands the attacker chosen "

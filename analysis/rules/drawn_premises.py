@@ -1,0 +1,99 @@
+"""What the counts for drawn layers assume of a generator's form. Each function raises Unsupported with what fails."""
+
+import math
+
+import numpy as np
+
+from analysis.finding import Unsupported
+from analysis.keystream.batches import batch_size
+from analysis.keystream.constants import check_draws_are_only_summed
+from analysis.keystream.dense import is_dense
+from analysis.keystream.key_paths import is_added_before_last_draws
+from analysis.rotations.network import log2_choices
+from analysis.structure.cipher import CipherStructure
+from analysis.structure.sbox import Sbox
+from analysis.structure.window import Window
+from ciphers.model.circuit import Amount
+from ciphers.model.domain import Values
+from ciphers.model.linalg import rank
+
+_TRIAL_SUMS = 4
+_MOST_LAYERS = 1024  # So many first layers are drawn, at most, for the rank of their differences.
+
+
+def check_form(rounds: CipherStructure, level: float) -> None:
+    check_draws_are_only_summed(rounds, rotates_padding=True)
+    _check_nonlinear_layers(rounds, level)
+    if is_added_before_last_draws(rounds):
+        raise Unsupported("it adds its key before the last drawn layer, which an attacker can undo without the key")
+    if is_dense(rounds):
+        _check_key_meets_matrix(rounds)
+    else:
+        _check_rotations(rounds, level)
+
+
+def _check_nonlinear_layers(rounds: CipherStructure, level: float) -> None:
+    if rounds.field.size == 2:
+        if len({(each.inverse, each.product_rank, each.partners) for each in rounds.sboxes}) > 1:
+            raise Unsupported("its non-linear layers are not all alike, and the round rule takes them to be")
+        if batch_size(rounds) > 1 and not all(each.chi_length for each in rounds.sboxes):
+            raise Unsupported("its blocks share their linear layers, and we count the cost of that only for χ")
+    for sbox in set(rounds.sboxes):
+        if sbox.degree == 2 and sbox.partners > 2 and _quadratic_rank(sbox) * math.log2(rounds.field.size) < level:
+            raise Unsupported("so many of its products share a factor that a short guess may make a layer affine")
+
+
+def _quadratic_rank(sbox: Sbox) -> int:
+    """The highest rank among a few sums of its outputs. It takes half as many guesses to make such a sum affine."""
+    field, rng = sbox.field, np.random.default_rng(0)
+    forms = np.zeros((_TRIAL_SUMS, sbox.width, sbox.width), field.dtype)
+    for output, factors in zip(sbox.polynomials, field.random(rng, (len(sbox.outputs), _TRIAL_SUMS)), strict=True):
+        for monomial in (each for each in output if len(each) == 2):
+            term = field.multiply(factors, field.array([output[monomial]]))
+            forms[:, monomial[0], monomial[1]] = field.add(forms[:, monomial[0], monomial[1]], term)
+    return max(rank(field, field.add(form, form.T)) for form in forms)
+
+
+def _check_key_meets_matrix(rounds: CipherStructure) -> None:
+    wires, first = rounds.wires, rounds.affine[0]
+    if wires.ancestors(first.targets, first.inside & wires.drawn)[rounds.input].any():
+        raise Unsupported("a part of its key goes round the first drawn matrix, and so is the same in every block")
+
+
+def _check_rotations(rounds: CipherStructure, level: float) -> None:
+    """A search of nonces must not make the layers repeat sooner than the number of their draws says."""
+    nodes, first = rounds.wires.circuit.nodes, rounds.affine[0]
+    if not first.drawn_nodes or not all(isinstance(nodes[index].attribute, Amount) for index in first.drawn_nodes):
+        raise Unsupported("its first affine layer is not a layer of drawn rotations, as the others are")
+    choices = [log2_choices(rounds, j) for j in range(len(rounds) + 1)]
+    if min(choices) < level / 4 or sum(choices) < 2 * level:
+        raise Unsupported(
+            f"one of its layers has only 2^{min(choices):.0f} draws, and all together 2^{sum(choices):.0f}, so a "
+            "search of nonces may find many blocks that share them"
+        )
+    amounts = (nodes[index].held(Amount) for index in first.drawn_nodes)
+    options = {each.choice: len(each.options) for each in amounts}
+    rng, count = np.random.default_rng(0), min(rounds.state, _MOST_LAYERS)
+    key = rounds.field.random(rng, (1, len(rounds.input)))
+    drawn = {name: rng.integers(bound, size=count) for name, bound in options.items()}
+    states = _first_states(rounds, key, drawn)
+    if 4 * rank(rounds.field, states ^ states[:1]) < 3 * count:
+        raise Unsupported("the drawn rotations of its first affine layer leave much of the state as it is")
+    if _log2_distinct(rounds, key, options, rng) < min(choices[0] - 1, 2 * level):
+        raise Unsupported("different draws give the same first affine layer, so it repeats sooner than is counted")
+
+
+def _log2_distinct(rounds: CipherStructure, key: Values, options: dict[str, int], rng: np.random.Generator) -> float:
+    """Each choice is changed alone, and counts for the states that no choice before it gave."""
+    base = {name: rng.integers(bound) for name, bound in options.items()}
+    owners = np.repeat(list(options), list(options.values()))
+    changed = np.concatenate([np.arange(bound) for bound in options.values()])
+    states = _first_states(rounds, key, {name: np.where(owners == name, changed, base[name]) for name in options})
+    new = owners[np.unique(np.packbits(states, axis=1), axis=0, return_index=True)[1]]
+    return sum(math.log2(np.count_nonzero(new == name) + (at > 0)) for at, name in enumerate(options))
+
+
+def _first_states(rounds: CipherStructure, key: Values, choices: dict[str, Values]) -> Values:
+    """The input of the first non-linear layer under one key, without constants, as a row for each draw."""
+    window, count = Window(rounds.wires, rounds.input, rounds.affine[0].targets), len(next(iter(choices.values())))
+    return window(key.repeat(count, axis=0), {**rounds.blank, **choices})
