@@ -132,7 +132,7 @@ SETTINGS = (
     Setting("objective", "fit evaluate", _OBJECTIVE, "throughput",
             "Seek the least time for each bit (throughput), or for one batch (latency)"),
     Setting("limit", "fit", whole(1), 10, "List at most this many fits"),
-    Setting("limit", "advise", whole(1), 5, "The ciphers to list, and one more if none is fit to recommend"),
+    Setting("limit", "advise", whole(1), 5, "List this many ciphers, and one more if none of them can be recommended"),
     Setting("trial", "fit", SWITCH, False,
             "Run the best few fits, and list those that really leave the spare capacity"),
     Setting("candidates", "explore", whole(1, 200_000), 10_000, "Rank about this many ciphers of each family"),
