@@ -87,6 +87,8 @@ def lattice_security(record: Row) -> str:
     if record.get("subring"):
         return f"{at_least(record['security_lwe'])} bits by {_FIT}, if the subring is as hard as plain LWE"
     figures = sorted([(record["security"], _FORMULA), (record["security_lwe"], _FIT)])
+    if len(shown := {at_least(bits) for bits, _ in figures}) == 1:
+        return f"{shown.pop()} bits, by {_FORMULA} and by {_FIT} alike"
     return " and ".join(f"{at_least(bits)} bits by {source}" for bits, source in figures)
 
 

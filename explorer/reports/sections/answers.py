@@ -11,7 +11,15 @@ from explorer.reports.sections.attacks import attack_points
 from explorer.study.results import Study
 
 _LWE_TABLE_TOP = 192  # The LWE fit rests on figures up to so many bits.
-_SKIPPED = "Some further searches for attacks, which a pass does not require, were skipped or cut short."
+_SEARCHES = {
+    "zero-sum": "zero sums",
+    "cube": "cubes",
+    "key-recovery": "key recovery on small members",
+    "quotient-trails": "periodic trails",
+    "integral": "integrals",
+    "impossible-differential": "impossible differentials",
+    "zero-correlation": "masks of zero correlation",
+}
 _KINDS = {"stream": "stream cipher", "block": "block cipher", "randomised": "randomised cipher"}
 _STANDING: dict[str, Text] = {
     "established": "It is a published cipher, and has had public third-party analysis.",
@@ -301,10 +309,17 @@ def _on_all_rounds(analysis: Row, portrait: Row | None) -> Text:
     )
 
 
+def _skipped_searches(analysis: Row) -> str:
+    done = {each["check"] for each in analysis["findings"] if each["status"] != "timeout"}
+    names = [name for check, name in _SEARCHES.items() if check not in done]
+    examples = f", such as those for {' and for '.join(names[:2])}" if names else ""
+    return f"Some searches that a pass does not require were skipped or cut short{examples}."
+
+
 def not_tried(design: Row, standing: str | None) -> Answer:
     classes = design["not_tried"]
     listed = f"These attacks were not tried: {'; '.join(classes)}." if classes else "This was not recorded."
-    skipped = "" if design.get("complete", True) else _SKIPPED
+    skipped = "" if design.get("complete", True) else _skipped_searches(design)
     return Answer("Not tried", (listed, " ", _STANDING[standing]) if standing else listed, skipped)
 
 

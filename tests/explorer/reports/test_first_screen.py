@@ -102,3 +102,9 @@ def test_a_gain_within_the_noise_is_no_win_in_any_table(three_spaces, capsys):
     assert not any(re.search(r"1\.03(?! \(a tie)", text) for text in texts.values())
     print_study(replace(study, settings=study.settings | {"backend": "builtin"}))
     assert "Kavo-1  tie" in capsys.readouterr().out
+
+
+def test_searches_that_were_skipped_are_named():
+    findings = [{"check": "zero-sum", "status": "exact"}, {"check": "cube", "status": "timeout"}]
+    answer = answers.not_tried({"not_tried": ["weak keys"], "complete": False, "findings": findings}, None)
+    assert answer.more.endswith("such as those for cubes and for key recovery on small members.")
