@@ -323,9 +323,6 @@ class Tracer:
         self._open = None
 
     def _input(self, op: Op, name: str | None, length: int, domain: Domain | None) -> Word:
-        if (name or op) in self._inputs:
-            raise InputError(f"{name or op.value!r} is declared twice; declare it once and keep the word")
-        self._inputs.add(name or op)
         return self.record(op, [], domain or self.domain, parse_integer(length, "a word's length"), name)
 
     def record(
@@ -335,6 +332,10 @@ class Tracer:
             raise InputError(f"a design has at most {MAX_NODES} operations; compute on whole words, or cut rounds")
         if not 1 <= length <= MAX_LENGTH:
             raise InputError(f"a word has 1 to {MAX_LENGTH} elements, not {length}")
+        if op in _SOURCES:
+            if (attribute or op) in self._inputs:
+                raise InputError(f"{attribute or op.value!r} is declared twice; declare it once and keep the word")
+            self._inputs.add(attribute or op)
         source = _SOURCES.get(op, Source.NONE).value
         if isinstance(attribute, Amount | DrawnIndices | DrawnMatrix):
             source |= Source.NONCE.value

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ciphers.model.circuit import Amount
+from ciphers.sampling.parts import Part
 from fhe_common.errors import InputError
 
 
 @dataclass(frozen=True)
-class Apart:
+class Apart(Part):
     """No two words are rotated alike modulo `period` in every step. `words[k][t]` rotates word k in step t; None is 0.
 
     A layer that treats two words alike modulo a period preserves the states of that period in which they are equal.
@@ -18,6 +19,7 @@ class Apart:
     words: tuple[tuple[Amount | None, ...], ...]
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.period < 1 or len(set(map(len, self.words))) != 1:
             raise InputError("a rule needs a positive period, and for each word an amount or None in every step")
 

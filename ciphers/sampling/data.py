@@ -3,8 +3,6 @@
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
 from ciphers.model.circuit import Amount
 from ciphers.model.domain import Domain
 from ciphers.sampling.apart import Apart
@@ -28,6 +26,6 @@ def is_data(sampler: XofSampler) -> bool:
             waiting += [getattr(part, each.name) for each in fields(part)]
         elif type(part) in (tuple, list):
             waiting += [each for each in part if type(each) is not int]
-        elif type(part) not in _ATOMS and not isinstance(part, np.integer | np.bool_):
+        elif type(part) not in _ATOMS:
             return False
     return True

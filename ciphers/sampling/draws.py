@@ -10,13 +10,14 @@ import numpy as np
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import multiplication_matrices
 from ciphers.sampling.apart import Apart
+from ciphers.sampling.parts import Part
 from fhe_common.errors import InputError
 
 _TRIALS = 256  # rules that reject this many random numbers in a row are refused
 
 
 @dataclass(frozen=True)
-class Companion:
+class Companion(Part):
     """A vector u of t elements gives the matrix with G[0] = u and G[i][j] = u[j]·G[i-1][t-1] + G[i-1][j-1]."""
 
     def matrices(self, vectors: Values, modulus: int) -> Values:
@@ -33,7 +34,7 @@ class Companion:
 
 
 @dataclass(frozen=True)
-class Multiplication:
+class Multiplication(Part):
     """A vector a of t coefficients gives the matrix of x -> a·x modulo Y^t - wrap."""
 
     wrap: int
@@ -43,7 +44,7 @@ class Multiplication:
 
 
 @dataclass(frozen=True)
-class Uniform:
+class Uniform(Part):
     """Numbers below `bound`, a matrix row by row.
 
     Each is read as `width` bits, of which the low `kept_bits` count: by default as many as the bound needs. A number
@@ -61,6 +62,7 @@ class Uniform:
     kept_bits: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         object.__setattr__(self, "kept_bits", max(1, self.kept_bits, (self.bound - 1).bit_length()))
         if self.bound <= self.non_zero or not self.kept_bits <= self.width <= 64 or min(self.shape, default=1) < 1:
             raise InputError(f"{self.name!r} needs a positive shape and bound, and a width of {self.kept_bits} to 64")
@@ -86,7 +88,7 @@ class Uniform:
 
 
 @dataclass(frozen=True)
-class Digit:
+class Digit(Part):
     """A digit below `radix`. It adds `weight` times its value to the choice of this name."""
 
     name: str
@@ -95,7 +97,7 @@ class Digit:
 
 
 @dataclass(frozen=True)
-class Digits:
+class Digits(Part):
     """Choices from one number of `width` bits, read in mixed radix, the lowest digit first.
 
     A choice is the sum of weight·digit over the digits of its name. What is left of the number is dropped. The
@@ -108,6 +110,7 @@ class Digits:
     apart: tuple[Apart, ...] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.width < 0 or not all(0 < digit.radix < 2**31 and digit.weight > 0 for digit in self.digits):
             raise InputError(
                 "digits need a width that is not negative, radices from 1 to 2^31 - 1 and positive weights"
@@ -140,7 +143,7 @@ class Digits:
 
 
 @dataclass(frozen=True)
-class Counter:
+class Counter(Part):
     """A word that needs no XOF: the nonce plus the block number, modulo 2^bits, the highest element first."""
 
     name: str
@@ -148,6 +151,7 @@ class Counter:
     element_bits: int = 1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not 1 <= self.element_bits <= 64 or self.bits < 1 or self.bits % self.element_bits:
             raise InputError(f"the counter {self.name!r} needs whole elements, of 1 to 64 bits each")
 

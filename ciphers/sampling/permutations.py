@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ciphers.model.domain import Values
+from ciphers.sampling.parts import Part
 from fhe_common.errors import InputError
 
 Public = tuple[int, int, int]  # A block's nonce, number and attempt.
@@ -17,7 +18,7 @@ MOST_SHUFFLES = 2**20  # under one nonce
 
 
 @dataclass(frozen=True)
-class Segments:
+class Segments(Part):
     """A permutation that cuts its places into segments of these lengths, and rotates each towards higher places.
 
     With t the nonce plus the block number, in `size` bytes, the amount is t // `divisor`, reduced by `modulus` if there
@@ -31,6 +32,7 @@ class Segments:
     modulus: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         numbers = (*self.lengths, self.size, self.divisor, self.modulus or 1)
         if not self.lengths or not all(0 < number < 2**32 for number in numbers):
             raise InputError(f"the lengths, size, divisor and modulus of {self.name!r} must be from 1 to 2^32 - 1")
@@ -52,7 +54,7 @@ class Segments:
 
 
 @dataclass(frozen=True)
-class Shuffles:
+class Shuffles(Part):
     """For each block, `count` times: shuffle a register of `size` places, and take the first `taken` of them.
 
     With a `mask`, as many bits are drawn after each shuffle. The register is never reset, so reaching a block costs as
@@ -67,6 +69,7 @@ class Shuffles:
     mask: str = ""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not 1 <= self.taken <= self.size < 2**32 or not 1 <= self.count <= MOST_SHUFFLES:
             raise InputError(f"{self.name!r} needs a positive count, and must take 1 to {self.size} places")
 

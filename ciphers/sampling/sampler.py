@@ -17,6 +17,7 @@ from ciphers.model.domain import Values
 from ciphers.model.draws import Declared
 from ciphers.sampling.apart import Apart
 from ciphers.sampling.draws import Companion, Counter, Digit, Digits, Draw, Multiplication, Uniform
+from ciphers.sampling.parts import Part
 from ciphers.sampling.permutations import Public as Public
 from ciphers.sampling.permutations import Segments, Shuffles
 from ciphers.sampling.reader import Reader, usual_tries
@@ -31,7 +32,7 @@ _BYTES_AT_ONCE = 2**19  # of the XOF's output, so that decoding it stays in the 
 
 
 @dataclass(frozen=True)
-class Field:
+class Field(Part):
     """A part of the block's public input, as `size` bytes of a seed.
 
     The "counter" is the nonce plus the block number, cut to that size. It serves a cipher with a nonce for each block.
@@ -44,6 +45,7 @@ class Field:
     bits: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _check_among("field of a seed", self.of, FieldName)
         _check_among("byte order", self.order, Order)
         object.__setattr__(self, "bits", self.bits or 8 * self.size)
@@ -69,7 +71,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Stream:
+class Stream(Part):
     """The XOF of a seed, from which the draws are read in turn with no gap between them.
 
     In the `order` "little", bytes and numbers start at their lowest bit, and in "big" at their highest. With
@@ -83,6 +85,7 @@ class Stream:
     own_padding: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _check_among("XOF", self.xof, Xof)
         _check_among("bit order", self.order, Order)
         if not all(isinstance(part, Field | bytes) for part in self.seed):
@@ -202,7 +205,7 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class XofSampler:
+class XofSampler(Part):
     """Stands as a design's `sampler`."""
 
     streams: tuple[Stream, ...] = ()
@@ -211,6 +214,7 @@ class XofSampler:
     shuffles: Shuffles | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         names = [name for draw in self.draws for name in draw.bounds()] + [each.name for each in self.counters]
         names += [name for each in self.permutations for name, _, _ in each.shapes]
         if len(set(names)) < len(names):
@@ -273,7 +277,7 @@ class XofSampler:
 
 
 @dataclass(frozen=True)
-class DefaultSampler:
+class DefaultSampler(Part):
     """How a design without a sampler draws: each value from its own stream, of the nonce, block number and its name.
 
     An entry takes whole bytes or, without `whole_bytes`, just the bits that it needs. Choices that rules in `apart`

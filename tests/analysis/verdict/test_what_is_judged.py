@@ -8,6 +8,7 @@ import pytest
 from analysis.checks import analyze
 from analysis.finding import Request
 from analysis.keystream.seeds import sampler_gap
+from ciphers.model.circuit import Op
 from ciphers.model.clear import evaluate
 from ciphers.model.domain import Domain
 from explorer import Block, DefaultSampler, Design, Field, Stream, Uniform, XofSampler, prime_field
@@ -85,3 +86,20 @@ def test_a_function_that_differs_from_call_to_call_still_gives_one_cipher():
     served = applied(design, function=lambda x: x + 1)
     ciphertext = served.encrypt_blocks(key, zeros, blocks)[0]
     assert (evaluate(served.server_circuit, key, ciphertext, served.draw(blocks)) == 1).all()
+
+
+def test_narrow_integers_in_a_sampler_draw_what_python_s_do():
+    def drawn(number):
+        draws = [Uniform(name, (number(200),), 65537, number(64)) for name in "ab"]
+        made = XofSampler((Stream("shake128", (Field("nonce", number(32)), Field("number", 8)), draws),))
+        return {name: values.tolist() for name, values in made([Block(1, 2)]).items()}
+
+    assert drawn(np.uint8) == drawn(int)
+
+
+def test_no_way_of_recording_gives_two_drawn_words_one_name():
+    def twice(c):
+        return c.key(4) * c.drawn("scale", 4) + c.record(Op.DRAWN, [], FIELD, 4, "scale")
+
+    with pytest.raises(InputError, match="declared twice"):
+        _ = Design(FIELD, 128, twice).core
