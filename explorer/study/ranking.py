@@ -83,7 +83,10 @@ def leaders(candidates: list[Candidate], count: int, include_unjudged: bool) -> 
             contenders = best_of_each_design(passing)[:2]
             answers += contenders[:1] if contenders and contenders[0].judged else contenders
         else:
-            spaces.append(_worth_timing(passing if any(each.searched for each in passing) else space))
+            searched = [each for each in passing if each.searched]
+            spaces.append(_worth_timing(passing if searched else space))
+            if include_unjudged and not any(each.searched for each in spaces[-1]):
+                answers += searched[:1]  # Far behind a published cipher, the search's best is judged, but not timed.
     structures = (_best_of_each(space, lambda each: (each.kind, each.packing)) for space in spaces)
     packings = (_best_of_each(space, lambda each: each.packing) for space in spaces)
     turns = [itertools.zip_longest(*each) for each in (packings, structures, map(best_of_each_design, spaces), spaces)]

@@ -134,6 +134,16 @@ def test_a_long_run_that_is_far_behind_is_no_leader(candidate):
     assert [each.design for each in leaders(field, 3, include_unjudged=False)] == ["best", "near"]
 
 
+def test_the_best_searched_design_is_judged_even_far_behind_a_published_cipher(candidate):
+    unjudged = {"judged": False, "verdict": "unexamined"}
+    field = ranked(
+        [candidate("hera", 1, published=True), candidate("a", 70, **unjudged), candidate("b", 80, **unjudged)]
+    )
+    assert leaders(field, 3, include_unjudged=True) == field[:2]
+    field[1].judged, field[1].verdict = True, "passes"
+    assert to_measure(field, 3) == field[:1]
+
+
 def test_only_the_best_at_something_is_listed(candidate):
     field = [candidate(name, time, structure="a", layer_pair="a") for name, time in (("best", 1), ("padding", 2))]
     field += [
