@@ -9,7 +9,7 @@ import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, lru_cache, reduce
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from analysis.structure.gates import connected
 from analysis.structure.polynomials import Monomial
 from analysis.structure.sbox import Sbox
 from analysis.structure.wires import Ids
+from ciphers.model.domain import Values
 from ciphers.model.linalg import set_bits
 
 Spectrum = list[tuple[Mask, float]]  # masks, with their correlations
@@ -54,7 +55,7 @@ class Approximations:
 
         `spread` gives the set of bits that one bit of an input mask becomes in the linear layer before.
         """
-        self._spread, self._kept = cache(spread), kept
+        self._spread, self._row, self._kept = cache(spread), cache(self._as_row), kept
         self.layer, self.period, self.copies = layer, period, inputs.shape[1] // period
         self._lifted = outputs.reshape(len(outputs), -1, period).swapaxes(1, 2).reshape(-1, self.copies).tolist()
         self._input_of, self._output_of = (self._folded(words) for words in (inputs, outputs))
@@ -80,16 +81,31 @@ class Approximations:
     def inputs(self, output: Mask) -> Spectrum:
         """The input masks of an output mask that spread least. A heavy one can be light after a mixer."""
         if output not in self._inputs:
-            found = [(0, 0, 1.0)]  # the spread, the mask and the correlation
+            rows, correlations = self._rows([frozenset()]), np.ones(1)
             for factor in self.factors(output):
-                own = [(self._spread_of(m), sum(1 << bit for bit in m), c) for m, c in factor.correlations.items()]
-                found = [(a ^ b, x ^ y, c * d) for a, x, c in found[: _KEPT_MIDWAY * self._kept] for b, y, d in own]
-                found.sort(key=lambda each: each[0].bit_count())
-            self._inputs[output] = [(frozenset(set_bits(mask)), c) for _, mask, c in found[: self._kept]]
+                own, width = self._rows(factor.correlations), self._widths[0]
+                weights = np.bitwise_count(rows[:, None, :width] ^ own[:, :width]).sum(axis=2, dtype=np.uint16)
+                lightest = np.argsort(weights, axis=None, kind="stable")[: _KEPT_MIDWAY * self._kept]
+                earlier, added = np.unravel_index(lightest, weights.shape)
+                rows = rows[earlier] ^ own[added]
+                correlations = correlations[earlier] * np.array([*factor.correlations.values()])[added]
+            masks = (int.from_bytes(row, "little") for row in rows[: self._kept, self._widths[0] :].copy())
+            self._inputs[output] = list(zip(map(frozenset, map(set_bits, masks)), correlations.tolist(), strict=False))
         return self._inputs[output]
 
-    def _spread_of(self, mask: Mask) -> int:
-        return reduce(operator.xor, map(self._spread, mask), 0)
+    @cached_property
+    def _widths(self) -> tuple[int, int]:
+        """The machine words that a mask's spread takes, and those that it takes itself."""
+        bits = len(self._first_input)
+        return -(-max(map(self._spread, range(bits))).bit_length() // 64), -(-bits // 64)
+
+    def _rows(self, masks: Iterable[Mask]) -> Values:
+        """For each mask, its spread and then itself, in machine words."""
+        return np.frombuffer(b"".join(map(self._row, masks)), "<u8").reshape(-1, sum(self._widths))
+
+    def _as_row(self, mask: Mask) -> bytes:
+        spread, own = reduce(operator.xor, map(self._spread, mask), 0), sum(1 << bit for bit in mask)
+        return (spread | own << 64 * self._widths[0]).to_bytes(8 * sum(self._widths), "little")
 
     @cached_property
     def reach(self) -> int:
