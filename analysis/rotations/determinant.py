@@ -2,13 +2,14 @@
 
 Its matrix over GF(2)[X]/(X^s + 1) is singular exactly when it is so at a root of X^s + 1. At each root the determinant
 is tested for being a product with one factor for each choice. If it is, trying each choice's options in turn covers all
-draws. Roots in fields above GF(2^64) are left out: a factor that is not zero everywhere is all but never zero there.
+draws. Roots in fields up to GF(2^64) are evaluated for many draws at once, and the others one draw at a time.
 """
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
@@ -38,24 +39,30 @@ def rank_of_draws(network: Network) -> Rank:
 
     singly = [changed(choice, draw[choice]) for draw in draws[1 : 1 + _PRODUCT_TESTS] for choice in range(count)]
     covers_all = square
-    for field, powers, roots in _roots(network.word):
-        at = _Evaluation(network, field, powers, roots)
+    for at in _evaluations(network):
         tried = draws + singly
         if square:  # a gate without which the determinant vanishes is a factor of it, and no rotation is singular
             without = at.determinants([base] * len(network.gates), np.eye(len(network.gates), dtype=bool))
             for choice, options in enumerate(network.options):
                 own = [g for g, gate in enumerate(network.gates) if gate.choice == choice]
-                if len(own) > 1 or without[own[0]].any():
+                if len(own) > 1 or (without[own[0]] != 0).any():
                     tried += [changed(choice, option) for option in range(options)]
         values = at.determinants(tried)
-        if not values.all():
-            return Rank(tried[int(values.all(axis=1).argmin())], True)
-        product = field.multiply(values[1 : 1 + _PRODUCT_TESTS], field.power(values[:1], count - 1))
-        factors = np.ones_like(product)
-        for column in values[len(draws) : len(draws) + len(singly)].reshape(_PRODUCT_TESTS, count, -1).swapaxes(0, 1):
-            factors = field.multiply(factors, column)
-        covers_all &= np.array_equal(product, factors)
+        if not (regular := (values != 0).all(axis=1)).all():
+            return Rank(tried[int(regular.argmin())], True)
+        product = reduce(at.multiply, [values[:1]] * (count - 1), values[1 : 1 + _PRODUCT_TESTS])
+        singles = values[len(draws) : len(draws) + len(singly)].reshape(_PRODUCT_TESTS, count, -1).swapaxes(0, 1)
+        covers_all &= np.array_equal(product, reduce(at.multiply, singles))
     return Rank(None, covers_all)
+
+
+def _evaluations(network: Network) -> Iterator["_Evaluation | _WideEvaluation"]:
+    from flint import fmpz_mod_poly_ctx, fq_default_ctx
+
+    yield from (_Evaluation(network, *each) for each in _roots(network.word))
+    factors = fmpz_mod_poly_ctx(2)([1, *[0] * (network.word - 1), 1]).factor()[1]
+    if wide := [fq_default_ctx(modulus=factor) for factor, _ in factors if factor.degree() > MAX_FIELD_DEGREE]:
+        yield _WideEvaluation(network, wide)
 
 
 def _roots(word: int) -> Iterator[tuple[Domain, Values, list[int]]]:
@@ -85,6 +92,9 @@ class _Evaluation:
     field: Domain
     powers: Values
     roots: list[int]
+
+    def multiply(self, a: Values, b: Values) -> Values:
+        return self.field.multiply(a, b)
 
     def determinants(self, draws: list[list[int]], removed: Values | None = None) -> Values:
         """(draws, roots): the product of the pivots. `removed` marks, for each draw, gates that give zero."""
@@ -128,3 +138,40 @@ class _Evaluation:
             factors = field.multiply(np.take_along_axis(rest, column, axis=3), field.inverse(pivot))
             rows = rest ^ field.multiply(factors, first)
         return product
+
+
+@dataclass(frozen=True, eq=False)
+class _WideEvaluation:
+    """The same in FLINT's fields, whose elements are Python objects. X is a root in each."""
+
+    network: Network
+    fields: list[Any]
+
+    def multiply(self, a: Values, b: Values) -> Values:
+        return np.asarray(a * b)
+
+    def determinants(self, draws: list[list[int]], removed: Values | None = None) -> Values:
+        found, network = np.empty((len(draws), len(self.fields)), object), self.network
+        elements = cache(lambda entry: [field(list(map(int, f"{entry:b}"[::-1]))) for field in self.fields])
+        for i, picked in enumerate(draws):
+            if removed is not None:
+                gates = zip(self.network.gates, removed[i], strict=True)
+                network = replace(network, gates=tuple(replace(gate, form=()) if out else gate for gate, out in gates))
+            rows = [list(map(elements, row[: network.inputs])) for row in network.transposed(picked)]
+            for root in range(len(self.fields)):
+                found[i, root] = _product_of_pivots([[entry[root] for entry in row] for row in rows])
+        return found
+
+
+def _product_of_pivots(rows: list[list[Any]]) -> Any:
+    product = 1
+    while rows:
+        first, *rows = rows
+        if (column := next((k for k, entry in enumerate(first) if not entry.is_zero()), None)) is None:
+            return first[0]
+        pivot = first.pop(column)
+        product, factors = pivot * product, [row.pop(column) / pivot for row in rows]
+        rows = [
+            [a + factor * b for a, b in zip(row, first, strict=True)] for row, factor in zip(rows, factors, strict=True)
+        ]
+    return product

@@ -72,6 +72,10 @@ class Network:
             depths.append(1 + max((depths[atom] for atom, _ in gate.form), default=0))
         return [[atom for atom, at in enumerate(depths) if at == depth] for depth in range(1, max(depths) + 1)]
 
+    def is_cut_from(self, whole: "Network") -> bool:
+        """Whether it is that network, with some or all of its output words."""
+        return self.gates == whole.gates and Counter(self.outputs) <= Counter(whole.outputs)
+
     def transposed(self, picked: Sequence[int]) -> list[list[int]]:
         """Entry [k][atom] is the mask on that atom, as a polynomial, of the mask 1 on output word k."""
         rows = []

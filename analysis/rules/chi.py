@@ -10,6 +10,8 @@ With n key bits, a state of N bits in words of s bits, r rounds and a level of �
 4. Linear test. Around h = ⌊r/2⌋ random layers, all masks weigh more than W, the largest weight with
    M(2hN, W) <= 2^(hN - λ), except with probability 2^-λ. It asks for W >= 3λ/2.
 5. Monomial test. M(n - λ, 2^r) > 2^λ.
+6. Collisions. The key cancels between two blocks of a batch, which shows where their last χ has equal outputs, and so
+   equal inputs. We grant the attacker those inputs everywhere, and ask that steps 1 and 2 still fail.
 
 Any other quadratic layer takes the place of χ with the degree of its inverse. If that is low, several layers are undone
 from the keystream, and the equations meet in the middle; `unknowns` counts each side in its own variables.
@@ -64,6 +66,7 @@ class ChiDimensions:
     relations: float | None = None  # the quadratic equations of a small S-box, for each bit; None: as for χ
     batch: float = 1  # B, the blocks that share their linear layers; infinite if those are fixed
     constants: tuple[int, ...] = ()  # for each round, the bits in which those blocks differ; by default, all
+    last_is_free: bool = False  # Whether the attacker is granted the input of the last non-linear layer.
 
     @property
     def state(self) -> int:
@@ -82,6 +85,8 @@ class ChiDimensions:
         """With `fixed` 1, the first affine layer is the same in all blocks. With 2, the last one is too."""
         layers = max(1, rounds - fixed)
         found = systems(layers, self.inverse, self.least_inverse_degree or self.inverse)
+        if self.last_is_free:
+            found = [*found, System("forward", 0, 2 ** (layers - 1), 1)]
         most = min(layers, self.state // (self.products or self.state) + 1) if self.partial and not fixed else 1
         shorter = ((crossed, systems(layers - crossed + 1, self.inverse, 1)) for crossed in range(2, most + 1))
         return found + [each._replace(crossed=t) for t, some in shorter for each in some if each.form == "backward"]
@@ -376,7 +381,7 @@ def rounds_attacked(shape: ChiDimensions, attacker: Attacker) -> int:
 
 
 def failed_tests(shape: ChiDimensions, rounds: int, attacker: Attacker) -> list[str]:
-    """Why steps 4 and 5, or the least number of rounds, rule these rounds out."""
+    """Why steps 4 to 6, or the least number of rounds, rule these rounds out."""
     level, reasons = attacker.level, []
     if rounds < LEAST_ROUNDS:
         reasons.append(f"Rasta's designers advise at least {LEAST_ROUNDS} rounds")
@@ -384,4 +389,6 @@ def failed_tests(shape: ChiDimensions, rounds: int, attacker: Attacker) -> list[
         reasons.append(f"linear test (reconstructed): mask weight {weight} is below {LINEAR_TEST * level:.0f}")
     if (count := monomials_after_guessing(shape, rounds, attacker)) <= level:
         reasons.append(f"monomial test (reconstructed): 2^{count:.1f} monomials after guessing, not over 2^{level:.1f}")
+    if shape.batch > 1 and rounds <= rounds_attacked(replace(shape, last_is_free=True), attacker):
+        reasons.append("it falls to linearization if blocks of a batch collide in a word of the last non-linear layer")
     return reasons

@@ -8,8 +8,9 @@ from analysis.finding import Unsupported
 from analysis.keystream.batches import batch_size
 from analysis.keystream.constants import check_draws_are_only_summed
 from analysis.keystream.dense import is_dense
-from analysis.keystream.key_paths import is_added_before_last_draws
-from analysis.rotations.network import log2_choices
+from analysis.keystream.key_paths import added_rank, cut_off, is_added_before_last_draws, loaded_rank
+from analysis.keystream.samples import draws_of, neighbours
+from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
@@ -26,8 +27,10 @@ def check_form(rounds: CipherStructure, level: float) -> None:
     _check_nonlinear_layers(rounds, level)
     if is_added_before_last_draws(rounds):
         raise Unsupported("it adds its key before the last drawn layer, which an attacker can undo without the key")
+    _check_key_ranks(rounds)
     if is_dense(rounds):
         _check_key_meets_matrix(rounds)
+        _check_truncation_comes_last(rounds)
     else:
         _check_rotations(rounds, level)
 
@@ -54,6 +57,26 @@ def _quadratic_rank(sbox: Sbox) -> int:
     return max(rank(field, field.add(form, form.T)) for form in forms)
 
 
+def _check_key_ranks(rounds: CipherStructure) -> None:
+    """The counts take the key elements from the wiring, where some may later be summed into one, or cancel."""
+    wires, key, last = rounds.wires, rounds.input, rounds.affine[-1]
+    draws, units = draws_of(rounds.design, neighbours(rounds.design)[0]), np.eye(len(key), dtype=rounds.field.dtype)
+    loaded = rank(rounds.field, Window(wires, key, rounds.affine[0].targets).linear(units, draws))
+    ending = Window(wires, np.concatenate([key, last.given]), last.targets)
+    added = rank(rounds.field, ending.linear(np.pad(units, ((0, 0), (0, len(last.given)))), draws))
+    if loaded < loaded_rank(rounds) or (added < added_rank(rounds) and (added or not cut_off(rounds))):
+        raise Unsupported("fewer key elements reach its first state, or its output, than its wiring shows")
+
+
+def _check_truncation_comes_last(rounds: CipherStructure) -> None:
+    """What is cut off before the last drawn matrix is the same part of every block's state, and may hide little."""
+    last, state = rounds.affine[-1], rounds.state
+    if last.drawn_nodes:
+        units = np.eye(state, len(last.fixed_part.given), dtype=rounds.field.dtype)
+        if rank(rounds.field, last.fixed_part.linear(units, rounds.blank)) < state:
+            raise Unsupported("it cuts off a part of its state before the last drawn matrix, and not after it")
+
+
 def _check_key_meets_matrix(rounds: CipherStructure) -> None:
     wires, first = rounds.wires, rounds.affine[0]
     if wires.ancestors(first.targets, first.inside & wires.drawn)[rounds.input].any():
@@ -65,6 +88,9 @@ def _check_rotations(rounds: CipherStructure, level: float) -> None:
     nodes, first = rounds.wires.circuit.nodes, rounds.affine[0]
     if not first.drawn_nodes or not all(isinstance(nodes[index].attribute, Amount) for index in first.drawn_nodes):
         raise Unsupported("its first affine layer is not a layer of drawn rotations, as the others are")
+    *inner, last = (layer.network for layer in rotation_layers(rounds))
+    if batch_size(rounds) > 1 and not all(each == inner[0] and last.is_cut_from(each) for each in inner):
+        raise Unsupported("its blocks share their layers of rotations, which we count only if all are alike")
     choices = [log2_choices(rounds, j) for j in range(len(rounds) + 1)]
     if min(choices) < level / 4 or sum(choices) < 2 * level:
         raise Unsupported(

@@ -70,8 +70,8 @@ def drawn_layers(rounds: CipherStructure, request: Request) -> list[Finding]:
         flaw = None if singular is None else f"its affine layer {singular} is not invertible for some draws"
         if not keeps_the_key(rounds):
             flaw = "its first affine layer loses part of the key, for a real nonce"
-        square = [each for layer, each in zip(layers, ranks, strict=True) if len(layer.outputs) == len(layer.inputs)]
-        gap = None if all(each.covers_all for each in square) else "its layers may be singular for rare draws"
+        proved = ranks[:-1] if len(layers) > 1 and layers[-1].network.is_cut_from(layers[-2].network) else ranks
+        gap = None if all(each.covers_all for each in proved) else "its layers may be singular for rare draws"
         try:
             check_draws(rounds)
         except Unsupported as reason:

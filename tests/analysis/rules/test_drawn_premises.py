@@ -1,10 +1,16 @@
 """Each premise of the counts for drawn layers, on a generator that breaks that one alone."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from analysis.checks import analyze
 from analysis.keystream.seeds import sampler_gap
+from analysis.rotations.determinant import rank_of_draws
+from analysis.rotations.network import Gate, Network
+from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, rounds_attacked
 from ciphers.sampling.draws import Companion
 from explorer import GF2, DefaultSampler, Design, Field, Stream, Uniform, XofSampler, chi, concat, total
 
@@ -102,6 +108,12 @@ def test_the_unchanged_generators_meet_the_premises(design):
             ),
             "goes round the first drawn matrix",
         ),
+        (generator(end=lambda c, x, key: matrix(c, x, 9) + key + concat([key[:20] * 0, key[20:]])), "its wiring shows"),
+        (
+            generator(end=lambda c, x, key: matrix(c, concat([x[:25] + x[50:], x[25:50], x[25:50]]), 9)[:50]),
+            "before the last drawn matrix",
+        ),
+        (generator(lambda c, x, j: rotations(c, x, j, steps=3 + j % 2), sbox=on_words, batch=4), "if all are alike"),
         (generator(rotations, first=matrix, sbox=on_words), "not a layer of drawn rotations"),
         (generator(lambda *a: rotations(*a, amounts=range(2), steps=1), sbox=on_words), "draws, and all together"),
         (generator(rotations, first=lambda *a: rotations(*a, turned=[4]), sbox=on_words), "much of the state as it is"),
@@ -123,3 +135,20 @@ def test_a_matrix_that_may_be_singular_is_not_cleared():
 
 def test_bits_that_are_never_zero_are_not_drawn_at_all():
     assert "only a part of its values" in sampler_gap(generator(sampler=sampler(non_zero=True)))
+
+
+def test_collisions_in_a_batch_fail_a_design_that_sums_alone_leave_standing():
+    """Two blocks agree in a word of 19 bits, which gives equations of degree 7: M(1881, 7) is below 2^64."""
+    shape, attacker = ChiDimensions(1881, 19, 99, batch=2), Attacker(128, log2_bits=91)
+    assert rounds_attacked(shape, attacker) == 3 and math.comb(1881, 7) < 2**64
+    assert any("collide" in reason for reason in failed_tests(shape, 4, attacker))
+    assert not failed_tests(shape, 5, attacker) and not failed_tests(replace(shape, batch=1), 4, attacker)
+
+
+@pytest.mark.parametrize("s", [13, 67])
+@pytest.mark.parametrize("options", [(1, 2, 3), (0, 1, 2)])
+def test_a_rarely_singular_draw_is_found_in_a_field_of_any_size(s, options):
+    """With J the sum of all rotations, X^a + 1 + J is 1 at X = 1, and is zero at every other root if a = 0."""
+    network = Network(s, 1, (Gate(0, options, ((0, (0,)),)),), (((0, tuple(range(1, s))), (1, (0,))),))
+    found = rank_of_draws(network)
+    assert found.covers_all and found.singular == ([0] if 0 in options else None)
