@@ -12,7 +12,7 @@ from analysis.rotations.determinant import rank_of_draws
 from analysis.rotations.network import Gate, Network
 from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, rounds_attacked
 from ciphers.sampling.draws import Companion
-from explorer import GF2, DefaultSampler, Design, Field, Stream, Uniform, XofSampler, chi, concat, total
+from explorer import GF2, DefaultSampler, Design, Field, Stream, Uniform, XofSampler, chi, concat, load_design, total
 
 N, S, ROUNDS, LEVEL = 75, 15, 4, 20
 
@@ -152,3 +152,10 @@ def test_a_rarely_singular_draw_is_found_in_a_field_of_any_size(s, options):
     network = Network(s, 1, (Gate(0, options, ((0, (0,)),)),), (((0, tuple(range(1, s))), (1, (0,))),))
     found = rank_of_draws(network)
     assert found.covers_all and found.singular == ([0] if 0 in options else None)
+
+
+@pytest.mark.parametrize(("nonlinear", "is_cleared"), [("chi3", False), ("chi", True)])
+def test_a_short_chi_needs_more_layers_than_a_search_of_nonces_covers(nonlinear, is_cleared):
+    """With χ on 3 bits, the draws that keep its sum of products give equations of degree 8 on seven rounds."""
+    design = load_design(f"structure:nonlinear={nonlinear},linear=parity,s=181,b=3,rounds=8,mixers=5,batch=2")
+    assert ("meet across a whole round" in (analyze(design, []).rule.gap or "")) != is_cleared
