@@ -236,7 +236,13 @@ CHECKS = {check.name: check for check in _ROWS}
 
 # Classes of attack that the literature knows for each kind of design, and that no check covers.
 UNCOVERED = {
-    "stream": ("related keys", "weak keys", "non-linear invariants", "XL and Gröbner bases at full size"),
+    "stream": (
+        "related keys",
+        "weak keys",
+        "non-linear invariants",
+        "XL and Gröbner bases at full size",
+        "weak nonces that its author planted",
+    ),
     "fixed": ("related keys", "weak keys", "clusters of trails", "XL and Gröbner bases at full size"),
     "block": (
         "related keys",

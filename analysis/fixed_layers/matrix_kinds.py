@@ -128,8 +128,3 @@ def has_characters(field: Domain, matrix: Values) -> bool:
     images = field.multiply(field.multiply(rows, rows), field.inverse(rows[anchors]))
     known = {row.tobytes() for row in rows}
     return any(image.tobytes() in known for image in images[anchors != np.arange(len(rows))])
-
-
-def is_monomial(matrix: Values) -> bool:
-    """Whether it only permutes and scales."""
-    return all((np.count_nonzero(matrix, axis=axis) == 1).all() for axis in (0, 1))

@@ -15,13 +15,13 @@ from analysis.fixed_layers.closed_parts import low_rank_block
 from analysis.fixed_layers.ending import lightest_pair
 from analysis.fixed_layers.generator import Generator
 from analysis.fixed_layers.matrices import AffineLayer, affine_layers, mixing_layers
-from analysis.fixed_layers.matrix_kinds import completed, has_characters, is_monomial, is_proved_mds, matrix_kind
+from analysis.fixed_layers.matrix_kinds import completed, has_characters, is_proved_mds, matrix_kind
 from analysis.fixed_layers.nonlinear import centre, chain_places, is_powers
 from analysis.layers.spreading import LinearMap
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
 from ciphers.model.domain import Domain
-from ciphers.model.linalg import divide, is_invertible, rank
+from ciphers.model.linalg import divide, is_invertible, is_monomial, rank
 from ciphers.sampling.draws import Uniform
 
 _LEAST_FIELD = 256
@@ -40,6 +40,11 @@ def check_public_values(structure: CipherStructure, generator: Generator) -> Non
     drawn = np.concatenate([ids for layer in layers for ids in (layer.multipliers, layer.added)])
     if len(np.unique(drawn)) < len(drawn):
         raise Unsupported("it uses one drawn element in two places")
+    wires = structure.wires
+    for ids in (ids for layer in layers for ids in (layer.multipliers, layer.added) if len(ids)):
+        # An author could pick the elements of a longer word, or the names of shorter ones, to suit one nonce.
+        if len(wires.nodes_of(wires.flags(ids))) > 1 or not len(ids) == len(wires.of[wires.node[ids[0]]]) == n:
+            raise Unsupported("each diagonal and each constant must be one whole drawn word, as long as the state")
     first = layers[0]
     if first.key.any() or not (is_invertible(field, first.products) and is_invertible(field, first.forms)):
         raise Unsupported(

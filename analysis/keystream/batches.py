@@ -12,16 +12,14 @@ import numpy as np
 
 from analysis.keystream.samples import draws_of, neighbours
 from analysis.structure.cipher import CipherStructure, LinearLayer
-from analysis.structure.wires import PUBLIC, Flags
+from analysis.structure.wires import PUBLIC
 from ciphers.design import Block
 from ciphers.model import bitsliced
 from ciphers.model.circuit import Node, Op
-from ciphers.model.domain import GF2, Values
+from ciphers.model.domain import Values
 from ciphers.model.draws import drawn_name
-from ciphers.model.linalg import rank, unpack
+from ciphers.model.linalg import is_monomial, pack, unpack
 
-_MOST_LANES = 2048  # A rank is tested up to this size.
-_SPARE = 64  # Rows beyond a rank, so that chance makes no relation.
 _CUBE = 8  # The blocks in which a counter is looked for.
 
 
@@ -69,38 +67,33 @@ def fresh_constants(rounds: CipherStructure) -> tuple[int, ...]:
 
 def constants_gap(rounds: CipherStructure) -> str | None:
     """Why the blocks of a batch may be closer to each other than fresh constants on the whole state would make them."""
-    rng, wanted, wires = np.random.default_rng(0), min(rounds.state, _MOST_LANES), rounds.wires
-    nodes, shared = wires.circuit.nodes, rounds.design.shared_draws
-    own = [index for index, node in enumerate(nodes) if node.op is Op.DRAWN and drawn_name(node) not in shared]
-    unused = np.isin(wires.node, own)
+    wires, shared = rounds.wires, rounds.design.shared_draws
+    own = [i for i, node in enumerate(wires.circuit.nodes) if node.op is Op.DRAWN and drawn_name(node) not in shared]
+    seen = set[int]()
     for j, layer in enumerate(rounds.affine[:-1]):
-        fresh, unused = unused & layer.inside, unused & ~layer.inside
-        for ids in (ids for index in layer.drawn_nodes for ids in wires.operands(index)):
-            fresh &= ~wires.ancestors(ids, wires.flags(layer.given))  # Under some nonces these might cancel.
-        if _rank_of_offsets(rounds, layer, fresh, wanted + _SPARE, rng) < wanted or fresh.sum() < rounds.state:
+        words = [index for index in own if layer.inside[wires.of[index]].any()]
+        if len(words) != 1 or words[0] in seen or not _ends_by_adding(rounds, layer, words[0]):
             return (
                 f"its blocks share their linear layers, and affine layer {j} does not end by adding a constant of each "
-                "block's own to the whole state"
+                "block's own to the whole state, as one drawn word"
             )
+        seen.update(words)
     return None
 
 
-def _rank_of_offsets(
-    rounds: CipherStructure, layer: LinearLayer, fresh: Flags, lanes: int, rng: np.random.Generator
-) -> int:
-    """The rank of what the layer adds in so many blocks of a batch, if only the `fresh` drawn wires differ."""
-    design, wires, words = rounds.design, rounds.wires, -(-lanes // 64)
-    draws, nodes = draws_of(design, neighbours(design)[0]), wires.circuit.nodes
-    varied = {
-        nodes[index]: rng.integers(2**64, size=(words, nodes[index].length), dtype=np.uint64) * fresh[wires.of[index]]
-        for index in wires.nodes_of(fresh)
-    }
+def _ends_by_adding(rounds: CipherStructure, layer: LinearLayer, word: int) -> bool:
+    """Each bit goes to one place. An author could fit any other map to the constants of one nonce's blocks."""
+    design, wires, n = rounds.design, rounds.wires, rounds.state
+    own, stop = wires.of[word], wires.flags(layer.given)
+    if len(own) != n or any(wires.ancestors(wires.of[index], stop)[own].any() for index in layer.drawn_nodes):
+        return False
+    draws, units = draws_of(design, neighbours(design)[0]), pack(np.eye(n, n + 1, 1, np.uint8)).T
 
     def step(node: Node, operands: Sequence[Values]) -> Values:
-        return varied[node] if node in varied else bitsliced.apply(node, operands, draws)
+        return units if node is wires.circuit.nodes[word] else bitsliced.apply(node, operands, draws)
 
-    offsets = unpack(layer(np.zeros((words, len(layer.given)), np.uint64), draws, step=step).T, lanes)
-    return rank(GF2, (offsets ^ offsets[:, :1]).T)
+    offsets = unpack(layer(np.zeros((len(units), len(layer.given)), np.uint64), draws, step=step).T, n + 1)
+    return is_monomial(offsets[:, 1:] ^ offsets[:, :1])
 
 
 def counts_its_blocks(rounds: CipherStructure) -> bool:

@@ -70,7 +70,7 @@ def sampler_gap(design: Design) -> str | None:
     if _seeds_may_meet(sampler.streams):
         return "two streams of its sampler can have the same seed"
     narrow = (name for draw in sampler.draws for name in _narrow(design, draw))
-    return next((f"its sampler draws {name!r} from only a part of its values" for name in narrow), None)
+    return next((f"its sampler draws {name!r} unevenly, or from only a part of its values" for name in narrow), None)
 
 
 def _may_be_shared(design: Design, name: str) -> bool:
@@ -92,7 +92,7 @@ def _seeds_may_meet(streams: tuple[Stream, ...]) -> bool:
 
 
 def _narrow(design: Design, draw: Draw) -> list[str]:
-    """The values that cannot reach their whole range."""
+    """The values that cannot reach their whole range, or reach a part of it in several ways."""
     reached = draw.bounds()
     if isinstance(draw, Uniform) and draw.non_zero and draw.bound < _LEAST_WITHOUT_ZERO:
         return [draw.name]
@@ -100,6 +100,9 @@ def _narrow(design: Design, draw: Draw) -> list[str]:
         if math.prod(digit.radix for digit in draw.digits) > 2**draw.width:
             return [draw.digits[-1].name]
         reached = {name: len(_sums(draw, name)) for name in reached}
+        ways = {name: math.prod(each.radix for each in draw.digits if each.name == name) for name in reached}
+        if uneven := [name for name in reached if ways[name] > reached[name]]:
+            return uneven
     return [name for name, count in reached.items() if name in design.drawn and count < design.drawn[name].bound]
 
 

@@ -14,11 +14,13 @@ from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
+from analysis.structure.wires import PUBLIC
 from ciphers.model.circuit import Amount
 from ciphers.model.domain import Values
 from ciphers.model.linalg import rank
 
 _TRIAL_SUMS = 4
+_SUMS_AN_ELEMENT = 4  # Of the fixed maps in a dense layer over GF(p).
 _MOST_LAYERS = 1024  # So many first layers are drawn, at most, for the rank of their differences.
 
 
@@ -31,6 +33,7 @@ def check_form(rounds: CipherStructure, level: float) -> None:
     if is_dense(rounds):
         _check_key_meets_matrix(rounds)
         _check_truncation_comes_last(rounds)
+        _check_few_fixed_sums(rounds)
     else:
         _check_rotations(rounds, level)
 
@@ -77,6 +80,24 @@ def _check_truncation_comes_last(rounds: CipherStructure) -> None:
             raise Unsupported("it cuts off a part of its state before the last drawn matrix, and not after it")
 
 
+def _check_few_fixed_sums(rounds: CipherStructure) -> None:
+    """An author could fit a fixed map to the matrices of one nonce, and so undo them.
+
+    Over GF(2) a few sums would plant a trail for a whole batch, so only the last layer may have some, to add the key.
+    """
+    wires, nodes = rounds.wires, rounds.wires.circuit.nodes
+    for j, layer in enumerate(rounds.affine):
+        sums = 0
+        for index in (each for each in layer.state_nodes if nodes[each].operands and each not in layer.drawn_nodes):
+            secret = np.array([wires.stage[ids] > PUBLIC for ids in wires.operands(index)])
+            terms = (nodes[index].array != 0) @ secret[0].astype(int) if wires.mixes(index) else secret.sum(axis=0)
+            sums += int(np.maximum(terms - 1, 0)[layer.inside[wires.of[index]]].sum())
+        if sums > rounds.state * (_SUMS_AN_ELEMENT if rounds.field.size > 2 else j == len(rounds)):
+            raise Unsupported(
+                f"its affine layer {j} has a fixed map beside the drawn matrix, which may undo that for some nonce"
+            )
+
+
 def _check_key_meets_matrix(rounds: CipherStructure) -> None:
     wires, first = rounds.wires, rounds.affine[0]
     if wires.ancestors(first.targets, first.inside & wires.drawn)[rounds.input].any():
@@ -91,14 +112,18 @@ def _check_rotations(rounds: CipherStructure, level: float) -> None:
     *inner, last = (layer.network for layer in rotation_layers(rounds))
     if batch_size(rounds) > 1 and not all(each == inner[0] and last.is_cut_from(each) for each in inner):
         raise Unsupported("its blocks share their layers of rotations, which we count only if all are alike")
+    for network in {*inner, last}:
+        amounts = ([gate.amounts for gate in network.gates if gate.choice == c] for c in range(len(network.options)))
+        if [len(set(zip(*each, strict=True))) for each in amounts] != network.options:
+            raise Unsupported("one of its choices lists a rotation twice, and the counts take all to be equally likely")
     choices = [log2_choices(rounds, j) for j in range(len(rounds) + 1)]
     if min(choices) < level / 4 or sum(choices) < 2 * level:
         raise Unsupported(
             f"one of its layers has only 2^{min(choices):.0f} draws, and all together 2^{sum(choices):.0f}, so a "
             "search of nonces may find many blocks that share them"
         )
-    amounts = (nodes[index].held(Amount) for index in first.drawn_nodes)
-    options = {each.choice: len(each.options) for each in amounts}
+    gates = (nodes[index].held(Amount) for index in first.drawn_nodes)
+    options = {each.choice: len(each.options) for each in gates}
     rng, count = np.random.default_rng(0), min(rounds.state, _MOST_LAYERS)
     key = rounds.field.random(rng, (1, len(rounds.input)))
     drawn = {name: rng.integers(bound, size=count) for name, bound in options.items()}

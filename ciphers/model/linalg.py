@@ -108,6 +108,11 @@ def is_invertible(field: Domain, matrix: Values) -> bool:
     return bool(len(matrix) == matrix.shape[1] == rank(field, matrix))
 
 
+def is_monomial(matrix: Values) -> bool:
+    """Whether it only permutes and scales."""
+    return all((np.count_nonzero(matrix, axis=axis) == 1).all() for axis in (0, 1))
+
+
 def has_full_rank(bits: Values) -> bool:
     """Whether a matrix over GF(2) has rank min(rows, columns)."""
     return bool(len(echelon(as_integers(bits))) == min(bits.shape))

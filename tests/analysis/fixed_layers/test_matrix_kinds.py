@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from analysis.checks import analyze
-from analysis.fixed_layers.matrix_kinds import completed, has_characters, is_monomial, matrix_kind
+from analysis.fixed_layers.matrix_kinds import completed, has_characters, matrix_kind
 from analysis.layers.spreading import LinearMap
-from ciphers.model.linalg import circulant, invert, is_invertible
+from ciphers.model.linalg import circulant, invert, is_invertible, is_monomial
 from explorer import binary_field, load_design, prime_field
 from tests.analysis.fixed_layers.generators import P, cauchy, circulant_blocks, mixing
 from tests.analysis.verdict.spellings import respelt

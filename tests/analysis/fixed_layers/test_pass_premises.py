@@ -167,6 +167,8 @@ def test_the_unchanged_generators_pass(design):
         (powers(n=12), "twice as many bits as the level"),
         (generator(end=lambda x, key, c: x + c.drawn("rare", 38) ** 32768), "than to sum them"),
         (powers(matrices=dict.fromkeys(range(3), fourier()), n=64), "of the sampled monomials"),
+        (powers(end=lambda x, key, c: x + key * c.drawn("long", 9 * N)[::9]), "one whole drawn word"),
+        (powers(end=lambda x, key, c: x + key * concat(c.drawn(f"d{i}", 1) for i in range(N))), "one whole drawn word"),
         (generator(hide=7), "must be hidden by a truncation"),
         (generator(matrices={3: dense(8)}), "could hide a weakness"),
         (generator(matrices={1: with_leak(24, 4)}), "could hide a weakness"),

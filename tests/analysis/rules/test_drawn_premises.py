@@ -12,7 +12,21 @@ from analysis.rotations.determinant import rank_of_draws
 from analysis.rotations.network import Gate, Network
 from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, rounds_attacked
 from ciphers.sampling.draws import Companion
-from explorer import GF2, DefaultSampler, Design, Field, Stream, Uniform, XofSampler, chi, concat, load_design, total
+from explorer import (
+    GF2,
+    DefaultSampler,
+    Design,
+    Digit,
+    Digits,
+    Field,
+    Stream,
+    Uniform,
+    XofSampler,
+    chi,
+    concat,
+    load_design,
+    total,
+)
 
 N, S, ROUNDS, LEVEL = 75, 15, 4, 20
 
@@ -114,6 +128,9 @@ def test_the_unchanged_generators_meet_the_premises(design):
             "before the last drawn matrix",
         ),
         (generator(lambda c, x, j: rotations(c, x, j, steps=3 + j % 2), sbox=on_words, batch=4), "if all are alike"),
+        (generator(lambda c, x, j: matrix(c, concat([x[:1], x[1:] + x[:-1]]), j)), "a fixed map beside"),
+        (generator(constant=lambda c, x, j: x + c.drawn(f"long{j}", N + 9)[9:], batch=4), "as one drawn word"),
+        (generator(lambda *a: rotations(*a, amounts=[0, *range(S)]), sbox=on_words), "lists a rotation twice"),
         (generator(rotations, first=matrix, sbox=on_words), "not a layer of drawn rotations"),
         (generator(lambda *a: rotations(*a, amounts=range(2), steps=1), sbox=on_words), "draws, and all together"),
         (generator(rotations, first=lambda *a: rotations(*a, turned=[4]), sbox=on_words), "much of the state as it is"),
@@ -159,3 +176,14 @@ def test_a_short_chi_needs_more_layers_than_a_search_of_nonces_covers(nonlinear,
     """With χ on 3 bits, the draws that keep its sum of products give equations of degree 8 on seven rounds."""
     design = load_design(f"structure:nonlinear={nonlinear},linear=parity,s=181,b=3,rounds=8,mixers=5,batch=2")
     assert ("meet across a whole round" in (analyze(design, []).rule.gap or "")) != is_cleared
+
+
+def test_a_choice_that_is_a_sum_of_digits_is_not_uniform():
+    def gap(weight):
+        drawn = Digits(4, (Digit("shift", 3), Digit("shift", 3, weight)), exact=True)
+        made = XofSampler((Stream("shake128", (Field("nonce", 8), Field("number", 8)), (drawn,)),))
+        return sampler_gap(
+            Design(GF2, 8, lambda c: c.key(9).rot(c.choice("shift", range(3 + 2 * weight))), sampler=made)
+        )
+
+    assert "unevenly" in gap(1) and gap(3) is None
