@@ -32,6 +32,8 @@ from fhe_common.numbers import divisors
 
 ROUNDS_TO_SPARE = 2  # beyond the longest attack on a zero sum
 
+_SHORT_INVERSE = 8  # Up to this degree, undoing a layer gives the best equations on as few as five rounds.
+
 
 @dataclass(frozen=True)
 class Margin:
@@ -193,13 +195,13 @@ def chi_margin(cipher: ChiCipher, rounds: int, attacker: Attacker) -> Margin:
     recommended = next((r for r in range(attacked + 1, MOST_ROUNDS + 1) if not hopeless and not failures(r)), None)
     log2_layers = shape.log2_layers if counted else None
     margin = Margin("χ and drawn layers", rounds, attacked, recommended, log2_layers, tuple(reasons), tuple(notes))
-    gap = cipher.gap or _weakest_layer_gap(shape, rounds, attacker)
+    gap = cipher.gap or _weakest_layer_gap(shape, attacker)
     return replace(margin, recommended_rounds=None, gap=gap) if gap else margin
 
 
-def _weakest_layer_gap(shape: ChiDimensions, rounds: int, attacker: Attacker) -> str | None:
+def _weakest_layer_gap(shape: ChiDimensions, attacker: Attacker) -> str | None:
     """Some draws of parity mixers keep the sum of all products of a short χ, which saves a round in the middle."""
-    if not 0 < shape.log2_layers < attacker.level or not shape.systems(rounds)[0].undone:
+    if not 0 < shape.log2_layers < attacker.level or shape.inverse > _SHORT_INVERSE:
         return None
     return (
         f"its rounds can be undone from the keystream, and a layer has only 2^{shape.log2_layers:.0f} draws, so a "

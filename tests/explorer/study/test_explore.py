@@ -370,4 +370,4 @@ def test_a_message_is_timed_under_the_keys_that_it_needs(tmp_path):
         assert each["measured_message_seconds"] == each["batches"] * record["eval_seconds"]
         assert each["encrypted_key_bytes"] == pytest.approx(record["encrypted_key_bytes"], rel=0.02)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "Time against the size of a message" in page and "Of its measured time" in page
+    assert "Time against the size of a message" in page and "Its measured time goes" in page
