@@ -23,9 +23,12 @@ DESIGNERS = {
 
 
 def _fitted(design: str, backend: str, **options: object) -> partial:
-    """For 128-bit security. The deep ciphers get no spare capacity, which would need far larger rings."""
+    """For 128-bit security. The deep ciphers get no spare capacity, which would need far larger rings.
+
+    Their keys are sent as they are, since HElib takes many minutes to expand them, and no time here includes that.
+    """
     spare = 0 if design in DEEP else SPARE_BITS
-    options |= {"packing": DEEP[design]} if design in DEEP else {}
+    options |= {"packing": DEEP[design], "direct_key": True} if design in DEEP else {}
     return partial(evaluate, design, backend=backend, security=128, spare_bits=spare, **options)
 
 
