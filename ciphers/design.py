@@ -18,6 +18,7 @@ from ciphers.model.draws import Declared, declared
 from ciphers.model.trace import Description, Tracer, Word, check_domain, trace
 from ciphers.sampling.apart import Apart
 from ciphers.sampling.data import is_data
+from ciphers.sampling.salt import salted
 from ciphers.sampling.sampler import DefaultSampler, XofSampler
 from fhe_common.errors import InputError
 from fhe_common.json_file import Entry
@@ -269,7 +270,17 @@ class Design:
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return self.sampler or self.default_sampler.of(self.drawn, self.nonce_bits)
+        if self.sampler:
+            return self.sampler
+        plain = self.default_sampler.of(self.drawn, self.nonce_bits)
+        return salted(plain, self.core) if self.is_salted else plain
+
+    @property
+    def is_salted(self) -> bool:
+        """Whether its seeds start with a hash of its circuit, as the default sampler's do for shared rotations."""
+        if self.sampler or not (self.default_sampler.batch and self.nonce_bits and self.keystream):
+            return False
+        return self.plaintext.domain.size == 2 and any(each.kind == "choice" for each in self.drawn.values())
 
     @property
     def apart(self) -> tuple[Apart, ...]:

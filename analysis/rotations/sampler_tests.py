@@ -3,12 +3,12 @@
 import numpy as np
 
 from analysis.finding import Unsupported
-from analysis.rotations.network import rotation_layers
 from analysis.structure.cipher import CipherStructure
 from ciphers.design import Block
 from ciphers.model.clear import Draws
 
 _BLOCKS = 96
+_MOST_REJECTED = 0.6
 _LEAST_VARIETY = 0.5  # of the different values that uniform draws would show
 
 
@@ -24,12 +24,24 @@ def real_draws(rounds: CipherStructure, count: int, seed: int = 0) -> Draws:
     return design.draw(blocks)
 
 
+def _check_few_rejections(rounds: CipherStructure) -> None:
+    """Rules that reject most draws of a layer would make its other draws, and so its weak ones, more common."""
+    design, rng = rounds.design, np.random.default_rng(0)
+    for j, layer in enumerate(rounds.affine):
+        names = layer.choices.keys()
+        rules = [rule for rule in design.apart if any(amount.choice in names for amount in rule.amounts)]
+        bounds = {amount.choice: len(amount.options) for rule in rules for amount in rule.amounts}
+        trials = ({name: int(rng.integers(bound)) for name, bound in bounds.items()} for _ in range(_BLOCKS))
+        if sum(any(rule.broken_by(each) for rule in rules) for each in trials) > _MOST_REJECTED * _BLOCKS:
+            raise Unsupported(f"its sampler rejects most draws of affine layer {j}, which makes the others more common")
+
+
 def check_draws(rounds: CipherStructure) -> None:
     """Raises Unsupported if they are not."""
-    layers, design = rotation_layers(rounds), rounds.design
-    names = [name for layer in layers for name in layer.choices]
+    design, names = rounds.design, [name for layer in rounds.affine for name in layer.choices]
     if len(set(names)) < len(names):
         raise Unsupported("its layers share their drawn rotations")
+    _check_few_rejections(rounds)
     draws = real_draws(rounds, _BLOCKS)
     seen: set[bytes] = set()
     for name, each in design.drawn.items():

@@ -10,6 +10,7 @@ from analysis.keystream.batches import batch_size, fresh_constants, is_fixed
 from analysis.keystream.dense import is_dense
 from analysis.keystream.key_paths import added_rank, cut_off, hidden_bits, loaded_rank
 from analysis.rotations.columns import heavy_masks_gap
+from analysis.rotations.layer_kinds import alternates_freely, fasta_layer
 from analysis.rotations.light_masks import usual_weight
 from analysis.rotations.mixers import MixerLayer, mixers_of
 from analysis.rotations.network import log2_choices, rotation_layers
@@ -18,6 +19,11 @@ from analysis.structure.cipher import CipherStructure, low_degree_structure
 from analysis.structure.wires import PUBLIC
 from ciphers.design import Design
 from ciphers.model.circuit import Op
+
+_UNKNOWN_KIND = (
+    "its blocks share their layers of rotations, which must then be Fasta's, or alternate sparse mixers of all words "
+    "with independent rotations by any amount; and the last layer must be whole"
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,8 @@ class ChiCipher:
     dense: bool  # if every affine layer has a drawn matrix
     feeds_forward: bool
     mask_weight: int | None = None  # that most of its layers have, if they are networks of rotations
-    hull_gap: str | None = None  # why no number of rounds can be cleared of hulls
+    layer_gap: str | None = None  # Why its networks cannot be cleared at any number of rounds.
+    always_spreads: bool = False  # Whether they spread a bit under every draw, as Fasta's do.
 
     @property
     def gap(self) -> str | None:
@@ -41,7 +48,7 @@ class ChiCipher:
                 "so many blocks share its linear layers that sums over them cancel more than "
                 f"{MOST_LOST} degrees, and the count of that has not been checked so far"
             )
-        return self.hull_gap
+        return self.layer_gap
 
     def setting(self, request: Request) -> Attacker:
         bits = round(request.log2_blocks + math.log2(self.shape.state), 9)
@@ -57,13 +64,14 @@ def chi_cipher(design: Design) -> ChiCipher | None:
     inverses = [layer.inverse for layer in rounds.sboxes]
     if any(each.exists is not False and not each.degree for each in inverses):
         return None
-    word, weight, hull_gap = rounds.state, None, None
+    word, weight, layer_gap, spreads, batch = rounds.state, None, None, False, batch_size(rounds)
     with suppress(Unsupported):
         networks = {layer.network for layer in rotation_layers(rounds)}
         word, weight = min(each.word for each in networks), min(map(usual_weight, networks))
-        hull_gap = heavy_masks_gap(networks)
+        layer_gap, spreads = heavy_masks_gap(networks), all(map(fasta_layer, networks))
+        if 1 < batch < math.inf and not spreads and not all(map(alternates_freely, networks)):
+            layer_gap = layer_gap or _UNKNOWN_KIND
     key_bits, added = loaded_rank(rounds), added_rank(rounds)
-    batch = batch_size(rounds)
     shape = ChiDimensions(
         key_bits,
         word,
@@ -79,7 +87,7 @@ def chi_cipher(design: Design) -> ChiCipher | None:
         batch=batch,
         constants=fresh_constants(rounds) if batch > 1 else (),
     )
-    return ChiCipher(shape, _mixers(rounds), is_dense(rounds), hidden_bits(rounds, 1) > 0, weight, hull_gap)
+    return ChiCipher(shape, _mixers(rounds), is_dense(rounds), hidden_bits(rounds, 1) > 0, weight, layer_gap, spreads)
 
 
 def _mixers(rounds: CipherStructure) -> MixerLayer | None:

@@ -10,7 +10,9 @@ from analysis.keystream.constants import check_draws_are_only_summed
 from analysis.keystream.dense import is_dense
 from analysis.keystream.key_paths import added_rank, cut_off, is_added_before_last_draws, loaded_rank
 from analysis.keystream.samples import draws_of, neighbours
+from analysis.rotations.first_layer import key_loading
 from analysis.rotations.network import log2_choices, rotation_layers
+from analysis.rules.batch_premises import check_rasta_form, check_shared_rotations
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
@@ -36,14 +38,17 @@ def check_form(rounds: CipherStructure, level: float) -> None:
         _check_few_fixed_sums(rounds)
     else:
         _check_rotations(rounds, level)
+        key_loading(rounds)
+    if rounds.field.size == 2 and batch_size(rounds) > 1:
+        check_rasta_form(rounds)
+        if not is_dense(rounds):
+            check_shared_rotations(rounds)
 
 
 def _check_nonlinear_layers(rounds: CipherStructure, level: float) -> None:
-    if rounds.field.size == 2:
-        if len({(each.inverse, each.product_rank, each.partners) for each in rounds.sboxes}) > 1:
-            raise Unsupported("its non-linear layers are not all alike, and the round rule takes them to be")
-        if batch_size(rounds) > 1 and not all(each.chi_length for each in rounds.sboxes):
-            raise Unsupported("its blocks share their linear layers, and we count the cost of that only for χ")
+    kinds = ((each.inverse, each.product_rank, each.partners) for each in rounds.sboxes)
+    if rounds.field.size == 2 and len(set(kinds)) > 1:
+        raise Unsupported("its non-linear layers are not all alike, and the round rule takes them to be")
     for sbox in set(rounds.sboxes):
         if sbox.degree == 2 and sbox.partners > 2 and _quadratic_rank(sbox) * math.log2(rounds.field.size) < level:
             raise Unsupported("so many of its products share a factor that a short guess may make a layer affine")
@@ -109,10 +114,7 @@ def _check_rotations(rounds: CipherStructure, level: float) -> None:
     nodes, first = rounds.wires.circuit.nodes, rounds.affine[0]
     if not first.drawn_nodes or not all(isinstance(nodes[index].attribute, Amount) for index in first.drawn_nodes):
         raise Unsupported("its first affine layer is not a layer of drawn rotations, as the others are")
-    *inner, last = (layer.network for layer in rotation_layers(rounds))
-    if batch_size(rounds) > 1 and not all(each == inner[0] and last.is_cut_from(each) for each in inner):
-        raise Unsupported("its blocks share their layers of rotations, which we count only if all are alike")
-    for network in {*inner, last}:
+    for network in {layer.network for layer in rotation_layers(rounds)}:
         amounts = ([gate.amounts for gate in network.gates if gate.choice == c] for c in range(len(network.options)))
         if [len(set(zip(*each, strict=True))) for each in amounts] != network.options:
             raise Unsupported("one of its choices lists a rotation twice, and the counts take all to be equally likely")

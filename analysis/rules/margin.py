@@ -20,7 +20,7 @@ from analysis.layers.invertibility import judged_layers
 from analysis.networks.target import block_bits
 from analysis.rules import chi as round_rule
 from analysis.rules import lowmc, periodic
-from analysis.rules.chi import Attacker, ChiDimensions
+from analysis.rules.chi import Attacker
 from analysis.rules.chi_cipher import ChiCipher, chi_cipher
 from analysis.rules.key_guessing import on_word_degrees
 from analysis.rules.premises import has_low_degree_sboxes, inverts_twice_a_round, partial_sboxes
@@ -195,18 +195,31 @@ def chi_margin(cipher: ChiCipher, rounds: int, attacker: Attacker) -> Margin:
     recommended = next((r for r in range(attacked + 1, MOST_ROUNDS + 1) if not hopeless and not failures(r)), None)
     log2_layers = shape.log2_layers if counted else None
     margin = Margin("χ and drawn layers", rounds, attacked, recommended, log2_layers, tuple(reasons), tuple(notes))
-    gap = cipher.gap or _weakest_layer_gap(shape, attacker)
+    gap = cipher.gap or _weakest_layer_gap(cipher, attacker)
     return replace(margin, recommended_rounds=None, gap=gap) if gap else margin
 
 
-def _weakest_layer_gap(shape: ChiDimensions, attacker: Attacker) -> str | None:
-    """Some draws of parity mixers keep the sum of all products of a short χ, which saves a round in the middle."""
-    if not 0 < shape.log2_layers < attacker.level or shape.inverse > _SHORT_INVERSE:
+def _weakest_layer_gap(cipher: ChiCipher, attacker: Attacker) -> str | None:
+    """Why a search of nonces may find draws that cost the design a round.
+
+    Some draws of parity mixers keep the sum of all products of a short χ. And where the words may all be rotated alike,
+    a few layers can be made to mix next to nothing, for a whole batch at once.
+    """
+    shape = cipher.shape
+    if not 0 < shape.log2_layers < math.inf:
         return None
-    return (
-        f"its rounds can be undone from the keystream, and a layer has only 2^{shape.log2_layers:.0f} draws, so a "
-        "search of nonces may find one that lets the two sides meet across a whole round"
-    )
+    few = f"a layer has only 2^{shape.log2_layers:.0f} draws" if shape.log2_layers < attacker.level else None
+    if few and shape.inverse <= _SHORT_INVERSE:
+        return (
+            f"its rounds can be undone from the keystream, and {few}, so a search of nonces may find one that lets the "
+            "two sides meet across a whole round"
+        )
+    if shape.batch > 1 and not cipher.always_spreads and (few or shape.key_bits < shape.state):
+        return (
+            f"its blocks share their layers, and {few or 'its key is shorter than its state'}, so a search of nonces "
+            "may find a batch whose first rounds have a low degree"
+        )
+    return None
 
 
 def _chi_rule(request: Request) -> Margin | None:

@@ -16,6 +16,7 @@ from fhe_common.errors import InputError
 
 Triple = tuple[int, int, int]
 
+MOST_TAPS = 16
 _SHORTEST_PERIOD = 9  # shorter ones have too few rotations to keep the words apart
 
 
@@ -89,6 +90,14 @@ class Layer:
         """The rotation of word k > 0 before mixer t > 0 of layer j."""
         h = self.spreads[t - 1]
         return Amount(f"shift{j}.{t}.{k}", tuple(amount % self.s for amount in range(k * h, (k + 1) * h)))
+
+    def choices(self, j: int) -> list[str]:
+        """The names of layer j's choices, step by step. Those of one step are sorted by their amounts."""
+        names = []
+        for t in range(self.mixers):
+            shifts = [self.shift(j, t, k) for k in range(1, self.b)] if t else []
+            names += [*(each.choice for each in sorted(shifts, key=lambda each: each.options)), f"mixer{j}.{t}"]
+        return names
 
     def rotations(self, j: int) -> Digits:
         """Layer j's choices, from one number."""

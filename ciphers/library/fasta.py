@@ -5,6 +5,7 @@ from typing import cast, get_args
 
 from numpy.typing import ArrayLike
 
+from ciphers.components.mixers import MOST_TAPS
 from ciphers.components.mixers import Layer as Layer
 from ciphers.components.mixers import mixer_triples as mixer_triples
 from ciphers.components.mixers import spreads as spreads
@@ -61,7 +62,7 @@ def build(
     check_range("b", b, 2, 64)
     check_range("rounds", rounds, 1, 64)
     check_range("key_words", key_words, 1, b)
-    check_range("taps", taps, 1, 16)
+    check_range("taps", taps, 1, MOST_TAPS)
     check_range("extra_mixers", extra_mixers, 0, 8)
     check_range("security", security, 1, 512)
     check_range("apart", apart, 0, 1)

@@ -1,7 +1,7 @@
 """A rule that keeps the drawn rotations of a layer's words apart."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ciphers.model.circuit import Amount
 from ciphers.sampling.parts import Part
@@ -26,6 +26,10 @@ class Apart(Part):
     @property
     def amounts(self) -> list[Amount]:
         return [amount for word in self.words for amount in word if amount]
+
+    def renamed(self, names: Mapping[str, str]) -> "Apart":
+        words = (tuple(each and replace(each, choice=names[each.choice]) for each in word) for word in self.words)
+        return replace(self, words=tuple(words))
 
     def broken_by(self, choices: Mapping[str, int]) -> bool:
         """`choices` are indices into the amounts' options. Only words whose choices are all given can break it."""

@@ -2,8 +2,8 @@
 
 import math
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -123,6 +123,10 @@ class Digits(Part):
                 raise InputError(f"a rule needs {amount.choice!r} among its digits, with {len(amount.options)} values")
         if not any(self.accepts(trials.getrandbits(self.width)) for _ in range(_TRIALS)):
             raise InputError("almost every draw of rotations would be rejected; take longer words, or fewer of them")
+
+    def renamed(self, names: Mapping[str, str]) -> "Digits":
+        digits = tuple(replace(digit, name=names[digit.name]) for digit in self.digits)
+        return replace(self, digits=digits, apart=tuple(rule.renamed(names) for rule in self.apart))
 
     def accepts(self, number: int) -> bool:
         if self.exact and number >= math.prod(digit.radix for digit in self.digits):

@@ -284,7 +284,7 @@ class DefaultSampler(Part):
     tie together are the digits of one number, from the stream of the first of them.
 
     With a `batch`, a nonce serves at most so many blocks. Each draws its own words, and all take the choices, matrices
-    and indices of block 0.
+    and indices of block 0. If such a design is on bits and has choices, every seed starts with a hash of its circuit.
     """
 
     xof: Xof = "shake128"

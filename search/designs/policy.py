@@ -17,8 +17,9 @@ from analysis.summary import Report
 from analysis.verdict import needed_checks
 from ciphers.design import Design
 from ciphers.model.domain import GF2, Domain
-from ciphers.structures.components import Shape
+from ciphers.structures.components import Shape, truncate
 from ciphers.structures.family import Structure, data_limit
+from ciphers.structures.linear import FastaMixers, FeistelRing
 
 _HIGH_DEGREE = 33  # an inverse of a higher degree changes next to nothing
 _MOST_PRICED = 24  # rounds
@@ -97,6 +98,8 @@ class Policy:
         if structure.linear.log2_layers(shape) < self.log2_layers:
             return None
         linear, nonlinear, state = structure.linear, structure.nonlinear, shape.b * shape.s
+        if batch and (structure.output is truncate or isinstance(linear, FeistelRing)):
+            return None  # The verdict clears neither where a batch shares its layers.
         degree = min(_HIGH_DEGREE, nonlinear.inverse_degree(shape))
         dimensions = ChiDimensions(
             shape.key_words * shape.s,
@@ -108,7 +111,7 @@ class Policy:
             products=state // 2 if nonlinear.partial else state,
             batch=max(1, batch),
         )
-        return self._rounds_for(dimensions, 2 ** (keys - 1).bit_length())
+        return self._rounds_for(dimensions, 2 ** (keys - 1).bit_length(), isinstance(linear, FastaMixers))
 
     def rounds_over_a_field(self, field: Domain, state: int, hidden: int, degree: int) -> int | None:
         """For fixed layers that are dense, a key that meets a drawn diagonal, and a truncated output."""
@@ -119,9 +122,10 @@ class Policy:
         bits = round(2 ** (math.ceil(math.log2(state) * _SIZES_AN_OCTAVE) / _SIZES_AN_OCTAVE))
         return self._rounds_for(ChiDimensions(bits, bits, 1, 2 * self.security, _HIGH_DEGREE), 1) or _MOST_PRICED
 
-    def _rounds_for(self, dimensions: ChiDimensions, keys: int) -> int | None:
+    def _rounds_for(self, dimensions: ChiDimensions, keys: int, always_spreads: bool = False) -> int | None:
         """By the round rule itself, less its tests on the masks of real layers."""
-        cipher = ChiCipher(dimensions, None, dense=math.isinf(dimensions.log2_layers), feeds_forward=True)
+        dense = math.isinf(dimensions.log2_layers)
+        cipher = ChiCipher(dimensions, None, dense, feeds_forward=True, always_spreads=always_spreads)
         rounds = self.rounds_wanted(chi_margin(cipher, LEAST_ROUNDS, Attacker(self.security, keys)))
         return rounds if rounds and rounds <= _MOST_PRICED + self.margin else None
 

@@ -1,0 +1,65 @@
+"""Whether the first affine layer is one of the later networks, applied to a state that is loaded from the key.
+
+The other checks on rotations read the networks after the first non-linear layer. What they show for every draw, such as
+invertibility, holds for the first layer only if it is the same network.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from analysis.finding import Unsupported
+from analysis.keystream.key_paths import loaded_rank
+from analysis.rotations.network import rotation_layers
+from analysis.structure.cipher import CipherStructure
+from analysis.structure.window import Window
+from analysis.structure.wires import Ids
+from ciphers.model.circuit import Amount
+from ciphers.model.domain import GF2, Values
+from ciphers.model.linalg import Span, as_integers, rank
+
+_PROBES = 64
+
+
+class _CutLayer:
+    """A layer cut at its drawn rotations: from its input and their results, to their operands and its output."""
+
+    def __init__(self, rounds: CipherStructure, j: int, inputs: Ids) -> None:
+        wires, layer = rounds.wires, rounds.affine[j]
+        gates = {at: held for at in layer.nodes if isinstance(held := wires.circuit.nodes[at].attribute, Amount)}
+        names = list(dict.fromkeys(each.choice for each in gates.values()))
+        self.amounts = [(names.index(each.choice), each.options, len(wires.of[at])) for at, each in gates.items()]
+        self._inputs, self._blank = len(inputs), rounds.blank
+        given = np.concatenate([inputs, *(wires.of[at] for at in gates)])
+        self._window = Window(wires, given, np.concatenate([*(wires.operands(at)[0] for at in gates), layer.targets]))
+        rotated = len(given) - len(inputs)
+        probes = GF2.random(np.random.default_rng(0), (_PROBES, rotated))
+        images = self._window.linear(np.pad(probes, ((0, 0), (len(inputs), 0))), self._blank)
+        # The outputs are sorted by how they depend on the rotations, which no relabelling of the state changes.
+        self._order = np.r_[:rotated, rotated + np.lexsort(images[:, rotated:])]
+        self.of_rotations = images[:, self._order]
+
+    def of_inputs(self) -> list[int]:
+        """The image of each input bit, as an integer."""
+        units = np.eye(self._inputs, len(self._window.given), dtype=np.uint8)
+        return list(as_integers(self._window.linear(units, self._blank)[:, self._order]))
+
+
+@lru_cache(maxsize=8)
+def key_loading(rounds: CipherStructure) -> Values:
+    """Entry [i, k, t] says whether key bit i is loaded into bit t of word k. It raises Unsupported if none fits."""
+    first = _CutLayer(rounds, 0, rounds.input)
+    for j, layer in {each.network: (j, each) for j, each in enumerate(rotation_layers(rounds), 1)}.values():
+        later = _CutLayer(rounds, j, rounds.affine[j].given)
+        if first.amounts != later.amounts or not np.array_equal(first.of_rotations, later.of_rotations):
+            continue
+        span, loading = Span(), np.zeros((len(rounds.input), rounds.state), np.uint8)
+        if any(span.add(image) is not None for image in later.of_inputs()):
+            continue
+        sums = [span.add(image) for image in first.of_inputs()]
+        if None not in sums:
+            for row, places in zip(loading, sums, strict=True):
+                row[places] = 1
+            if rank(GF2, loading) == min(rounds.state, loaded_rank(rounds)):
+                return loading[:, layer.inputs]
+    raise Unsupported("its first affine layer is not the network of a later one, and may be singular for rare draws")

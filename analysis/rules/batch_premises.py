@@ -1,0 +1,81 @@
+"""What the counts assume if a batch of blocks shares its layers. Each function raises Unsupported with what fails."""
+
+import numpy as np
+
+from analysis.finding import Unsupported
+from analysis.keystream.key_paths import added_rank, last_keyed_layer, loaded_rank
+from analysis.rotations.first_layer import key_loading
+from analysis.rotations.layer_kinds import fasta_layer
+from analysis.rotations.network import RotationLayer, rotation_layers
+from analysis.structure.cipher import CipherStructure
+from ciphers.components.mixers import Layer
+from ciphers.model.domain import GF2
+from ciphers.sampling.draws import Digits
+
+_PROBES = 64
+
+
+def check_rasta_form(rounds: CipherStructure) -> None:
+    """The key is loaded, goes through rounds of χ, and is added to the last state. Nothing else reads it."""
+    if not all(each.chi_length for each in rounds.sboxes):
+        raise Unsupported("its blocks share their linear layers, and we count the cost of that only for χ")
+    whole_key = len(rounds.input) == loaded_rank(rounds) == added_rank(rounds)
+    if last_keyed_layer(rounds) or not whole_key or len(rounds.affine[-1].targets) != rounds.state:
+        raise Unsupported(
+            "its blocks share their linear layers, which we count only if the whole key is loaded first, is not used "
+            "between the rounds, and is added to an output as long as the state"
+        )
+
+
+def check_shared_rotations(rounds: CipherStructure) -> None:
+    layers = rotation_layers(rounds)
+    if not all(each.network.is_cut_from(layers[0].network) for each in layers):
+        raise Unsupported("its blocks share their layers of rotations, which we count only if all are alike")
+    _check_chi_commutes(rounds, layers)
+    _check_loads_whole_words(rounds)
+    if not (rounds.design.is_salted or _is_drawn_as_in_fasta(rounds, layers)):
+        raise Unsupported(
+            "its author could have fitted its layers to the rotations of one nonce, and so planted a weak batch. Leave "
+            "out sampler= and take default_sampler=DefaultSampler(batch=...), whose draws depend on the circuit"
+        )
+
+
+def _check_chi_commutes(rounds: CipherStructure, layers: list[RotationLayer]) -> None:
+    """The search for hulls tries each pattern of bits at one position of the words only."""
+    for sbox, before, after in zip(rounds.sboxes[1:], layers, layers[1:], strict=False):
+        x = GF2.random(np.random.default_rng(0), (rounds.state, _PROBES))
+        rotated = np.empty_like(x)
+        rotated[before.outputs] = np.roll(x[before.outputs], 1, axis=1)
+        y, of_rotated = (np.array(sbox(list(each)))[after.inputs] for each in (x, rotated))
+        if not np.array_equal(np.roll(y, 1, axis=1), of_rotated):
+            raise Unsupported("its blocks share their layers of rotations, and its χ does not commute with rotations")
+
+
+def _check_loads_whole_words(rounds: CipherStructure) -> None:
+    """Any other loading could be chosen so that some draws of the first layer leave χ with few products."""
+    loading = key_loading(rounds)
+    words = [word.argmax(axis=0) for word in loading.swapaxes(0, 1) if word.any()]
+    steps = {pair for word in words for pair in zip(word.tolist(), np.roll(word, 1).tolist(), strict=True)}
+    if loading.sum(axis=0).max() > 1 or loading.sum() != np.size(words) or len(steps) != len(rounds.input):
+        raise Unsupported(
+            "its blocks share their layers of rotations, so each word of its first state must be a rotated word of "
+            "the key, or a constant"
+        )
+
+
+def _is_drawn_as_in_fasta(rounds: CipherStructure, layers: list[RotationLayer]) -> bool:
+    """Fasta's layers, read in turn from one stream, leave an author only the stream's label: no more than a nonce."""
+    sampler = rounds.design.xof_sampler
+    if sampler is None or (family := fasta_layer(layers[0].network, bool(sampler.apart))) is None:
+        return False
+    expected = tuple(_under_its_names(family, each) for each in layers)
+    return any(stream.draws[-len(layers) :] == expected for stream in sampler.streams)
+
+
+def _under_its_names(family: Layer, layer: RotationLayer) -> Digits:
+    """How the family draws a layer, with the names that this layer gives to its choices."""
+    network = layer.network
+    levels = ([network.gates[atom - network.inputs] for atom in atoms] for atoms in network.levels)
+    gates = (gate for level in levels for gate in sorted(level, key=lambda gate: gate.amounts))
+    names = dict.fromkeys(layer.choices[gate.choice] for gate in gates)
+    return family.rotations(0).renamed(dict(zip(family.choices(0), names, strict=True)))
