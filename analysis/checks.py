@@ -19,9 +19,13 @@ from fhe_common.progress import counting
 _SHARES = 4  # of the time that is left: most checks do not apply to a given design, and use none of theirs
 
 
-def quick_checks() -> list[str]:
-    """The checks that do a fixed amount of work, and call no solver."""
-    return [name for name, check in CHECKS.items() if check.tier != "search"]
+def quick_checks(design: Design) -> list[str]:
+    """The checks that do a fixed amount of work, and any other that the verdict on a keystream generator needs.
+
+    They leave out the searches for trails in a block cipher, which take most of a minute.
+    """
+    needed = needed_checks(design) if design.kind == "stream" else []
+    return [name for name, check in CHECKS.items() if check.tier != "search" or name in needed]
 
 
 def analyze(

@@ -55,7 +55,7 @@ def store_rows(file: Path, rows: list[Row]) -> None:
 
 
 def margin_rows(progress: Listener) -> list[Row]:
-    """Each instance at its own level, by the checks that call no solver."""
+    """Each instance at its own level, without the searches for distinguishers."""
     from analysis.checks import analyze, quick_checks
     from analysis.summary import PUBLISHED
     from ciphers.registry import library_names, load_design
@@ -63,7 +63,8 @@ def margin_rows(progress: Listener) -> list[Row]:
     rows: list[Row] = []
     for done, name in enumerate(names := library_names()):
         progress(f"analysing {name} ({done + 1} of {len(names)})", done / len(names))
-        report = analyze(design := load_design(name), quick_checks())
+        design = load_design(name)
+        report = analyze(design, quick_checks(design))
         ours = max((reach for check, reach in report.reaches.items() if check != PUBLISHED), default=None)
         attack, rounds = report.published_attack, report.rule.rounds
         rows.append(
@@ -88,8 +89,8 @@ def margin_rows(progress: Listener) -> list[Row]:
 def command(margins: bool, output_format: str) -> None:
     """List the cipher library. The level is the security that a design aims at, and `show` gives its claim.
 
-    With --margins, each cipher is analysed at its own level by the checks that call no solver, which takes a minute or
-    two. A block cipher that needs bounds on trails is then `unexamined`; `analyze` gives its full verdict.
+    With --margins, each cipher is analysed at its own level, which takes a few minutes. No search for distinguishers is
+    run, so a block cipher that needs bounds on trails is `unexamined`; `analyze` gives its full verdict.
     """
     with progress_bar("loading the library", counts=not margins) as progress:
         rows = margin_rows(progress) if margins else library_rows()

@@ -77,7 +77,7 @@ class Analysis:
         from analysis.checks import quick_checks
         from analysis.verdict import needed_checks
 
-        checks = [*quick_checks(), *needed_checks(self.design)] if self.solver_seconds is None else None
+        checks = [*quick_checks(self.design), *needed_checks(self.design)] if self.solver_seconds is None else None
         return analysis_under(self.policy, self.design, self.keys, checks, self.solver_seconds, self.seed, self.effort)
 
 
@@ -112,10 +112,10 @@ def analysis_under(
 
 @lru_cache(maxsize=64)
 def quick_verdict(design: Design, policy: Policy, keys: int) -> Record:
-    """By every check that calls no solver."""
+    """The full verdict on a keystream generator. A block cipher is judged without a search for trails."""
     from analysis.checks import quick_checks
 
-    return analysis_under(policy, design, keys, quick_checks(), None)
+    return analysis_under(policy, design, keys, quick_checks(design), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,6 +95,12 @@ def test_a_broken_cipher_is_not_offered_and_a_larger_prime_is(library):
     assert all(row["batches"] * row["blocks"] * row["block_bits"] >= 16 * 32 for row in ciphers(rows))
 
 
+def test_a_generator_whose_verdict_needs_a_solver_gets_that_verdict(library):
+    library("hera-5")
+    row, _ = explorer.advise(message_size="64B", backend="builtin")
+    assert (row["verdict"], row["rests_on"]) == ("passes", "analysis")
+
+
 def test_a_broken_cipher_is_known_by_what_it_computes(monkeypatch):
     disguised = replace(explorer.load_design("chaghri-original"), literature=None).named("chaghri")
     monkeypatch.setattr(advice, "for_records", lambda *request: [disguised])

@@ -44,7 +44,7 @@ def test_a_second_analysis_in_two_processes_finds_what_one_process_does():
 
     design = load_design("rasta:n=41,rounds=4")
     split = Analysis(design, Policy(16, log2_layers=10), 1, 0, None, effort=2).run(None)
-    checks = [*quick_checks(), *needed_checks(design)]
+    checks = [*quick_checks(design), *needed_checks(design)]
     whole = analyze(design, checks, security=16, least_log2_layers=10, seed=0, effort=2).as_dict()
     assert findings(split) == findings(whole) and "mask-weight" in {check for check, *_ in findings(split)}
     assert all(split[name] == whole[name] for name in ("verdict", "margin_rounds", "margin_bits", "attack_classes"))
