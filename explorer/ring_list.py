@@ -11,6 +11,7 @@ import flint
 from explorer.keywords import RingsKeywords
 from explorer.settings import read_settings
 from fhe_common.errors import InputError, NoFitError
+from fhe_common.numbers import factor
 from fhe_common.progress import counting
 from fhe_eval.backends.helib import bootstrap
 from fhe_eval.backends.seal.depth import bfv_depth, usual_widths
@@ -27,7 +28,7 @@ from fhe_eval.bgv.setup import check_chain
 from fhe_eval.rings import security
 from fhe_eval.rings.ring import MAX_M, MAX_PLAINTEXT_BITS, MAX_SUBRING_M, Ring, check_conductor, plaintext_modulus, ring
 from fhe_eval.rings.table import RingRecord, RingTable, sweep
-from fhe_eval.rings.unit_group import factor, is_prime
+from fhe_eval.rings.unit_group import is_prime
 
 DEFAULT_LIMIT = 10_000
 _FILTERS = ("slots", "min_slots", "odd_slots", "field_degree")

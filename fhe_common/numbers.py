@@ -39,18 +39,18 @@ def parse_size(value: object, what: str) -> int:
     return round(float(size[1]) * (1024 << 10 * "kmgt".index(size[2])))
 
 
-def prime_factors(n: int) -> list[int]:
+@lru_cache(maxsize=1 << 16)
+def factor(n: int) -> tuple[tuple[int, int], ...]:
+    """The pairs (prime, exponent) of n, ascending."""
     from flint import fmpz
 
-    return [int(prime) for prime, _ in fmpz(n).factor()]
+    return tuple(sorted((int(prime), int(exponent)) for prime, exponent in fmpz(n).factor()))
 
 
 @lru_cache(maxsize=1 << 16)
 def divisors(n: int) -> tuple[int, ...]:
     """In rising order."""
-    from flint import fmpz
-
     found = [1]
-    for prime, exponent in fmpz(n).factor():
-        found = [divisor * int(prime) ** k for divisor in found for k in range(exponent + 1)]
+    for prime, exponent in factor(n):
+        found = [divisor * prime**k for divisor in found for k in range(exponent + 1)]
     return tuple(sorted(found))

@@ -17,10 +17,10 @@ import numpy as np
 
 from analysis.block_ciphers.key_ranks import bits_to_guess
 from analysis.block_ciphers.keyed import SPARE, keyed_layers
-from analysis.block_ciphers.matching import matching
 from analysis.finding import Unsupported
 from analysis.structure.cipher import CipherStructure, structure_of
 from analysis.structure.counting import log2_monomials
+from analysis.structure.matching import matching
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
 from analysis.structure.wires import Flags, Ids

@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from analysis.fixed_layers.ending import monic
 from analysis.layers.branch import is_cauchy
 from analysis.layers.spreading import LinearMap
+from analysis.structure.matching import matching
 from ciphers.components.mds import is_mds
 from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import rank
-from fhe_common.numbers import prime_factors
+from fhe_common.numbers import factor
 
 MatrixKind = Literal["MDS", "Kronecker products of MDS matrices", "blocks of circulants of prime size"]
 Places = NDArray[np.intp]
 
 _LARGEST_TESTED = 8  # Up to this size, all minors of a matrix are computed.
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @lru_cache(maxsize=32)
@@ -74,38 +74,27 @@ def completed(truncated: Values, before: LinearMap) -> LinearMap | None:
 def _rotation(layer: LinearMap) -> tuple[Places, Places] | None:
     """The powers of two permutations, of the rows and of the columns, that together leave the matrix as it is.
 
-    All their cycles have the length s. Two rows that such a pair exchanges sort the others in matching orders.
+    All their cycles have the length s. We look for a pair that takes the first row to another with the same entries.
     """
-    matrix, s = layer.matrix, max(prime_factors(len(layer)), default=0)
-    colours = _colours(matrix, None)[0]
-    alike = np.flatnonzero(colours == colours[0])
+    matrix, s = layer.matrix, max((prime for prime, _ in factor(len(layer))), default=0)
+    entries = np.sort(matrix)
+    alike = np.flatnonzero((entries == entries[0]).all(axis=1))
     if s * s < len(layer) or len(alike) % s:
         return None
-    origin = [np.argsort(each) for each in _colours(matrix, 0)]
     for row in alike[1:]:
-        moved = (np.argsort(each) for each in _colours(matrix, row))
-        down, across = (after[np.argsort(before)] for before, after in zip(origin, moved, strict=True))
-        rows, columns = _powers(down, s), _powers(across, s)
-        if rows is not None and columns is not None and np.array_equal(matrix[np.ix_(down, across)], matrix):
-            return rows, columns
+        if (across := matching([_marked(matrix, 0)], [_marked(matrix, row)])) is not None:
+            down = np.lexsort(matrix[:, across].T)[np.argsort(np.lexsort(matrix.T))]
+            rows, columns = _powers(down, s), _powers(across, s)
+            if rows is not None and columns is not None and np.array_equal(matrix[np.ix_(down, across)], matrix):
+                return rows, columns
     return None
 
 
-def _colours(matrix: Values, marked: int | None) -> tuple[Values, Values]:
-    """Colour refinement: a hash for each row and each column that does not depend on their order."""
-    entries, rows = _hashed(matrix.astype(np.uint64) + np.uint64(1)), np.zeros(len(matrix), np.uint64)
-    if marked is not None:
-        rows[marked] = 1
-    while True:
-        columns, classes = _hashed(entries + rows[:, None]).sum(axis=0), len(np.unique(rows))
-        rows = _hashed(rows) + _hashed(entries ^ columns).sum(axis=1)
-        if len(np.unique(rows)) <= classes:
-            return rows, columns
-
-
-def _hashed(values: Values) -> Values:
-    product = values * _MIXER
-    return (product ^ product >> np.uint64(32)) * _MIXER
+def _marked(matrix: Values, row: int) -> Values:
+    """The matrix with entries in one row that no other row has."""
+    entries = matrix.astype(np.uint64)
+    entries[row] = ~entries[row]
+    return entries
 
 
 def _powers(permutation: Places, length: int) -> Places | None:

@@ -85,11 +85,11 @@ def sample(rounds: CipherStructure) -> Sample:
         apart = blocks[::2] if design.shared_draws else blocks  # The first two are of one batch.
         _check_fresh(field, [np.asarray(each[matrix.name][0]) for matrix in drawn for each in apart])
         if not uniform:
+            if field.size == 2:
+                raise Unsupported("over GF(2) its matrices must be drawn uniformly among the invertible ones")
             _check_irreducible(field, inner)
             doubtful = {each.name for each in drawn} - invertible
             _check_in_a_field(field, [blocks[0][name][0] for name in doubtful], doubtful <= products)
-            if field.size == 2:
-                raise Unsupported("over GF(2) its matrices must be drawn uniformly among the invertible ones")
     except Unsupported as reason:
         return Sample(lightest, singular, str(reason), uniform)
     return Sample(lightest, singular, None, uniform)

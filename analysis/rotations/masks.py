@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.finding import Unsupported
+from analysis.structure.matching import hashed
 from analysis.structure.wires import Ids
 
 Mask = frozenset[int]  # one mask: word·period + position, for each of its bits
@@ -51,12 +52,6 @@ def small_sets(words: int, most_bits: int, count: int) -> Columns:
         found.append(sets)
         count -= len(sets)
     return np.concatenate(found)
-
-
-def hashed(values: Columns) -> Columns:
-    for _ in range(2):
-        values = (values ^ values >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
-    return values ^ values >> np.uint64(29)
 
 
 class LinearMap:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.rotations.masks import Masks, distinct, hashed, spans
+from analysis.rotations.masks import Masks, distinct, spans
+from analysis.structure.matching import hashed
 from analysis.structure.wires import Ids
 
 Floats = NDArray[np.float64]

@@ -66,13 +66,15 @@ def _quadratic_rank(sbox: Sbox) -> int:
 
 
 def _check_key_ranks(rounds: CipherStructure) -> None:
-    """The counts take the key elements from the wiring, where some may later be summed into one, or cancel."""
+    """The counts take the key elements from the wiring, where some may later be summed into one, or cancel.
+
+    A first layer that loses key elements for which the state has room is found by the tests for singular layers.
+    """
     wires, key, last = rounds.wires, rounds.input, rounds.affine[-1]
     draws, units = draws_of(rounds.design, neighbours(rounds.design)[0]), np.eye(len(key), dtype=rounds.field.dtype)
-    loaded = rank(rounds.field, Window(wires, key, rounds.affine[0].targets).linear(units, draws))
     ending = Window(wires, np.concatenate([key, last.given]), last.targets)
     added = rank(rounds.field, ending.linear(np.pad(units, ((0, 0), (0, len(last.given)))), draws))
-    if loaded < loaded_rank(rounds) or (added < added_rank(rounds) and (added or not cut_off(rounds))):
+    if rounds.state < loaded_rank(rounds) or (added < added_rank(rounds) and (added or not cut_off(rounds))):
         raise Unsupported("fewer key elements reach its first state, or its output, than its wiring shows")
 
 

@@ -14,7 +14,7 @@ from ciphers.family import Family, check_range
 from ciphers.model.domain import MAX_FIELD_DEGREE, Domain, Values, binary_field, least_irreducible
 from ciphers.model.linalg import divide, invert, is_invertible
 from ciphers.model.trace import Tracer, Word
-from fhe_common.numbers import prime_factors
+from fhe_common.numbers import factor
 
 VISION = {(8, 16): 10, (16, 8): 10, (32, 4): 10, (64, 2): 18}  # rounds, by (n, words)
 SELJUK = {(16, 8): 10, (32, 4): 10, (64, 2): 13}
@@ -31,7 +31,7 @@ class Constants:
 
 def mds_matrix(field: Domain, words: int) -> Values:
     """From the Vandermonde matrix of a primitive element z: the least one, but 19 in GF(2^8) as in the code."""
-    orders = [(field.size - 1) // prime for prime in prime_factors(field.size - 1)]
+    orders = [(field.size - 1) // prime for prime, _ in factor(field.size - 1)]
     candidates = (field.array([z]) for z in itertools.count(19 if field.degree == 8 else 2))
     z = next(z for z in candidates if all(field.power(z, order) != 1 for order in orders))
     row = np.concatenate([field.power(z, j) for j in range(2 * words)])
@@ -42,7 +42,7 @@ def mds_matrix(field: Domain, words: int) -> Values:
 def elements(field: Domain) -> Iterator[int]:
     """Each chunk of SHAKE256, bit-reversed over its own length, unless it lies in a subfield."""
     n, width, seed = field.degree, -(-field.degree // 8), hashlib.shake_256(b"winteriscoming")
-    subfields = [n // prime for prime in prime_factors(n)]
+    subfields = [n // prime for prime, _ in factor(n)]
     for end in itertools.count(width, width):
         e = field.array([int(f"{int.from_bytes(seed.digest(end)[-width:], 'little'):b}"[:n][::-1], 2)])
         if all(field.frobenius(e, degree) != e for degree in subfields):

@@ -12,8 +12,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fhe_common.numbers import factor
 from fhe_eval.bgv.chain import BgvParameters
-from fhe_eval.rings import unit_group
 from fhe_eval.rings.security import SIGMA, is_power_of_two
 
 SAFE_DEVIATIONS = 10  # in HElib's high-probability bounds
@@ -114,7 +114,7 @@ def product_cost(params: BgvParameters) -> float:
 
 def least_capacity(params: BgvParameters) -> float:
     """Below this HElib refuses to decrypt."""
-    odd = (prime for prime, _ in unit_group.factor(params.m) if prime > 2)
+    odd = (prime for prime, _ in factor(params.m) if prime > 2)
     return math.log2(math.prod(2 / u / math.tan(math.pi / (2 * u)) for u in odd) / 0.48)
 
 

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from fhe_common.numbers import factor
 from fhe_eval.rings import unit_group
 from fhe_eval.rings.ring import Ring
 from fhe_eval.rings.slot_transform import Correlation, Orbit
@@ -38,12 +39,12 @@ class Periods:
         self._index = np.zeros(m, dtype=np.int64)  # of each unit's period
         self._index[self._cosets] = np.arange(len(group))[:, None]
         self._orbit = Orbit(self._index[group].reshape(orders), (slice(None),))
-        self.one: Integers = np.full(len(group), (-1) ** len(unit_group.factor(m)))
+        self.one: Integers = np.full(len(group), (-1) ** len(factor(m)))
 
     def encoding(self, coefficients: Integers, labels: Integers) -> Correlation:
         """From a polynomial modulo X^m - 1 that H fixes. For a prime q of m, the powers of ζ^(m/q) add up to 0."""
         m, residues = self._m, np.arange(self._m)
-        for prime, _ in unit_group.factor(m):
+        for prime, _ in factor(m):
             coefficients = (coefficients - coefficients[residues * unit_group.lift(0, prime, m) % m]) % self._t
         return self._matrix(coefficients[self._cosets[:, 0]], labels)
 

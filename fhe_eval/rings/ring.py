@@ -15,7 +15,7 @@ import math
 from dataclasses import dataclass, field
 
 from fhe_common.errors import InputError
-from fhe_common.numbers import divisors
+from fhe_common.numbers import divisors, factor
 from fhe_eval.rings import unit_group
 
 MIN_M = 3
@@ -80,7 +80,7 @@ class Ring:
 
     def anchor(self, degree: int) -> int | None:
         """The least prime power q in m for which the q-th roots of unity already span GF(p^degree), if there is one."""
-        moduli = sorted(prime**exponent for prime, exponent in unit_group.factor(self.m))
+        moduli = sorted(prime**exponent for prime, exponent in factor(self.m))
         orders = {q: unit_group.multiplicative_order(self.p, q, unit_group.totient(q)) for q in moduli}
         return next((q for q in moduli if orders[q] % degree == 0), None)
 
@@ -100,7 +100,7 @@ class Ring:
         with g^(N/q) in <p^(k/gcd(k,q))>. There is a cycle of length N if that leaves any.
         """
         longest = 1
-        for prime, _ in unit_group.factor(self.slots):
+        for prime, _ in factor(self.slots):
             length, lower = 1, degree // math.gcd(degree, prime)
             while self._roots(length * prime, degree) > self._roots(length, lower):
                 length *= prime
@@ -164,7 +164,7 @@ def plaintext_modulus(p: int, r: int = 1) -> int:
     if p < 2:
         raise InputError(f"p = {p} is not prime: the least prime is 2")
     if not unit_group.is_prime(p):
-        (base, exponent), *others = unit_group.factor(p)
+        (base, exponent), *others = factor(p)
         above = next(n for n in range(p, 2 * p) if unit_group.is_prime(n))
         hint = f"the next prime is {above}" if others else f"for that modulus take p = {base} and r = {exponent * r}"
         raise InputError(f"p = {p} is not prime: {hint}")

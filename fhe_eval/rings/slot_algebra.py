@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import flint
 import numpy as np
 
+from fhe_common.numbers import factor
 from fhe_eval.rings import unit_group
 from fhe_eval.rings.ring import Ring
 from fhe_eval.rings.unit_group import Integers
@@ -48,7 +49,7 @@ def _factor_from_field(ring: Ring) -> flint.nmod_poly:
     field, generator = flint.fq_default_ctx(p, d, fq_type="FQ_NMOD"), random.Random(0)
     while True:
         root = field(flint.fmpz_poly([generator.randrange(p) for _ in range(d)])) ** ((p**d - 1) // m)
-        if not root.is_zero() and not any((root ** (m // prime)).is_one() for prime, _ in unit_group.factor(m)):
+        if not root.is_zero() and not any((root ** (m // prime)).is_one() for prime, _ in factor(m)):
             times_root = [
                 coefficients((root * field(flint.fmpz_poly([0] * k + [1]))).to_list(), d).tolist() for k in range(d)
             ]

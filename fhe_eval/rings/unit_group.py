@@ -1,6 +1,5 @@
 """Arithmetic in Z_m^*, the group of the automorphisms X -> X^k."""
 
-import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -9,17 +8,13 @@ import flint
 import numpy as np
 from numpy.typing import NDArray
 
+from fhe_common.numbers import factor
+
 Integers = NDArray[np.int64]
 
 
 def is_prime(n: int) -> bool:
     return bool(flint.fmpz(n).is_prime())
-
-
-@functools.lru_cache(maxsize=1 << 16)
-def factor(n: int) -> tuple[tuple[int, int], ...]:
-    """The pairs (prime, exponent) of n, ascending."""
-    return tuple(sorted((int(prime), int(exponent)) for prime, exponent in flint.fmpz(n).factor()))
 
 
 def totient(n: int) -> int:

@@ -24,7 +24,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from fhe_common.numbers import divisors
+from fhe_common.numbers import divisors, factor
 from fhe_eval.rings import unit_group
 from fhe_eval.rings.ring import Ring
 from fhe_eval.rings.security import is_power_of_two
@@ -163,7 +163,7 @@ def _by_factors(m: int, pieces: int, but: int = 0) -> list[tuple[Stage, ...]]:
 def _stages_by_factor(m: int, but: int) -> list[list[Stage]]:
     """For each small odd prime power in m, a stage of each possible order, from 1 up."""
     choices = []
-    for prime, exponent in unit_group.factor(m):
+    for prime, exponent in factor(m):
         if prime > 2 and (q := prime**exponent) <= _LARGEST_FACTOR and q != but:
             (generator,), size = unit_group.generators(q), q - q // prime
             orders = [order for order in divisors(size) if order <= _LARGEST_ORDER]

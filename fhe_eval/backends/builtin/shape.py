@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from fhe_common.errors import InputError
+from fhe_common.numbers import factor
 from fhe_eval.backends.builtin import tensor
 from fhe_eval.backends.interface import polynomial_length
 from fhe_eval.rings import unit_group
@@ -57,7 +58,7 @@ def _subgroup(m: int, fixed: int) -> unit_group.Integers:
 def _period_spread(m: int, fixed: int) -> int:
     """Σ |η|² over the periods, which is the sum of the traces of ζ^(x - 1) over the subgroup."""
     members = _subgroup(m, fixed)
-    return int(np.prod([(members % prime == 1) * prime - 1 for prime, _ in unit_group.factor(m)], axis=0).sum())
+    return int(np.prod([(members % prime == 1) * prime - 1 for prime, _ in factor(m)], axis=0).sum())
 
 
 def round_up(value: int, multiple: int) -> int:

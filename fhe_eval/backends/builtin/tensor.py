@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from fhe_common.numbers import factor
 from fhe_eval.rings import unit_group
 from fhe_eval.rings.ring import MAX_SUBRING_M
 from fhe_eval.rings.unit_group import Axis
@@ -41,7 +42,7 @@ class TensorPlan:
 
 
 def is_smooth(n: int) -> bool:
-    return all(prime <= _LARGEST_RADIX for prime, _ in unit_group.factor(n))
+    return all(prime <= _LARGEST_RADIX for prime, _ in factor(n))
 
 
 def has_periods(m: int) -> bool:
@@ -93,7 +94,7 @@ def _smooth_numbers() -> list[int]:
 def _paddings(least: int) -> list[tuple[int, ...]]:
     numbers = _smooth_numbers()
     return [
-        tuple(sorted((prime**exponent for prime, exponent in unit_group.factor(n)), key=_directness))
+        tuple(sorted((prime**exponent for prime, exponent in factor(n)), key=_directness))
         for n in numbers[bisect.bisect_left(numbers, least) : bisect.bisect(numbers, 4 * least // 3)]
     ]
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from fhe_common.numbers import factor
 from fhe_eval.bgv import noise
 from fhe_eval.bgv.chain import BgvParameters, ChainRequest, bgv_parameters, context_builder
 from fhe_eval.rings import unit_group
@@ -50,7 +51,7 @@ class Factoring:
 
 def _last_factors(on: Ring) -> Iterator[int]:
     """Those with the fewest primes first, then the least. It takes in a lone 2, and 8 or any higher power."""
-    powers = [prime**exponent for prime, exponent in unit_group.factor(on.m)]
+    powers = [prime**exponent for prime, exponent in factor(on.m)]
     for count in range(1, len(powers) + 1):
         for last in sorted(map(math.prod, itertools.combinations(powers, count))):
             if last >= MIN_M and on.m // last % 8 in (1, 3, 4, 5, 7):
@@ -63,7 +64,7 @@ def factoring(on: Ring) -> Factoring | None:
     """None if HElib cannot bootstrap on this ring."""
     if (last := next(_last_factors(on), None)) is None:
         return None
-    others = sorted((prime**exponent for prime, exponent in unit_group.factor(on.m // last)), reverse=True)
+    others = sorted((prime**exponent for prime, exponent in factor(on.m // last)), reverse=True)
     dimensions = [(q, unit_group.generators(q)[0], unit_group.cyclic_factors(q, 1)[0][0]) for q in others]
     if (part := ring(last, on.p)).slots > 1:
         dimensions.append((last, part.gens[0], part.slots if part.native[0] else -part.slots))
@@ -78,7 +79,7 @@ def exponents_for(on: Ring, r: int, weight: int) -> tuple[int, int] | None:
     Recryption then rounds away the e - e' low digits, in base p.
     """
     p = on.p
-    deviation = math.sqrt(on.phi / on.m * weight * 2 ** len(unit_group.factor(on.m)) / 3) / 2
+    deviation = math.sqrt(on.phi / on.m * weight * 2 ** len(factor(on.m)) / 3) / 2
     bound = 0.5 + 10 * deviation
     exponents = list(itertools.takewhile(lambda e: p**e <= _LARGEST_MODULUS, itertools.count()))
 

@@ -1,4 +1,4 @@
-"""Which element of one round stands for which element of another, however the circuit numbers them.
+"""Which element of one state stands for which element of another, however the circuit numbers them.
 
 A *chain* is a list of matrices of whole numbers. Each joins the elements of one state, in its columns, to those of the
 next state, in its rows. Two chains are matched by colour refinement, as graphs are.
@@ -17,7 +17,7 @@ def matching(first: Sequence[Values], second: Sequence[Values]) -> Ids | None:
 
     Where a symmetry leaves a choice, the elements of the lowest numbers are paired.
     """
-    links = [_hashed(np.array(pair)) for pair in zip(first, second, strict=True)]
+    links = [hashed(np.array(pair)) for pair in zip(first, second, strict=True)]
     colours = np.ones((len(links) + 1, 2, len(first[0])), np.uint64)
     while True:
         _refine(colours, links)
@@ -35,14 +35,14 @@ def _refine(colours: Values, links: list[Values]) -> None:
     while (count := sum(len(np.unique(state)) for state in colours)) > before:
         before = count
         for i, link in enumerate(links):
-            colours[i + 1] = _hashed(colours[i + 1] + (link @ _hashed(colours[i])[..., None])[..., 0])
+            colours[i + 1] = hashed(colours[i + 1] + (link @ hashed(colours[i])[..., None])[..., 0])
         for i, link in reversed(list(enumerate(links))):
-            colours[i] = _hashed(colours[i] + (_hashed(colours[i + 1])[:, None] @ link)[:, 0])
+            colours[i] = hashed(colours[i] + (hashed(colours[i + 1])[:, None] @ link)[:, 0])
 
 
-def _hashed(numbers: Values) -> Values:
+def hashed(numbers: Values) -> Values:
     """A hash of each number in a machine word. Zero stays zero."""
-    words = numbers.astype(np.uint64)
-    for shift in (30, 27, 31):
-        words = (words ^ words >> np.uint64(shift)) * np.uint64(0x9E3779B97F4A7C15)
-    return words
+    words = numbers.astype(np.uint64, copy=False)
+    for _ in range(2):
+        words = (words ^ words >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return words ^ words >> np.uint64(29)
