@@ -174,3 +174,9 @@ def test_a_batch_shares_its_rotations_and_refuses_a_further_block(name):
     assert len({fingerprint(load_design(f"{name},batch={batch}")) for batch in (0, 8, 16)}) == 3
     with pytest.raises(InputError, match="power of two"):
         load_design(f"{name},batch=24")
+
+
+def test_a_salted_name_keeps_its_salt():
+    """A name must keep its keystream in every release, so this value is never made again."""
+    streams = load_design("structure:s=9,b=3,rounds=2,batch=8").xof_sampler.streams
+    assert {stream.seed[0].hex()[:16] for stream in streams} == {"cd6a54a22ac7665a"}

@@ -1,0 +1,186 @@
+"""What a batch that shares its layers must look like. Each generator breaks one premise alone."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from analysis.checks import analyze
+from analysis.rotations.first_layer import key_loading
+from analysis.rotations.layer_kinds import alternates_freely, fasta_layer
+from analysis.rotations.network import rotation_layers
+from analysis.structure.cipher import drawn_structure
+from ciphers.components.mixers import Layer
+from ciphers.model.circuit import Amount
+from ciphers.model.clear import evaluate
+from ciphers.model.draws import Declared
+from explorer import GF2, Apart, Block, DefaultSampler, XofSampler, chi, concat, load_design, total
+from tests.analysis.rules.test_drawn_premises import ROUNDS, N, S, finding, generator, matrix, on_words, rotations
+
+FASTA = "fasta:s=23,b=5,rounds=4,extra_mixers=2,security=20,batch=4"
+
+
+def shared(linear=rotations, sbox=on_words, **options):
+    return generator(linear, sbox=sbox, batch=4, **options)
+
+
+def network(design):
+    return rotation_layers(drawn_structure(design))[0].network
+
+
+def mixed_by(mixer, amounts=range(S)):
+    def linear(c, x, j):
+        words = mixer(x.split(5))
+        for t in range(3):
+            words = mixer([w.rot(c.choice(f"shift{j}.{t}.{k}", amounts)) if k else w for k, w in enumerate(words)])
+        return concat(words)
+
+    return linear
+
+
+def parity(*amounts, among=5):
+    def mixer(words):
+        u = total(words[:among])
+        return [word + total(u.rot(k) for k in amounts) for word in words]
+
+    return mixer
+
+
+def rarely_singular(c, x, j):
+    """With J the sum of all rotations, X^a + X^b + J is zero on all but two words where a = b."""
+    first, second = (c.choice(name, range(S)) for name in ("a", "b"))
+    words = (w.rot(first) + w.rot(second) + total(w.rot(k) for k in range(S)) for w in x.split(5))
+    return rotations(c, concat(words), j)
+
+
+def with_round_key(c, x, j):
+    c.loaded = c.loaded if j else x
+    return rotations(c, x, j) + c.loaded if j == 2 else rotations(c, x, j)
+
+
+@pytest.mark.parametrize(
+    ("design", "gap"),
+    [
+        (generator(rotations, first=rarely_singular, sbox=on_words), "not the network of a later one"),
+        (shared(with_round_key), "is not used between the rounds"),
+        (
+            generator(end=lambda c, x, key: matrix(c, x, ROUNDS)[:40] + c.drawn("last", 40), batch=4),
+            "as long as the state",
+        ),
+        (shared(sbox=lambda x, j: chi(x)), "does not commute"),
+        (shared(first=lambda c, x, j: rotations(c, concat([x[:S] + x[-S:], x[S:]]), j)), "a rotated word of the key"),
+        (shared(first=lambda c, x, j: rotations(c, x, 2)), "share their drawn rotations"),
+    ],
+)
+def test_a_generator_that_breaks_a_premise_is_not_cleared(design, gap):
+    assert gap in (finding(design).gap or "")
+
+
+def test_rules_that_leave_few_draws_are_refused():
+    """The rule rejects every rotation of word 1 in one step but the first four."""
+    rule = Apart(2, ((None,), (Amount("shift2.1.1.0", (1,) * 4 + (0,) * (S - 4)),)))
+    design = replace(shared(), default_sampler=DefaultSampler(apart=(rule,), batch=4))
+    assert "rejects most draws of affine layer 2" in finding(design).gap
+
+
+@pytest.mark.parametrize(
+    ("linear", "is_free"),
+    [
+        (mixed_by(parity(0, 1)), True),
+        (mixed_by(parity(0, 1), amounts=range(0, S, 2)), False),
+        (mixed_by(parity(0, 1, among=4)), False),  # The last word reaches no other.
+        (mixed_by(parity(0, 5)), False),  # X^5 + 1 lets only ten of the fifteen bits through.
+        (mixed_by(parity(0, 1, 2, 4, 7, 11)), False),
+    ],
+)
+def test_only_sparse_mixers_of_all_words_between_free_rotations_may_be_shared(linear, is_free):
+    assert alternates_freely(network(shared(linear))) == is_free
+    assert ("must then be Fasta's" in (analyze(shared(linear), []).rule.gap or "")) != is_free
+
+
+@pytest.mark.parametrize("name", ["parity,s=23,b=4", "parity,s=23,b=5", "mds,s=23,b=6", "mds,s=15,b=12"])
+def test_the_mixers_of_the_library_alternate_freely(name):
+    found = network(load_design(f"structure:linear={name},rounds=2"))
+    assert alternates_freely(found) and fasta_layer(found) is None
+
+
+@pytest.mark.parametrize(("s", "b", "taps", "extra"), [(23, 5, 3, 2), (107, 6, 3, 1), (45, 2, 5, 0), (75, 9, 8, 1)])
+def test_fastas_layers_are_recognised_with_their_parameters(s, b, taps, extra):
+    found = fasta_layer(network(load_design(f"fasta:s={s},b={b},taps={taps},extra_mixers={extra},rounds=1")))
+    assert found.rotations(0) == Layer(s, b, taps, extra).rotations(0)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "gap"),
+    [("s=181,b=3", "has only 2^45 draws"), ("s=73,b=9,key_words=5", "shorter than its state"), ("s=73,b=9", None)],
+)
+def test_free_rotations_need_many_draws_and_a_long_key_only_where_they_are_shared(sizes, gap):
+    alone, batched = (analyze(load_design(f"structure:{sizes},batch={each}"), []).rule.gap for each in (0, 16))
+    assert alone is None and (gap in batched if gap else batched is None)
+
+
+@pytest.mark.parametrize("loading", ["rotated", "padded"])
+def test_the_loading_is_read_from_the_first_layer(loading):
+    design = load_design(f"structure:linear=fasta,s=23,b=3,rounds=2,key_words=2,loading={loading},batch=4")
+    places = key_loading(drawn_structure(design))
+    assert places.sum(axis=(0, 2)).tolist() == [23, 23, 23 if loading == "rotated" else 0]
+    assert places.sum(axis=(1, 2)).tolist() == [2 if loading == "rotated" else 1] * 23 + [1] * 23
+
+
+def unsalted(design):
+    return replace(design, sampler=DefaultSampler(batch=4).of(design.drawn, design.nonce_bits))
+
+
+class Renaming:
+    """It gives each choice the first name under which the unsalted sampler draws no rotation for one block."""
+
+    block = Block(7, 0)
+
+    def __init__(self, c):
+        self.c = c
+
+    def choice(self, name, amounts):
+        names = (f"{name}.{count}" for count in itertools.count())
+        return self.c.choice(next(each for each in names if not self.drawn(each)), amounts)
+
+    def drawn(self, name):
+        return DefaultSampler(batch=4).of({name: Declared("choice", (), S)}, 64)([self.block])[name][0]
+
+
+def test_a_planted_nonce_is_not_cleared_and_the_salt_removes_it():
+    def rotations_drawn(design):
+        return sum(np.count_nonzero(design.draw([Renaming.block])[name]) for name in design.shared_draws)
+
+    salted = shared(lambda c, x, j: rotations(Renaming(c), x, j))
+    assert rotations_drawn(unsalted(salted)) == 0 and "planted a weak batch" in finding(unsalted(salted)).gap
+    assert rotations_drawn(salted) > 0.8 * len(salted.shared_draws) and finding(salted).value is True
+
+
+def keystream_of(design):
+    key = GF2.random(np.random.default_rng(0), (1, design.key.length))
+    return evaluate(design.core, key, None, design.draw([Block(1, 2)])).tolist()
+
+
+def test_the_salt_does_not_depend_on_how_the_function_is_written():
+    def by_indices(x, j):
+        after = [i - i % S + (i + 1) % S for i in range(N)]
+        return x[after] * x[after][after] + x[after][after] + x
+
+    assert keystream_of(shared(sbox=by_indices)) == keystream_of(shared()) != keystream_of(unsalted(shared()))
+
+
+def test_without_a_salt_fastas_layers_must_come_in_turn_from_one_stream():
+    design = load_design(FASTA)
+    layers, constants = design.sampler.streams
+
+    def gap(*streams):
+        return finding(replace(design, sampler=XofSampler((*streams, constants)))).gap
+
+    first, *others = layers.draws
+    turned = [replace(each, digits=each.digits[::-1]) for each in others]
+    apart = [replace(layers, seed=(bytes([j]) * 6, *layers.seed[1:]), draws=(d,)) for j, d in enumerate(layers.draws)]
+    assert gap(replace(layers, seed=(b"another label", *layers.seed[1:]))) is None
+    assert finding(load_design(f"{FASTA},apart=1")).gap is None
+    for streams in (apart, [replace(layers, draws=(first, *turned))], [replace(layers, draws=layers.draws[::-1])]):
+        assert "planted a weak batch" in gap(*streams)
