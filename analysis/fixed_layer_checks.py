@@ -145,7 +145,9 @@ def proved_trails(generator: Generator, request: Request) -> list[Finding]:
     rounds = _standing_rounds(generator, request)
     layers = range(1, rounds - 1) if rounds > 3 else range(max(0, rounds - 2), rounds)
     block_bits = generator.ending.exposed[0] * math.log2(generator.q)
-    enough, findings = min(request.level, request.log2_blocks + math.log2(block_bits)), []
+    # A small data limit does not excuse light trails: they show a slow diffusion, which guessing can use too.
+    data = max(request.log2_blocks + math.log2(block_bits), request.security_bits / 2)
+    enough, findings = min(request.level, data), []
     for kind in get_args(Kind):
         bound = trail_bound(structure, kind, layers, enough)
         measure = "a squared correlation" if kind == "linear" else "a probability"

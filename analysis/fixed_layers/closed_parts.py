@@ -48,7 +48,10 @@ def _zero_block(matrix: Values, rank: int) -> LowRankBlock | None:
     if not (leaders := np.flatnonzero((counts >= least) & (counts < n))).size:
         return None
     real = zeros.astype(np.float32)
-    alike = real[leaders] @ real.T >= _ALIKE * counts[leaders, None]
+    common = real[leaders] @ real.T
+    # In a very sparse matrix all rows are alike and have no zero in common, so the few nearest are tried too.
+    nearest = np.argsort(-common, axis=1, kind="stable").argsort(axis=1) < least
+    alike = np.vstack([common >= _ALIKE * counts[leaders, None], nearest])
     rows, columns = alike.sum(axis=1), (alike @ (1 - real) == 0).sum(axis=1)
     large = np.flatnonzero((np.minimum(rows, columns) >= least) & (rows + columns >= n - n // 8))
     return LowRankBlock(int(rows[large[0]]), int(columns[large[0]]), rank) if large.size else None

@@ -4,6 +4,7 @@ A matrix with freely chosen entries can hide a weakness that no affordable searc
 structure leaves no room for one. Each kind is recognised in any order of its rows and columns.
 """
 
+import itertools
 import math
 from functools import lru_cache
 from typing import Literal
@@ -17,23 +18,28 @@ from analysis.layers.spreading import LinearMap
 from analysis.structure.matching import matching
 from ciphers.components.mds import is_mds
 from ciphers.model.domain import Domain, Values
-from ciphers.model.linalg import rank
+from ciphers.model.linalg import is_invertible, rank, ranks
 from fhe_common.numbers import factor
 
 MatrixKind = Literal["MDS", "Kronecker products of MDS matrices", "blocks of circulants of prime size"]
+CIRCULANTS: MatrixKind = "blocks of circulants of prime size"
 Places = NDArray[np.intp]
 
 _LARGEST_TESTED = 8  # Up to this size, all minors of a matrix are computed.
+_SUBMATRICES = 64
 
 
 @lru_cache(maxsize=32)
 def matrix_kind(layer: LinearMap, least_rank: int) -> MatrixKind | None:
-    """Each circulant block must have `least_rank`, and half of its full rank."""
+    """Each circulant block must have `least_rank` and half of its full rank, and so must random square submatrices."""
     if is_proved_mds(layer.field, layer.matrix):
         return "MDS"
     if _is_product_of_mds(layer):
         return "Kronecker products of MDS matrices"
-    return "blocks of circulants of prime size" if _has_circulant_blocks(layer, least_rank) else None
+    if not _has_circulant_blocks(layer, least_rank):
+        return None
+    both_ways = (layer, layer.inverse) if is_invertible(layer.field, layer.matrix) else (layer,)
+    return None if any(_is_nearly_sparse(each, least_rank) for each in both_ways) else CIRCULANTS
 
 
 def is_proved_mds(field: Domain, matrix: Values) -> bool:
@@ -58,6 +64,28 @@ def _has_circulant_blocks(layer: LinearMap, least_rank: int) -> bool:
     rows, columns = (np.unique(np.sort(powers.T), axis=0) for powers in rotation)
     least = max(least_rank, math.ceil(rows.shape[1] / 2))
     return all(rank(layer.field, layer.matrix[np.ix_(down, across)]) >= least for down in rows for across in columns)
+
+
+def _is_nearly_sparse(layer: LinearMap, least_rank: int) -> bool:
+    """Whether it may be a sparse matrix plus one of low rank, so that a few guesses make it sparse.
+
+    Random square submatrices then miss most of the sparse part, and have a low rank.
+    """
+    n, rng = len(layer), np.random.default_rng(0)
+    size = min(2 * least_rank, n // 2)
+    rows, columns = rng.permuted(np.tile(np.arange(n), (2, _SUBMATRICES, 1)), axis=2)[..., :size]
+    return bool(2 * ranks(layer.field, layer.matrix[rows[:, :, None], columns[:, None, :]]).min() < size)
+
+
+def follows_rotation(layer: LinearMap, chain: list[int], side: int) -> bool:
+    """Whether rotating the words of a matrix keeps neighbours of a chain together, but at the ends of the words.
+
+    The chain lists the matrix's rows if `side` is 0, and its columns if that is 1.
+    """
+    powers = _rotation(layer)
+    assert powers is not None
+    links, rotated = (set(itertools.pairwise(each)) for each in (chain, powers[side][0][chain].tolist()))
+    return len(links - rotated) <= 2 * (len(layer) // len(powers[side]) + 1)
 
 
 def completed(truncated: Values, before: LinearMap) -> LinearMap | None:

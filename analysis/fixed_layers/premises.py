@@ -15,12 +15,19 @@ from analysis.fixed_layers.closed_parts import low_rank_block
 from analysis.fixed_layers.ending import lightest_pair
 from analysis.fixed_layers.generator import Generator
 from analysis.fixed_layers.matrices import AffineLayer, affine_layers, mixing_layers
-from analysis.fixed_layers.matrix_kinds import completed, has_characters, is_proved_mds, matrix_kind
-from analysis.fixed_layers.nonlinear import centre, chain_places, is_powers
+from analysis.fixed_layers.matrix_kinds import (
+    CIRCULANTS,
+    completed,
+    follows_rotation,
+    has_characters,
+    is_proved_mds,
+    matrix_kind,
+)
+from analysis.fixed_layers.nonlinear import centre, chain_places, is_powers, own_inputs
 from analysis.layers.spreading import LinearMap
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
-from ciphers.model.domain import Domain
+from ciphers.model.domain import Domain, Values
 from ciphers.model.linalg import divide, is_invertible, is_monomial, rank
 from ciphers.sampling.draws import Uniform
 
@@ -149,7 +156,7 @@ def check_matrix_kinds(structure: CipherStructure, level: float) -> str:
             )
         matrices = (*matrices, whole)
     kinds = {matrix_kind(each, least_rank) for each in matrices}
-    if None in kinds or (powers and "blocks of circulants of prime size" in kinds):
+    if None in kinds or (powers and CIRCULANTS in kinds):
         circulants = "" if powers else ", or at most s × s circulant blocks of a prime size s and a high rank"
         raise Unsupported(
             "one of its matrices could hide a weakness that no search finds. Each must be a Cauchy matrix, an MDS "
@@ -157,9 +164,23 @@ def check_matrix_kinds(structure: CipherStructure, level: float) -> str:
         )
     if has_characters(field, matrices[0].matrix):
         raise Unsupported("its first matrix acts like a Fourier transform, so the key's monomials fall into classes")
-    if powers:
-        _check_round_keys(structure)
+    if CIRCULANTS in kinds:
+        _check_chains_follow_words(structure, least_rank)
+    _check_added_directly(structure)
     return f"its matrices are {' or '.join(sorted(map(str, kinds)))}"
+
+
+def _check_chains_follow_words(structure: CipherStructure, least_rank: int) -> None:
+    """An author who orders each chain freely can line it up with whatever the circulants mix least."""
+    matrices = mixing_layers(structure)
+    for j, sbox in enumerate(structure.sboxes):
+        outputs, inputs = chain_places(sbox) or [], own_inputs(sbox)
+        sides = zip(matrices[j : j + 2], ([inputs[place] for place in outputs], outputs), strict=False)
+        for side, (matrix, chain) in enumerate(sides):
+            if matrix_kind(matrix, least_rank) == CIRCULANTS and not follows_rotation(matrix, chain, side):
+                raise Unsupported(
+                    f"beside blocks of circulants, chain {j + 1} must run word by word, or position by position"
+                )
 
 
 def _completed_last(structure: CipherStructure) -> LinearMap | None:
@@ -171,11 +192,17 @@ def _completed_last(structure: CipherStructure) -> LinearMap | None:
     return completed(last, LinearMap(structure.field, before))
 
 
-def _check_round_keys(structure: CipherStructure) -> None:
-    """A matrix between the key and the state would be one more place to hide a weakness."""
+def _check_added_directly(structure: CipherStructure) -> None:
+    """A matrix between the key or a constant and the state would be one more place to hide a weakness."""
     field, layers = structure.field, affine_layers(structure)
-    direct = all(is_monomial(layer.forms) for layer in layers) and all(
-        is_monomial(layer.products) or is_monomial(divide(field, layer.state, layer.products)) for layer in layers[1:]
-    )
-    if not direct:
+
+    def is_direct(added: Values, mixing: Values) -> bool:
+        """Whether it is added element by element, before the layer's matrix or after it."""
+        return not added.size or is_monomial(added) or is_monomial(divide(field, mixing, added))
+
+    if not all(not layer.forms.size or is_monomial(layer.forms) for layer in layers):
+        raise Unsupported("each entry of a diagonal must scale one element of the key, and not a sum of several")
+    if not all(is_direct(layer.products, layer.state) for layer in layers[1:]):
         raise Unsupported("with powers, each round key must add one scaled key element to each element of the state")
+    if not all(is_direct(layer.constants, layer.state if j else layer.products) for j, layer in enumerate(layers[:-1])):
+        raise Unsupported("each drawn constant must be added element by element, before a layer's matrix or after it")

@@ -48,6 +48,9 @@ def alternates_freely(network: Network) -> bool:
     s, b = network.word, network.inputs
     if network.options != [s] * len(network.gates):
         return False
+    # The salt sees only some options of each choice, so the order of the others must follow from those.
+    if any(len(set((np.diff(gate.amounts) % s).tolist())) > 1 for gate in network.gates):
+        return False
     try:
         quotient = Quotient(network, s)
     except Unsupported:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ciphers.model.circuit import Amount, Circuit
+from ciphers.model.circuit import Circuit
 from ciphers.model.clear import evaluate
 from ciphers.sampling.sampler import XofSampler
 
@@ -28,9 +28,8 @@ def salted(sampler: XofSampler, circuit: Circuit) -> XofSampler:
 def _salt(sampler: XofSampler, circuit: Circuit) -> bytes:
     """It hashes what the circuit computes, so that another way to write the same function keeps its keystream.
 
-    The trials leave out rare options and rare rejections, so all lists of options and all rules are hashed too.
+    The trials may miss rare rejections, so the sampler's rules are hashed too.
     """
-    amounts = {node.attribute for node in circuit.nodes if isinstance(node.attribute, Amount)}
     keys = np.unpackbits(np.frombuffer(hashlib.shake_128(b"keys").digest(_TRIALS // 8 * circuit.key.length), np.uint8))
     draws = sampler([(nonce, 0, 0) for nonce in range(_TRIALS)])
     keystream = np.packbits(evaluate(circuit, keys.reshape(_TRIALS, -1), None, draws) == 1)
@@ -38,5 +37,4 @@ def _salt(sampler: XofSampler, circuit: Circuit) -> bytes:
         (rule.period, [[each and (each.choice, each.options) for each in word] for word in rule.words])
         for rule in sampler.apart
     ]
-    text = json.dumps([sorted((each.choice, each.options) for each in amounts), rules])
-    return hashlib.shake_256(text.encode() + keystream.tobytes()).digest(_SALT_BYTES)
+    return hashlib.shake_256(json.dumps(rules).encode() + keystream.tobytes()).digest(_SALT_BYTES)

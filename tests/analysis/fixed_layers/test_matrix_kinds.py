@@ -30,6 +30,11 @@ def shuffled(matrix, seed):
     return matrix[np.ix_(rng.permutation(len(matrix)), rng.permutation(len(matrix)))]
 
 
+def nearly_sparse(rank):
+    """A circulant of size 419 that is the identity plus this rank. Modulo 839, the number 4 has the order 419."""
+    return circulant([(i == 0) + sum(pow(4, k * i, 839) for k in range(1, rank + 1)) for i in range(419)]) % 839
+
+
 def with_flat_block():
     matrix = circulant_blocks(FIELD, 23, 2)
     matrix[:23, 23:] = 1
@@ -52,6 +57,7 @@ def with_flat_block():
         (FIELD, circulant_blocks(FIELD, 24, 2), None),
         (FIELD, circulant_blocks(FIELD, 5, 6), None),
         (FIELD, with_flat_block(), None),
+        (prime_field(839), nearly_sparse(3), None),
     ],
 )
 def test_the_kind_does_not_depend_on_the_order_and_ends_with_one_changed_entry(field, matrix, kind):

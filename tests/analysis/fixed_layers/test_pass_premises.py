@@ -35,6 +35,8 @@ from tests.analysis.fixed_layers.generators import (
 
 N, FIELD, BINARY = 48, prime_field(P), binary_field(0x1100B)
 HADAMARD = FIELD.array([[1, 1], [1, P - 1]])
+CIRCULANTS = {j: circulant_blocks(FIELD, 23, 2, j) for j in range(7)}
+SCRAMBLED = np.random.default_rng(0).permutation(46)
 
 
 def products(x):
@@ -52,13 +54,14 @@ def generator(
     rounds=6,
     last=None,
     round_keys=False,
+    added=lambda word: word,
 ):
     """The matrices are Cauchy's but for those given, by their place. Constants with one number are the same draw."""
 
     def keystream(c):
         rng, key = np.random.default_rng(0), c.key(n)
         mixing = {j: cauchy(field, n, rng) for j in range(rounds + 1)} | (matrices or {})
-        drawn = {j: c.drawn(f"constant{j}", n) for j in set(constants[:rounds]) - {None}}
+        drawn = {j: added(c.drawn(f"constant{j}", n)) for j in set(constants[:rounds]) - {None}}
         x = key * c.drawn("scale", n)
         for j in c.rounds(rounds):
             x = (last if last and j == rounds - 1 else layer)(mixing[j] @ (x + drawn.get(constants[j], [1] * n)))
@@ -119,6 +122,10 @@ def with_unit_column():
     return matrix
 
 
+def identity_plus_rank(n, rank):
+    return FIELD.add(np.eye(n, dtype=np.uint64), FIELD.apply(dense(5, n=n)[:, :rank], dense(6, n=n)[:, :rank]))
+
+
 def fourier():
     root = pow(3, (P - 1) // 64, P)
     return FIELD.array([[pow(root, i * j, P) for j in range(64)] for i in range(64)])
@@ -130,7 +137,7 @@ def fourier():
         generator(),
         generator(BINARY, products),
         powers(),
-        generator(matrices={j: circulant_blocks(FIELD, 23, 2, j) for j in range(7)}, n=46),
+        generator(matrices=CIRCULANTS, n=46),
     ],
 )
 def test_the_unchanged_generators_pass(design):
@@ -176,7 +183,10 @@ def test_the_unchanged_generators_pass(design):
         (powers(matrices={6: dense(8)}), "could hide a weakness"),
         (powers(matrices=dict.fromkeys(range(7), circulant_blocks(FIELD, 23, 2)), n=46), "Kronecker product of those"),
         (powers(end=lambda x, key, c: x + dense(8) @ (key * c.drawn("last", N))), "one scaled key element to each"),
-        (powers(end=lambda x, key, c: x + (dense(8) @ key) * c.drawn("last", N)), "one scaled key element to each"),
+        (powers(end=lambda x, key, c: x + (dense(8) @ key) * c.drawn("last", N)), "and not a sum of several"),
+        (generator(added=lambda word: dense(9) @ word), "must be added element by element"),
+        (generator(layer=lambda x: feistel(x[SCRAMBLED]), matrices=CIRCULANTS, n=46), "must run word by word"),
+        (generator(matrices={2: identity_plus_rank(47, 2)}, n=47), "whose rank is at most 2"),
         (generator(matrices={0: np.kron(HADAMARD, cauchy(FIELD, 24)) % P}), "like a Fourier transform"),
         (generator(prime_field(2**40 - 87), n=8, hide=4, rounds=14, constants=range(14)), "fewer than 16 elements"),
     ],
@@ -185,6 +195,13 @@ def test_a_generator_that_breaks_a_premise_does_not_pass(design, gap):
     report = analyze(design, needed_checks(design))
     assert report.verdict != "passes"
     assert any(gap in each.basis for each in report.answers if each.answer == "unexamined")
+
+
+def test_a_small_data_limit_does_not_excuse_light_trails():
+    """The bounds exclude every trail that four blocks could show, and are still too weak."""
+    design = replace(generator(matrices={j: identity_plus_rank(N, 1) for j in range(4)}, rounds=3), data_limit=2)
+    found = analyze(design, ["fixed-layer-trails"]).findings
+    assert all(each.value > 2 + math.log2(38 * 16) for each in found) and any(each.gap for each in found)
 
 
 def test_a_square_that_hides_in_a_product_is_found():

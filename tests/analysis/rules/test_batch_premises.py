@@ -89,6 +89,8 @@ def test_rules_that_leave_few_draws_are_refused():
     [
         (mixed_by(parity(0, 1)), True),
         (mixed_by(parity(0, 1), amounts=range(0, S, 2)), False),
+        (mixed_by(parity(0, 1), amounts=range(S, 0, -1)), True),
+        (mixed_by(parity(0, 1), amounts=[1, 0, *range(2, S)]), False),
         (mixed_by(parity(0, 1, among=4)), False),  # The last word reaches no other.
         (mixed_by(parity(0, 5)), False),  # X^5 + 1 lets only ten of the fifteen bits through.
         (mixed_by(parity(0, 1, 2, 4, 7, 11)), False),
