@@ -88,6 +88,15 @@ def hidden_bits(rounds: CipherStructure, enough: int) -> float:
     return elements * math.log2(field.size)
 
 
+@lru_cache(maxsize=2)
+def key_addition(rounds: CipherStructure) -> Values:
+    """What the last layer of a real block adds to the output, as a row for each key element."""
+    key, last = rounds.input, rounds.affine[-1]
+    ending = Window(rounds.wires, np.concatenate([key, last.given]), last.targets)
+    units = np.eye(len(key), len(ending.given), dtype=rounds.field.dtype)
+    return ending.linear(units, draws_of(rounds.design, neighbours(rounds.design)[0]))
+
+
 def is_added_before_last_draws(rounds: CipherStructure) -> bool:
     """Whether the key is added before a drawn operation of the last layer."""
     wires, last = rounds.wires, rounds.affine[-1]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from analysis.finding import Unsupported
-from analysis.keystream.key_paths import added_rank, last_keyed_layer, loaded_rank
+from analysis.keystream.key_paths import added_rank, key_addition, last_keyed_layer, loaded_rank
 from analysis.rotations.first_layer import key_loading
 from analysis.rotations.layer_kinds import fasta_layer
 from analysis.rotations.network import RotationLayer, rotation_layers
 from analysis.structure.cipher import CipherStructure
 from ciphers.components.mixers import Layer
-from ciphers.model.domain import GF2
+from ciphers.model.domain import GF2, Values
 from ciphers.sampling.draws import Digits
 
 _PROBES = 64
@@ -32,7 +32,7 @@ def check_shared_rotations(rounds: CipherStructure) -> None:
     if not all(each.network.is_cut_from(layers[0].network) for each in layers):
         raise Unsupported("its blocks share their layers of rotations, which we count only if all are alike")
     _check_chi_commutes(rounds, layers)
-    _check_loads_whole_words(rounds)
+    _check_key_stays_in_words(rounds, layers[-1])
     if not (rounds.design.is_salted or _is_drawn_as_in_fasta(rounds, layers)):
         raise Unsupported(
             "its author could have fitted its layers to the rotations of one nonce, and so planted a weak batch. Leave "
@@ -51,16 +51,22 @@ def _check_chi_commutes(rounds: CipherStructure, layers: list[RotationLayer]) ->
             raise Unsupported("its blocks share their layers of rotations, and its χ does not commute with rotations")
 
 
-def _check_loads_whole_words(rounds: CipherStructure) -> None:
-    """Any other loading could be chosen so that some draws of the first layer leave χ with few products."""
-    loading = key_loading(rounds)
-    words = [word.argmax(axis=0) for word in loading.swapaxes(0, 1) if word.any()]
-    steps = {pair for word in words for pair in zip(word.tolist(), np.roll(word, 1).tolist(), strict=True)}
-    if loading.sum(axis=0).max() > 1 or loading.sum() != np.size(words) or len(steps) != len(rounds.input):
+def _check_key_stays_in_words(rounds: CipherStructure, last: RotationLayer) -> None:
+    """Any other map of the key could be fitted to one draw of an outer layer, and leave χ with few products."""
+    added = key_addition(rounds)[:, last.outputs]
+    if not (_has_whole_words(np.hstack([key_loading(rounds), added])) and added.any(axis=0).all()):
         raise Unsupported(
             "its blocks share their layers of rotations, so each word of its first state must be a rotated word of "
-            "the key, or a constant"
+            "the key or a constant, and a rotated word of the key must be added to each word of its output"
         )
+
+
+def _has_whole_words(places: Values) -> bool:
+    """Entry [i, k, t] says whether key bit i goes to bit t of word k. A key bit keeps its neighbour everywhere."""
+    words = [word.argmax(axis=0) for word in places.swapaxes(0, 1) if word.any()]
+    steps = {pair for word in words for pair in zip(word.tolist(), np.roll(word, 1).tolist(), strict=True)}
+    is_plain = places.sum(axis=0).max() == places.sum(axis=2).max() == 1 and places.sum() == np.size(words)
+    return bool(is_plain) and len(steps) == len(places)
 
 
 def _is_drawn_as_in_fasta(rounds: CipherStructure, layers: list[RotationLayer]) -> bool:

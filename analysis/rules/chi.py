@@ -12,6 +12,8 @@ With n key bits, a state of N bits in words of s bits, r rounds and a level of �
 5. Monomial test. M(n - λ, 2^r) > 2^λ.
 6. Collisions. The key cancels between two blocks of a batch, which shows where their last χ has equal outputs, and so
    equal inputs. We grant the attacker those inputs everywhere, and ask that steps 1 and 2 still fail.
+7. One batch. All its layers repeat at no cost, dense ones too. We ask that its blocks alone give no system, with or
+   without XL, if the terms of the first χ, or of the first and the last, are variables, and step 6 is granted.
 
 Any other quadratic layer takes the place of χ with the degree of its inverse. If that is low, several layers are undone
 from the keystream, and the equations meet in the middle; `unknowns` counts each side in its own variables.
@@ -49,7 +51,8 @@ from analysis.structure.inverse import chi_relations
 LEAST_ROUNDS = 4
 _XL_STEPS = 64  # between two whole k
 LINEAR_TEST = 1.5  # the least W, as a multiple of the level
-MOST_LOST = 3  # Up to so many degrees, the count of what sums over blocks cancel has been checked on real ranks.
+MOST_LOST = 2  # A batch that cancels more degrees has so many blocks that it may be attacked on its own.
+_BATCH_DOUBT = 16  # In bits of time. XL on one batch may choose its multipliers better than we count.
 
 
 @dataclass(frozen=True)
@@ -117,8 +120,8 @@ class ChiDimensions:
 
     @property
     def loses_too_much(self) -> bool:
-        """Whether the sums over a batch cancel more degrees than the count of them has been checked for."""
-        return self.summed(System("forward", 0, 2**MOST_LOST, 1), 0, 2**MOST_ROUNDS).lost[0] > MOST_LOST
+        """Whether the sums over a batch cancel more degrees than a design may lose."""
+        return self.summed(System("forward", 0, 2 ** (MOST_LOST + 1), 1), 0, 2**MOST_ROUNDS).lost[0] > MOST_LOST
 
     def equation_degree(self, rounds: int) -> int:
         """The least degree in the key of equations that meet at one layer, from the key and from the keystream."""
@@ -355,6 +358,21 @@ def falls_with_fixed_outer_layers(shape: ChiDimensions, rounds: int, attacker: A
     )
 
 
+def falls_within_a_batch(shape: ChiDimensions, rounds: int, attacker: Attacker) -> bool:
+    """Step 7."""
+    data = min(attacker.data, math.log2(shape.batch * shape.state))
+    shape, attacker = replace(shape, log2_layers=0, last_is_free=True), replace(attacker, log2_bits=data)
+    most = attacker.level + min(_BATCH_DOUBT, attacker.security / 8)
+    found = (
+        solve(shape, rounds, attacker, system, fixed)
+        for fixed in ((1, 2) if shape.inverse <= attacker.level else (1,))
+        for system in _systems(shape, rounds, attacker, fixed)
+        if attacker.omega * log2_larger_side(system, shape.variables(fixed)) < most
+        for solve in (_solve, _by_xl)
+    )
+    return any(each and each.log2_time < most for each in found)
+
+
 def light_masks(weight: int, rounds: int, level: float) -> str:
     return (
         f"linear test: a usual layer has masks of weight {weight} or less, so W is at most {rounds // 2 * weight}, "
@@ -381,7 +399,7 @@ def rounds_attacked(shape: ChiDimensions, attacker: Attacker) -> int:
 
 
 def failed_tests(shape: ChiDimensions, rounds: int, attacker: Attacker) -> list[str]:
-    """Why steps 4 to 6, or the least number of rounds, rule these rounds out."""
+    """Why steps 4 to 7, or the least number of rounds, rule these rounds out."""
     level, reasons = attacker.level, []
     if rounds < LEAST_ROUNDS:
         reasons.append(f"Rasta's designers advise at least {LEAST_ROUNDS} rounds")
@@ -391,4 +409,6 @@ def failed_tests(shape: ChiDimensions, rounds: int, attacker: Attacker) -> list[
         reasons.append(f"monomial test (reconstructed): 2^{count:.1f} monomials after guessing, not over 2^{level:.1f}")
     if shape.batch > 1 and rounds <= rounds_attacked(replace(shape, last_is_free=True), attacker):
         reasons.append("it falls to linearization if blocks of a batch collide in a word of the last non-linear layer")
+    if 1 < shape.batch < math.inf and falls_within_a_batch(shape, rounds, attacker):
+        reasons.append("it falls to linearization or XL, or nearly so, within one batch, where all its layers repeat")
     return reasons

@@ -46,7 +46,7 @@ class ChiCipher:
         if self.shape.loses_too_much:
             return (
                 "so many blocks share its linear layers that sums over them cancel more than "
-                f"{MOST_LOST} degrees, and the count of that has not been checked so far"
+                f"{MOST_LOST} degrees, and one batch may be enough for an attack that we do not count"
             )
         return self.layer_gap
 

@@ -8,8 +8,7 @@ from analysis.finding import Unsupported
 from analysis.keystream.batches import batch_size
 from analysis.keystream.constants import check_draws_are_only_summed
 from analysis.keystream.dense import is_dense
-from analysis.keystream.key_paths import added_rank, cut_off, is_added_before_last_draws, loaded_rank
-from analysis.keystream.samples import draws_of, neighbours
+from analysis.keystream.key_paths import added_rank, cut_off, is_added_before_last_draws, key_addition, loaded_rank
 from analysis.rotations.first_layer import key_loading
 from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.rules.batch_premises import check_rasta_form, check_shared_rotations
@@ -70,10 +69,7 @@ def _check_key_ranks(rounds: CipherStructure) -> None:
 
     A first layer that loses key elements for which the state has room is found by the tests for singular layers.
     """
-    wires, key, last = rounds.wires, rounds.input, rounds.affine[-1]
-    draws, units = draws_of(rounds.design, neighbours(rounds.design)[0]), np.eye(len(key), dtype=rounds.field.dtype)
-    ending = Window(wires, np.concatenate([key, last.given]), last.targets)
-    added = rank(rounds.field, ending.linear(np.pad(units, ((0, 0), (0, len(last.given)))), draws))
+    added = rank(rounds.field, key_addition(rounds))
     if rounds.state < loaded_rank(rounds) or (added < added_rank(rounds) and (added or not cut_off(rounds))):
         raise Unsupported("fewer key elements reach its first state, or its output, than its wiring shows")
 

@@ -196,7 +196,15 @@ def chi_margin(cipher: ChiCipher, rounds: int, attacker: Attacker) -> Margin:
     log2_layers = shape.log2_layers if counted else None
     margin = Margin("χ and drawn layers", rounds, attacked, recommended, log2_layers, tuple(reasons), tuple(notes))
     gap = cipher.gap or _weakest_layer_gap(cipher, attacker)
-    return replace(margin, recommended_rounds=None, gap=gap) if gap else margin
+    if gap:
+        return replace(margin, recommended_rounds=None, gap=gap)
+    if shape.batch > 1 and attacker.data < attacker.security / 2:
+        # A small data limit lets so few rounds pass that attacks on little data matter, and we count none of those.
+        usual = chi_margin(cipher, rounds, replace(attacker, log2_bits=None))
+        if not usual.passes or rounds <= (usual.rounds_attacked or 0):
+            gap = "its blocks share their layers, and only a data limit below the usual one keeps its rounds standing"
+        return replace(margin, recommended_rounds=usual.recommended_rounds, gap=gap)
+    return margin
 
 
 def _weakest_layer_gap(cipher: ChiCipher, attacker: Attacker) -> str | None:

@@ -10,6 +10,9 @@ from analysis.checks import analyze
 from analysis.rotations.first_layer import key_loading
 from analysis.rotations.layer_kinds import alternates_freely, fasta_layer
 from analysis.rotations.network import rotation_layers
+from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, falls_within_a_batch, rounds_attacked
+from analysis.rules.chi_cipher import ChiCipher
+from analysis.rules.margin import chi_margin
 from analysis.structure.cipher import drawn_structure
 from ciphers.components.mixers import Layer
 from ciphers.model.circuit import Amount
@@ -54,6 +57,10 @@ def rarely_singular(c, x, j):
     return rotations(c, concat(words), j)
 
 
+def ending(c, x):
+    return rotations(c, x, ROUNDS) + c.drawn("last", N)
+
+
 def with_round_key(c, x, j):
     c.loaded = c.loaded if j else x
     return rotations(c, x, j) + c.loaded if j == 2 else rotations(c, x, j)
@@ -70,6 +77,8 @@ def with_round_key(c, x, j):
         ),
         (shared(sbox=lambda x, j: chi(x)), "does not commute"),
         (shared(first=lambda c, x, j: rotations(c, concat([x[:S] + x[-S:], x[S:]]), j)), "a rotated word of the key"),
+        (shared(end=lambda c, x, key: ending(c, x) + concat([key[:S] + key[-S:], key[S:]])), "added to each word"),
+        (shared(end=lambda c, x, key: ending(c, x) + key.rot(1)), "added to each word"),
         (shared(first=lambda c, x, j: rotations(c, x, 2)), "share their drawn rotations"),
     ],
 )
@@ -128,6 +137,22 @@ def test_the_loading_is_read_from_the_first_layer(loading):
     places = key_loading(drawn_structure(design))
     assert places.sum(axis=(0, 2)).tolist() == [23, 23, 23 if loading == "rotated" else 0]
     assert places.sum(axis=(1, 2)).tolist() == [2 if loading == "rotated" else 1] * 23 + [1] * 23
+
+
+@pytest.mark.parametrize(("state", "rounds"), [(1920, 5), (1902, 6)])
+def test_one_large_batch_gives_away_a_key_that_many_small_ones_keep(state, rounds):
+    """With the outer terms of χ on 3 bits as variables, XL on 2^29 blocks takes 2^100 on 5 rounds, and 2^119 on 6."""
+    shape, attacker = ChiDimensions(state, 3, state // 3, batch=2**29), Attacker(128, log2_bits=40)
+    assert rounds_attacked(shape, attacker) < rounds and shape.loses_too_much
+    assert any("within one batch" in reason for reason in failed_tests(shape, rounds, attacker))
+    assert not falls_within_a_batch(replace(shape, batch=2**10), rounds, attacker)
+
+
+def test_a_small_data_limit_does_not_save_a_round():
+    cipher = ChiCipher(ChiDimensions(2001, 2001, batch=1024), None, dense=True, feeds_forward=True)
+    short, long = (chi_margin(cipher, rounds, Attacker(128, log2_bits=22)) for rounds in (4, 5))
+    assert not short.reasons and "only a data limit" in short.gap and short.recommended_rounds == 5
+    assert long.passes
 
 
 def unsalted(design):

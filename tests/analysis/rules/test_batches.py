@@ -49,7 +49,7 @@ def test_no_sum_over_a_batch_cancels_more_degrees_than_are_counted(base, batch):
 def test_three_degrees_are_cancelled_by_about_half_the_square_of_the_state():
     real, shape = member(ALONG, 4, 512)
     system = next(each for each in shape.systems(4) if (each.form, each.undone) == ("mixed", 0))
-    assert real.degrees_cancelled(system, 1) == shape.summed(system, 0, 512).lost[0] == round_rule.MOST_LOST
+    assert real.degrees_cancelled(system, 1) == shape.summed(system, 0, 512).lost[0] == 3
 
 
 @pytest.mark.parametrize("base", BASES)
