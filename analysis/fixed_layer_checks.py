@@ -101,6 +101,7 @@ def verified_premises(generator: Generator, request: Request) -> list[Finding]:
     premises.check_nonlinear_layers(structure)
     premises.check_public_values(structure, generator)
     premises.check_sizes(structure, request.level)
+    premises.check_rounds(structure, request.level)
     weight = premises.check_linear_layers(structure, request.level, min(request.effort, _MOST_EFFORT))
     hiding = backward.check_ending(structure, generator.ending, request.level, rng)
     forward.check_degrees(structure, rng)

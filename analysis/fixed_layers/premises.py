@@ -33,6 +33,7 @@ from ciphers.sampling.draws import Uniform
 
 _LEAST_FIELD = 256
 _LEAST_STATE = 16  # Or one element for each 8 bits of a lower level.
+_LEAST_ROUNDS = 4  # Or one round for each 8 bits of a lower level.
 _LEAST_WEIGHT = 12  # Or three quarters of a state of fewer than 16 elements.
 _LEAST_ROOT_DEGREE = 1024  # An e-th root has a degree of about q/e or more.
 
@@ -93,6 +94,25 @@ def check_sizes(structure: CipherStructure, level: float) -> None:
     if structure.state < (least := min(_LEAST_STATE, math.ceil(level / 8))):
         raise Unsupported(
             f"its state has fewer than {least} elements, where Gröbner bases and resultants may beat what we count"
+        )
+
+
+def least_rounds(level: float) -> int:
+    return min(_LEAST_ROUNDS, math.ceil(level / 8))
+
+
+def check_rounds(structure: CipherStructure, level: float) -> None:
+    """An author can fit the matrices to the draws of one block, so that all its round keys act element by element.
+
+    Meeting in the middle on that block then takes a third of the key on two rounds, and under half of it on three.
+    """
+    if len(structure) < (least := least_rounds(level)):
+        raise Unsupported(f"it has fewer than {least} rounds, where attacks on one block may beat those that we count")
+    bits = structure.state * math.log2(structure.field.size)
+    if is_powers(structure.sboxes[0]) and len(structure) == _LEAST_ROUNDS and bits < 3 * level:
+        raise Unsupported(
+            f"with only {_LEAST_ROUNDS} rounds of powers its key must have three times as many bits as the level, to "
+            "resist attacks on a single block"
         )
 
 

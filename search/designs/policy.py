@@ -9,6 +9,7 @@ from analysis.finding import LEAST_LOG2_LAYERS, LEAST_MARGIN, MOST_ROUNDS
 from analysis.fixed_layer_checks import PREMISES
 from analysis.fixed_layers.attacks import Limits
 from analysis.fixed_layers.generator import ideal_generator
+from analysis.fixed_layers.premises import least_rounds
 from analysis.fixed_layers.rule import reach_of
 from analysis.rules.chi import LEAST_ROUNDS, Attacker, ChiDimensions
 from analysis.rules.chi_cipher import ChiCipher
@@ -133,7 +134,7 @@ class Policy:
 @lru_cache(maxsize=4096)
 def _rounds_with_fixed_layers(policy: Policy, q: int, state: int, hidden: int, degree: int) -> int | None:
     limits = Limits(policy.security, data_limit(policy.security, state, q))
-    rounds = 2
+    rounds = max(2, least_rounds(policy.security))
     while rounds <= _MOST_PRICED:
         reach = reach_of(ideal_generator(q, state, hidden, degree, rounds, powers=degree > 2), limits)
         if reach.rounds_needed is None or hidden * math.log2(q) < policy.security + policy.margin_bits:

@@ -171,6 +171,8 @@ def test_the_unchanged_generators_pass(design):
         (generator(matrices={3: with_unit_column()}), "has only 1 elements"),
         (generator(round_keys=True), "enters again after a Feistel layer"),
         (powers(round_keys=False), "before every round and at the end"),
+        (powers(9, rounds=3), "fewer than 4 rounds"),
+        (powers(9, rounds=4, n=20), "three times as many bits"),
         (powers(n=12), "twice as many bits as the level"),
         (generator(end=lambda x, key, c: x + c.drawn("rare", 38) ** 32768), "than to sum them"),
         (powers(matrices=dict.fromkeys(range(3), fourier()), n=64), "of the sampled monomials"),
