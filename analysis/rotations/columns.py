@@ -5,7 +5,7 @@ Those that cross its layer most easily are light in the middle of the layer, and
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import xor
 from statistics import median_low
@@ -15,6 +15,7 @@ import numpy as np
 from analysis.finding import Unsupported
 from analysis.rotations.crossing import MOST_BITS, Quotient
 from analysis.rotations.masks import LinearMap, Terms
+from analysis.rotations.mixers import as_mixers
 from analysis.rotations.network import Network, times
 from ciphers.model.domain import GF2, Values
 from ciphers.model.linalg import invert, is_invertible
@@ -34,24 +35,44 @@ def _spreads_pairs(linear: LinearMap) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _with_matrices(network: Network) -> Quotient | None:
-    """The network level by level, if one of its fixed maps takes most pairs of bits in a column to more bits."""
+def _levels(network: Network) -> Quotient | None:
     try:
-        quotient = Quotient(network, network.word)
+        return Quotient(network, network.word)
     except Unsupported:  # The search for hulls refuses it too.
         return None
-    maps = [quotient.entry, *(level.onward for level in quotient.levels)]
-    return quotient if any(map(_spreads_pairs, maps)) else None
 
 
-def heavy_masks_gap(networks: Iterable[Network]) -> str | None:
-    """Why the search for hulls cannot clear these layers: even one column can outweigh the masks that it follows."""
-    if not (wide := [each.inputs for each in networks if each.inputs > MOST_BITS and _with_matrices(each)]):
-        return None
-    return (
-        f"its layers mix {max(wide)} words by matrices, so their best hulls have masks of over {MOST_BITS} bits, "
-        "which no search follows and no bound covers"
-    )
+def fixed_maps(network: Network) -> list[LinearMap]:
+    """The maps before, between and after its steps of rotations, as they act on masks."""
+    return [quotient.entry, *(level.onward for level in quotient.levels)] if (quotient := _levels(network)) else []
+
+
+@lru_cache(maxsize=256)
+def _with_matrices(network: Network) -> Quotient | None:
+    """The network level by level, if one of its fixed maps takes most pairs of bits in a column to more bits."""
+    return _levels(network) if any(map(_spreads_pairs, fixed_maps(network))) else None
+
+
+def _mixes_along_words(network: Network) -> bool:
+    """Whether a fixed map other than a parity mixer sums several rotations of one word."""
+    if len(network.outputs) < network.inputs or as_mixers(network):
+        return False
+    return any(len({word for word, _ in row}) < len(row) for each in fixed_maps(network) for row in each.rows)
+
+
+def heavy_masks_gap(networks: Collection[Network]) -> str | None:
+    """Why the search for hulls cannot clear these layers: their best masks may outweigh those that it follows."""
+    if wide := [each.inputs for each in networks if each.inputs > MOST_BITS and _with_matrices(each)]:
+        return (
+            f"its layers mix {max(wide)} words by matrices, so their best hulls have masks of over {MOST_BITS} bits, "
+            "which no search follows and no bound covers"
+        )
+    if any(map(_mixes_along_words, networks)):
+        return (
+            "its layers sum several rotations of one word, in steps that we do not recognise as parity mixers. A mask "
+            "may then be light at both ends of a layer and heavy inside it, where no search follows it"
+        )
+    return None
 
 
 @lru_cache(maxsize=256)

@@ -78,7 +78,7 @@ def find_hulls(rounds: CipherStructure, limits: Limits, seed: int, effort: float
 
     `effort` multiplies the number of trails that are kept. The input masks that are listed for each grow by its root.
     """
-    found, gap = list[Hull](), heavy_masks_gap(layer.network for layer in rotation_layers(rounds))
+    found, gap = list[Hull](), heavy_masks_gap({layer.network for layer in rotation_layers(rounds)})
     word = rotation_layers(rounds)[0].network.word
     costless = any(layer.product_rank < rounds.state for layer in rounds.sboxes)  # some masks meet no product
     for period in reversed(divisors(word)) if len(rounds) > 1 else ():

@@ -1,7 +1,7 @@
 """The kinds of network that a batch of blocks may share.
 
 A nonce with weak rotations gives an attacker a whole batch of weak blocks. In a freely wired network such draws may be
-far more common than the number of draws suggests, and no search finds them all. So only two kinds are recognised.
+far more common than the number of draws suggests, and no search finds them all. So only a few kinds are recognised.
 """
 
 from contextlib import suppress
@@ -10,17 +10,15 @@ from operator import xor
 
 import numpy as np
 
-from analysis.finding import Unsupported
-from analysis.rotations.crossing import Quotient
-from analysis.rotations.masks import LinearMap
+from analysis.rotations.columns import column_matrix, fixed_maps
 from analysis.rotations.mixers import as_mixers
 from analysis.rotations.network import Network
 from ciphers.components.mixers import MOST_TAPS, Layer, spreads
-from ciphers.model.domain import prime_field
+from ciphers.model.domain import Values, prime_field
 from ciphers.model.linalg import solve
 from fhe_common.errors import InputError
 
-MOST_TERMS = 5  # A mixer's output word sums at most so many rotations of one input word.
+_MOST_PARITY_TAPS = 4
 _LARGE_FIELD = prime_field(2**31 - 1)
 
 
@@ -44,38 +42,33 @@ def fasta_layer(network: Network, apart: bool = False) -> Layer | None:
 
 @lru_cache(maxsize=256)
 def alternates_freely(network: Network) -> bool:
-    """Whether it alternates sparse mixers with independent rotations, by any amount, of all words or all but one."""
+    """Whether it alternates plain mixers with independent rotations, by any amount, of all words or all but one."""
     s, b = network.word, network.inputs
-    if network.options != [s] * len(network.gates):
-        return False
     # The salt sees only some options of each choice, so the order of the others must follow from those.
-    if any(len(set((np.diff(gate.amounts) % s).tolist())) > 1 for gate in network.gates):
+    in_order = all(len(set((np.diff(gate.amounts) % s).tolist())) == 1 for gate in network.gates)
+    if network.options != [s] * len(network.gates) or not in_order or min(map(len, network.levels)) < b - 1:
         return False
-    try:
-        quotient = Quotient(network, s)
-    except Unsupported:
-        return False
-    mixers = [quotient.entry, *(level.onward for level in quotient.levels)]
-    return all(len(level.gates) >= b - 1 for level in quotient.levels) and all(_joins(each, s, b) for each in mixers)
+    if mixers := as_mixers(network):
+        between = len(mixers.thetas) == len(network.levels) + 1 and {*mixers.shifts[0], *mixers.shifts[-1]} == {(0,)}
+        if between and all(_is_plain(theta, s) for options in mixers.thetas for theta in options):
+            return True
+    matrices = [column_matrix(each) for each in fixed_maps(network)]
+    return bool(matrices) and all(each is not None and len(each) == b and _joins_all_words(each) for each in matrices)
 
 
-def _joins(mixer: LinearMap, s: int, b: int) -> bool:
-    """Whether it maps b words to b words, such that no k of its outputs come from only k of its inputs, for k < b.
-
-    An input word counts for an output only if three quarters of its bits get through.
-    """
+def _is_plain(theta: int, s: int) -> bool:
+    """Whether θ sums a few rotations, and sends a word to zero only if all its bits are equal."""
     from flint import nmod_poly
 
-    if len(mixer.rows) != b or any(word >= b for row in mixer.rows for word, _ in row):
-        return False
-    x, joined = nmod_poly([0, 1], 2), np.zeros((b, b), bool)
-    for i, k in np.ndindex(b, b):
-        terms = [x**offset for word, offset in mixer.rows[i] if word == k]
-        if len(terms) > MOST_TERMS:
-            return False
-        joined[i, k] = 4 * (x**s + 1).gcd(sum(terms, 0 * x)).degree() <= s
-    # Those patterns are the ones for which a matrix with random entries has an inverse without a zero.
-    inverse = solve(
-        _LARGE_FIELD, _LARGE_FIELD.random(np.random.default_rng(0), (b, b)) * joined, np.eye(b, dtype=np.uint64)
-    )
+    common = (nmod_poly([0, 1], 2) ** s + 1).gcd(nmod_poly([theta >> k & 1 for k in range(s)], 2))
+    return 2 <= theta.bit_count() <= _MOST_PARITY_TAPS and bool(common.degree() <= 1)
+
+
+def _joins_all_words(matrix: Values) -> bool:
+    """Whether no k of its outputs, short of all, come from only k of its inputs.
+
+    That is so exactly if the matrix, with random entries in place of its ones, has an inverse without a zero.
+    """
+    entries = _LARGE_FIELD.random(np.random.default_rng(0), matrix.shape) * matrix
+    inverse = solve(_LARGE_FIELD, entries, np.eye(len(matrix), dtype=np.uint64))
     return inverse is not None and bool(inverse.all())

@@ -102,14 +102,23 @@ def singular_mixer(layer: MixerLayer) -> SingularMixer | None:
 def as_mixers(network: Network) -> MixerLayer | None:
     """The network as mixers with rotations of the words between them, or None if it is anything else.
 
-    The words are followed through the network as sums of its atoms. A gate that rotates their parity is a tap of the
-    next mixer, and a gate that rotates one of them is a rotation between two mixers.
+    Where a word starts is an accident of the spelling. The first gate shows where the input words may start.
+    """
+    if not 2 <= network.inputs <= MOST_WORDS or len(network.outputs) != network.inputs:
+        return None
+    starts = sorted({0, *(at for _, at in _terms(network.gates[0].form))})
+    return next(filter(None, (_followed(network, start) for start in starts)), None)
+
+
+def _followed(network: Network, start: int) -> MixerLayer | None:
+    """The words are followed through the network as sums of its atoms.
+
+    A gate that rotates their parity is a tap of the next mixer, and a gate that rotates one of them is a rotation
+    between two mixers.
     """
     s, b = network.word, network.inputs
-    if not 2 <= b <= MOST_WORDS or len(network.outputs) != b:
-        return None
     left = {atom: _terms(gate.form) for atom, gate in enumerate(network.gates, b)}
-    outputs, words = [_terms(form) for form in network.outputs], [frozenset({(k, 0)}) for k in range(b)]
+    outputs, words = [_terms(form) for form in network.outputs], [frozenset({(k, start)}) for k in range(b)]
     thetas, shifts, choices = list[Options](), list[tuple[Options, ...]](), list[int]()
     while True:
         step = []
@@ -121,14 +130,16 @@ def as_mixers(network: Network) -> MixerLayer | None:
                 words[k] = frozenset({(atom, 0)})
                 del left[atom]
         shifts.append(tuple(step))
-        if not left and set(words) == set(outputs):
+        if not left and _up_to_rotation(words, s) == _up_to_rotation(outputs, s):
             break
         parity = reduce(xor, words)
         taps = {atom: network.gates[atom - b] for atom, form in left.items() if form == parity}
         left = {atom: form for atom, form in left.items() if atom not in taps}
         drawn = frozenset((atom, 0) for atom in taps)
         # With two words, another θ would do as well and swap them. The order of trial keeps them in place.
-        fixed = _fixed_theta(next(iter(left.values()), outputs[0]) ^ drawn, words[::-1] if left else words, s)
+        mixed = [next(iter(left.values()))] if left else (_rotations(outputs[0], [k], s) for k in range(s))
+        tried = (_fixed_theta(each ^ drawn, words[::-1] if left else words, s) for each in mixed)
+        fixed = next((each for each in tried if each is not None), None)
         if fixed is None or not (fixed or taps) or len(own := {gate.choice for gate in taps.values()}) > 1:
             return None
         choices += own
@@ -145,6 +156,16 @@ def _terms(form: Form) -> Terms:
 def _rotations(terms: Terms, amounts: list[int], s: int) -> Terms:
     """The sum of a word's rotations by these amounts."""
     return reduce(xor, (frozenset((atom, (at + k) % s) for atom, at in terms) for k in amounts), frozenset())
+
+
+def _up_to_rotation(words: list[Terms], s: int) -> set[tuple[tuple[int, int], ...]]:
+    """Each word in the least of its rotations that put a term of its newest atom at position 0."""
+
+    def least(terms: Terms) -> tuple[tuple[int, int], ...]:
+        newest = max(terms, default=(0, 0))[0]
+        return min((tuple(sorted(_rotations(terms, [-at], s))) for atom, at in terms if atom == newest), default=())
+
+    return set(map(least, words))
 
 
 def _fixed_theta(mixed: Terms, words: list[Terms], s: int) -> list[int] | None:

@@ -42,13 +42,19 @@ def check_shared_rotations(rounds: CipherStructure) -> None:
 
 def _check_chi_commutes(rounds: CipherStructure, layers: list[RotationLayer]) -> None:
     """The search for hulls tries each pattern of bits at one position of the words only."""
+    words = GF2.random(np.random.default_rng(0), (*layers[0].outputs.shape, _PROBES))
+    images = []
     for sbox, before, after in zip(rounds.sboxes[1:], layers, layers[1:], strict=False):
-        x = GF2.random(np.random.default_rng(0), (rounds.state, _PROBES))
-        rotated = np.empty_like(x)
-        rotated[before.outputs] = np.roll(x[before.outputs], 1, axis=1)
-        y, of_rotated = (np.array(sbox(list(each)))[after.inputs] for each in (x, rotated))
-        if not np.array_equal(np.roll(y, 1, axis=1), of_rotated):
-            raise Unsupported("its blocks share their layers of rotations, and its χ does not commute with rotations")
+        for shift in (0, 1):
+            x = np.empty((rounds.state, _PROBES), words.dtype)
+            x[before.outputs] = np.roll(words, shift, axis=1)
+            y = np.array(sbox(list(x)))[after.inputs]
+            images.append(np.roll(y, -shift, axis=1).tobytes())
+    if len(set(images)) > 1:
+        raise Unsupported(
+            "its blocks share their layers of rotations, so χ must commute with rotating the words, and must join "
+            "them in the same way in every round"
+        )
 
 
 def _check_key_stays_in_words(rounds: CipherStructure, last: RotationLayer) -> None:

@@ -21,8 +21,8 @@ from ciphers.design import Design
 from ciphers.model.circuit import Op
 
 _UNKNOWN_KIND = (
-    "its blocks share their layers of rotations, which must then be Fasta's, or alternate sparse mixers of all words "
-    "with independent rotations by any amount; and the last layer must be whole"
+    "its blocks share their layers of rotations, which must then be Fasta's, or alternate independent rotations by "
+    "any amount with parity mixers of few rotations, or with matrices across all words. The last layer must be whole"
 )
 
 

@@ -237,10 +237,13 @@ def linear_hull(rounds: CipherStructure, request: Request) -> list[Finding]:
         )
     found += _cheapest_within_the_data([hull for hull in hulls if hull.rounds == len(rounds)], found[0], request)
     margin, doubted = max(1, request.least_margin), [hull.rounds for hull in hulls if _in_doubt(hull, request)]
-    needed = max(doubted, default=0) + margin
+    # In a batch, sorting the blocks by a few public bits undoes an outer χ under masks too heavy for the search.
+    needed = max(doubted, default=0) + max(margin, 2 if batch_size(rounds) > 1 else 1)
     if not gap and _longest(hulls, request) + margin <= len(rounds) < needed:
         reached = "all" if max(doubted) >= len(rounds) else max(doubted)
         gap = f"a hull on {reached} rounds misses the limit by less than its estimate may err"
+        if max(doubted) + margin <= len(rounds):
+            gap = f"a hull on {reached} rounds is near the limit, and in a batch a heavier mask may add a round to it"
     first = found[0].showing(
         Gap(gap) if gap else None, RoundsNeeded(needed) if doubted and needed > len(rounds) else None
     )

@@ -50,6 +50,10 @@ def parity(*amounts, among=5):
     return mixer
 
 
+def by_rows(*rows):
+    return lambda words: [total(words[int(k)] for k in row) for row in rows]
+
+
 def rarely_singular(c, x, j):
     """With J the sum of all rotations, X^a + X^b + J is zero on all but two words where a = b."""
     first, second = (c.choice(name, range(S)) for name in ("a", "b"))
@@ -75,7 +79,8 @@ def with_round_key(c, x, j):
             generator(end=lambda c, x, key: matrix(c, x, ROUNDS)[:40] + c.drawn("last", 40), batch=4),
             "as long as the state",
         ),
-        (shared(sbox=lambda x, j: chi(x)), "does not commute"),
+        (shared(sbox=lambda x, j: chi(x)), "must commute"),
+        (shared(sbox=lambda x, j: on_words(concat([x[:S].rot(j), x[S:]]), j)), "in the same way in every round"),
         (shared(first=lambda c, x, j: rotations(c, concat([x[:S] + x[-S:], x[S:]]), j)), "a rotated word of the key"),
         (shared(end=lambda c, x, key: ending(c, x) + concat([key[:S] + key[-S:], key[S:]])), "added to each word"),
         (shared(end=lambda c, x, key: ending(c, x) + key.rot(1)), "added to each word"),
@@ -101,16 +106,30 @@ def test_rules_that_leave_few_draws_are_refused():
         (mixed_by(parity(0, 1), amounts=range(S, 0, -1)), True),
         (mixed_by(parity(0, 1), amounts=[1, 0, *range(2, S)]), False),
         (mixed_by(parity(0, 1, among=4)), False),  # The last word reaches no other.
-        (mixed_by(parity(0, 5)), False),  # X^5 + 1 lets only ten of the fifteen bits through.
+        (mixed_by(parity(0, 5)), False),  # X^5 + 1 sends every word of period 5 to zero.
+        (mixed_by(parity(0, 1, 2, 4)), True),
         (mixed_by(parity(0, 1, 2, 4, 7, 11)), False),
+        (mixed_by(by_rows("012", "123", "234", "340", "401")), True),
+        (mixed_by(by_rows("012", "01", "12", "0134", "24")), False),  # The first three words evolve by themselves.
     ],
 )
-def test_only_sparse_mixers_of_all_words_between_free_rotations_may_be_shared(linear, is_free):
+def test_only_plain_mixers_of_all_words_between_free_rotations_may_be_shared(linear, is_free):
     assert alternates_freely(network(shared(linear))) == is_free
-    assert ("must then be Fasta's" in (analyze(shared(linear), []).rule.gap or "")) != is_free
+    assert (analyze(shared(linear), []).rule.gap is None) == is_free
 
 
-@pytest.mark.parametrize("name", ["parity,s=23,b=4", "parity,s=23,b=5", "mds,s=23,b=6", "mds,s=15,b=12"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "parity,s=23,b=2",
+        "parity,s=9,b=3",
+        "parity,s=23,b=4",
+        "parity,s=23,b=5",
+        "mds,s=23,b=4",
+        "mds,s=23,b=6",
+        "mds,s=15,b=12",
+    ],
+)
 def test_the_mixers_of_the_library_alternate_freely(name):
     found = network(load_design(f"structure:linear={name},rounds=2"))
     assert alternates_freely(found) and fasta_layer(found) is None
@@ -153,6 +172,17 @@ def test_a_small_data_limit_does_not_save_a_round():
     short, long = (chi_margin(cipher, rounds, Attacker(128, log2_bits=22)) for rounds in (4, 5))
     assert not short.reasons and "only a data limit" in short.gap and short.recommended_rounds == 5
     assert long.passes
+
+
+@pytest.mark.parametrize("batch", [0, 4])
+def test_mixers_whose_factors_may_cancel_along_a_word_are_not_cleared(batch):
+    """Two words that are rotated alike pass each parity mixer, and meet only the factor 1 + X + X^3 of each step."""
+
+    def mixer(words):
+        return [word + word.rot(1) + word.rot(3) for word in parity(0, 1)(words)]
+
+    design = generator(mixed_by(mixer), sbox=on_words, batch=batch)
+    assert "heavy inside it" in analyze(design, []).rule.gap
 
 
 def unsalted(design):
