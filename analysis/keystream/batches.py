@@ -66,12 +66,17 @@ def fresh_constants(rounds: CipherStructure) -> tuple[int, ...]:
 
 
 def constants_gap(rounds: CipherStructure) -> str | None:
-    """Why the blocks of a batch may be closer to each other than fresh constants on the whole state would make them."""
+    """Why the blocks of a batch may be closer to each other than fresh constants on the whole state would make them.
+
+    The last layer needs no constant. Any other public term in it could be fitted to cancel what the salt hashes.
+    """
     wires, shared = rounds.wires, rounds.design.shared_draws
     own = [i for i, node in enumerate(wires.circuit.nodes) if node.op is Op.DRAWN and drawn_name(node) not in shared]
     seen = set[int]()
-    for j, layer in enumerate(rounds.affine[:-1]):
+    for j, layer in enumerate(rounds.affine):
         words = [index for index in own if layer.inside[wires.of[index]].any()]
+        if j == len(rounds) and not words:
+            break
         if len(words) != 1 or words[0] in seen or not _ends_by_adding(rounds, layer, words[0]):
             return (
                 f"its blocks share their linear layers, and affine layer {j} does not end by adding a constant of each "
@@ -85,7 +90,9 @@ def _ends_by_adding(rounds: CipherStructure, layer: LinearLayer, word: int) -> b
     """Each bit goes to one place. An author could fit any other map to the constants of one nonce's blocks."""
     design, wires, n = rounds.design, rounds.wires, rounds.state
     own, stop = wires.of[word], wires.flags(layer.given)
-    if len(own) != n or any(wires.ancestors(wires.of[index], stop)[own].any() for index in layer.drawn_nodes):
+    if not len(own) == len(layer.targets) == n or any(
+        wires.ancestors(wires.of[index], stop)[own].any() for index in layer.drawn_nodes
+    ):
         return False
     draws, units = draws_of(design, neighbours(design)[0]), pack(np.eye(n, n + 1, 1, np.uint8)).T
 

@@ -94,7 +94,11 @@ def _mixers(rounds: CipherStructure) -> MixerLayer | None:
     """The family of its affine layers, if they are parity mixers and each non-linear layer is χ on their words."""
     if (layer := mixers_of(rounds)) is None or any(sbox.chi_length != layer.word for sbox in rounds.sboxes):
         return None
-    return replace(layer, apart=tuple(sorted({rule.period for rule in rounds.design.apart})))
+    periods = [
+        {rule.period for rule in rounds.design.apart if any(amount.choice in each.choices for amount in rule.amounts)}
+        for each in rotation_layers(rounds)
+    ]
+    return replace(layer, apart=tuple(sorted(set.intersection(*periods))))
 
 
 def _symmetry(rounds: CipherStructure) -> int:

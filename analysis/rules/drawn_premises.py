@@ -26,7 +26,7 @@ _MOST_LAYERS = 1024  # So many first layers are drawn, at most, for the rank of 
 
 
 def check_form(rounds: CipherStructure, level: float) -> None:
-    check_draws_are_only_summed(rounds, rotates_padding=True)
+    check_draws_are_only_summed(rounds, rotates_padding=batch_size(rounds) == 1)
     _check_nonlinear_layers(rounds, level)
     if is_added_before_last_draws(rounds):
         raise Unsupported("it adds its key before the last drawn layer, which an attacker can undo without the key")

@@ -28,6 +28,7 @@ def salted(sampler: XofSampler, circuit: Circuit) -> XofSampler:
 def _salt(sampler: XofSampler, circuit: Circuit) -> bytes:
     """It hashes what the circuit computes, so that another way to write the same function keeps its keystream.
 
+    The verdict allows a circuit no free terms with which its author could hold these keystreams still.
     The trials may miss rare rejections, so the sampler's rules are hashed too.
     """
     keys = np.unpackbits(np.frombuffer(hashlib.shake_128(b"keys").digest(_TRIALS // 8 * circuit.key.length), np.uint8))

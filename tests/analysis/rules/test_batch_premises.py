@@ -22,6 +22,7 @@ from explorer import GF2, Apart, Block, DefaultSampler, XofSampler, chi, concat,
 from tests.analysis.rules.test_drawn_premises import ROUNDS, N, S, finding, generator, matrix, on_words, rotations
 
 FASTA = "fasta:s=23,b=5,rounds=4,extra_mixers=2,security=20,batch=4"
+WHITENING = GF2.random(np.random.default_rng(0), (N, 9))
 
 
 def shared(linear=rotations, sbox=on_words, **options):
@@ -65,6 +66,10 @@ def ending(c, x):
     return rotations(c, x, ROUNDS) + c.drawn("last", N)
 
 
+def fixed_word_rotated(c):
+    return c.constant(WHITENING[:, 0]).rot(c.choice("turn", range(N)))
+
+
 def with_round_key(c, x, j):
     c.loaded = c.loaded if j else x
     return rotations(c, x, j) + c.loaded if j == 2 else rotations(c, x, j)
@@ -76,7 +81,7 @@ def with_round_key(c, x, j):
         (generator(rotations, first=rarely_singular, sbox=on_words), "not the network of a later one"),
         (shared(with_round_key), "is not used between the rounds"),
         (
-            generator(end=lambda c, x, key: matrix(c, x, ROUNDS)[:40] + c.drawn("last", 40), batch=4),
+            generator(end=lambda c, x, key: matrix(c, x, ROUNDS)[:40], batch=4),
             "as long as the state",
         ),
         (shared(sbox=lambda x, j: chi(x)), "must commute"),
@@ -84,6 +89,8 @@ def with_round_key(c, x, j):
         (shared(first=lambda c, x, j: rotations(c, concat([x[:S] + x[-S:], x[S:]]), j)), "a rotated word of the key"),
         (shared(end=lambda c, x, key: ending(c, x) + concat([key[:S] + key[-S:], key[S:]])), "added to each word"),
         (shared(end=lambda c, x, key: ending(c, x) + key.rot(1)), "added to each word"),
+        (shared(end=lambda c, x, key: ending(c, x) + key + WHITENING @ c.drawn("white", 9)), "layer 4 does not end"),
+        (shared(end=lambda c, x, key: ending(c, x) + key + fixed_word_rotated(c)), "than to sum them"),
         (shared(first=lambda c, x, j: rotations(c, x, 2)), "share their drawn rotations"),
     ],
 )
