@@ -4,6 +4,7 @@ A nonce with weak rotations gives an attacker a whole batch of weak blocks. In a
 far more common than the number of draws suggests, and no search finds them all. So only a few kinds are recognised.
 """
 
+import math
 from contextlib import suppress
 from functools import lru_cache, reduce
 from operator import xor
@@ -54,6 +55,15 @@ def alternates_freely(network: Network) -> bool:
             return True
     matrices = [column_matrix(each) for each in fixed_maps(network)]
     return bool(matrices) and all(each is not None and len(each) == b and _joins_all_words(each) for each in matrices)
+
+
+def log2_collapse(s: int, b: int, steps: int) -> float:
+    """log2 of the nonces that it takes, at least, until a layer that alternates freely is one mixer or none.
+
+    Its mixers may cancel in nested pairs. That needs all words rotated alike, or as in an earlier step, in half of its
+    steps, and there are fewer than four ways to nest each further pair.
+    """
+    return math.ceil(steps / 2) * ((b - 1) * math.log2(s) - 2)
 
 
 def _is_plain(theta: int, s: int) -> bool:

@@ -10,7 +10,7 @@ from analysis.keystream.batches import batch_size, fresh_constants, is_fixed
 from analysis.keystream.dense import is_dense
 from analysis.keystream.key_paths import added_rank, cut_off, hidden_bits, loaded_rank
 from analysis.rotations.columns import heavy_masks_gap
-from analysis.rotations.layer_kinds import alternates_freely, fasta_layer
+from analysis.rotations.layer_kinds import alternates_freely, fasta_layer, log2_collapse
 from analysis.rotations.light_masks import usual_weight
 from analysis.rotations.mixers import MixerLayer, mixers_of
 from analysis.rotations.network import log2_choices, rotation_layers
@@ -36,7 +36,7 @@ class ChiCipher:
     feeds_forward: bool
     mask_weight: int | None = None  # that most of its layers have, if they are networks of rotations
     layer_gap: str | None = None  # Why its networks cannot be cleared at any number of rounds.
-    always_spreads: bool = False  # Whether they spread a bit under every draw, as Fasta's do.
+    log2_collapse: float = math.inf  # Of the nonces that it takes until a shared layer mixes next to nothing.
 
     @property
     def gap(self) -> str | None:
@@ -64,13 +64,14 @@ def chi_cipher(design: Design) -> ChiCipher | None:
     inverses = [layer.inverse for layer in rounds.sboxes]
     if any(each.exists is not False and not each.degree for each in inverses):
         return None
-    word, weight, layer_gap, spreads, batch = rounds.state, None, None, False, batch_size(rounds)
+    word, weight, layer_gap, collapse, batch = rounds.state, None, None, math.inf, batch_size(rounds)
     with suppress(Unsupported):
         networks = {layer.network for layer in rotation_layers(rounds)}
         word, weight = min(each.word for each in networks), min(map(usual_weight, networks))
-        layer_gap, spreads = heavy_masks_gap(networks), all(map(fasta_layer, networks))
-        if 1 < batch < math.inf and not spreads and not all(map(alternates_freely, networks)):
-            layer_gap = layer_gap or _UNKNOWN_KIND
+        layer_gap = heavy_masks_gap(networks)
+        if 1 < batch < math.inf and not all(map(fasta_layer, networks)):
+            collapse = min(log2_collapse(word, each.inputs, len(each.levels)) for each in networks)
+            layer_gap = layer_gap or (None if all(map(alternates_freely, networks)) else _UNKNOWN_KIND)
     key_bits, added = loaded_rank(rounds), added_rank(rounds)
     shape = ChiDimensions(
         key_bits,
@@ -87,7 +88,7 @@ def chi_cipher(design: Design) -> ChiCipher | None:
         batch=batch,
         constants=fresh_constants(rounds) if batch > 1 else (),
     )
-    return ChiCipher(shape, _mixers(rounds), is_dense(rounds), hidden_bits(rounds, 1) > 0, weight, layer_gap, spreads)
+    return ChiCipher(shape, _mixers(rounds), is_dense(rounds), hidden_bits(rounds, 1) > 0, weight, layer_gap, collapse)
 
 
 def _mixers(rounds: CipherStructure) -> MixerLayer | None:

@@ -214,18 +214,20 @@ def _weakest_layer_gap(cipher: ChiCipher, attacker: Attacker) -> str | None:
     a few layers can be made to mix next to nothing, for a whole batch at once.
     """
     shape = cipher.shape
-    if not 0 < shape.log2_layers < math.inf:
-        return None
-    few = f"a layer has only 2^{shape.log2_layers:.0f} draws" if shape.log2_layers < attacker.level else None
-    if few and shape.inverse <= _SHORT_INVERSE:
+    if 0 < shape.log2_layers < attacker.level and shape.inverse <= _SHORT_INVERSE:
         return (
-            f"its rounds can be undone from the keystream, and {few}, so a search of nonces may find one that lets the "
-            "two sides meet across a whole round"
+            f"its rounds can be undone from the keystream, and a layer has only 2^{shape.log2_layers:.0f} draws, so a "
+            "search of nonces may find one that lets the two sides meet across a whole round"
         )
-    if shape.batch > 1 and not cipher.always_spreads and (few or shape.key_bits < shape.state):
+    if cipher.log2_collapse < attacker.level:
         return (
-            f"its blocks share their layers, and {few or 'its key is shorter than its state'}, so a search of nonces "
-            "may find a batch whose first rounds have a low degree"
+            f"its blocks share their layers, and a search of 2^{max(0, cipher.log2_collapse):.0f} nonces may find a "
+            "batch in which the mixers of a layer cancel. It needs more words, or more mixers"
+        )
+    if cipher.log2_collapse < math.inf and shape.key_bits < shape.state:
+        return (
+            "its blocks share their layers, and its key is shorter than its state, so a search of nonces may find a "
+            "batch whose first χ has few products"
         )
     return None
 

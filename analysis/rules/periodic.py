@@ -80,7 +80,7 @@ def _log2_expected(layer: MixerLayer, period: int, bits: int, crossed: int) -> f
     pairs, places = bits // 2, period * math.comb(layer.words, 2)
     if pairs > places:
         return -math.inf
-    steps = sum(len(set(step)) > 1 for step in layer.shifts)
+    steps = sum(max(map(len, step)) > 1 or len(set(step)) > 1 for step in layer.shifts)
     again = min(0.0, math.log2(math.prod(range(1, bits, 2))) - pairs * math.log2(period))
     return log2_binomial(places, pairs) - math.log2(period) + crossed * steps * again
 

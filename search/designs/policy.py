@@ -11,6 +11,7 @@ from analysis.fixed_layers.attacks import Limits
 from analysis.fixed_layers.generator import ideal_generator
 from analysis.fixed_layers.premises import least_rounds
 from analysis.fixed_layers.rule import reach_of
+from analysis.rotations.layer_kinds import log2_collapse
 from analysis.rules.chi import LEAST_ROUNDS, Attacker, ChiDimensions
 from analysis.rules.chi_cipher import ChiCipher
 from analysis.rules.margin import Margin, chi_margin, quick_margin
@@ -20,7 +21,7 @@ from ciphers.design import Design
 from ciphers.model.domain import GF2, Domain
 from ciphers.structures.components import Shape, truncate
 from ciphers.structures.family import Structure, data_limit
-from ciphers.structures.linear import FastaMixers, FeistelRing
+from ciphers.structures.linear import FeistelRing, MixAndRotate
 
 _HIGH_DEGREE = 33  # an inverse of a higher degree changes next to nothing
 _MOST_PRICED = 24  # rounds
@@ -112,7 +113,10 @@ class Policy:
             products=state // 2 if nonlinear.partial else state,
             batch=max(1, batch),
         )
-        return self._rounds_for(dimensions, 2 ** (keys - 1).bit_length(), isinstance(linear, FastaMixers))
+        collapse = math.inf
+        if batch and isinstance(linear, MixAndRotate):
+            collapse = min(log2_collapse(shape.s, shape.b, shape.mixers - 1), 2 * self.security)
+        return self._rounds_for(dimensions, 2 ** (keys - 1).bit_length(), collapse)
 
     def rounds_over_a_field(self, field: Domain, state: int, hidden: int, degree: int) -> int | None:
         """For fixed layers that are dense, a key that meets a drawn diagonal, and a truncated output."""
@@ -123,10 +127,10 @@ class Policy:
         bits = round(2 ** (math.ceil(math.log2(state) * _SIZES_AN_OCTAVE) / _SIZES_AN_OCTAVE))
         return self._rounds_for(ChiDimensions(bits, bits, 1, 2 * self.security, _HIGH_DEGREE), 1) or _MOST_PRICED
 
-    def _rounds_for(self, dimensions: ChiDimensions, keys: int, always_spreads: bool = False) -> int | None:
+    def _rounds_for(self, dimensions: ChiDimensions, keys: int, collapse: float = math.inf) -> int | None:
         """By the round rule itself, less its tests on the masks of real layers."""
         dense = math.isinf(dimensions.log2_layers)
-        cipher = ChiCipher(dimensions, None, dense, feeds_forward=True, always_spreads=always_spreads)
+        cipher = ChiCipher(dimensions, None, dense, feeds_forward=True, log2_collapse=collapse)
         rounds = self.rounds_wanted(chi_margin(cipher, LEAST_ROUNDS, Attacker(self.security, keys)))
         return rounds if rounds and rounds <= _MOST_PRICED + self.margin else None
 

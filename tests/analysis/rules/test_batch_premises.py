@@ -8,7 +8,7 @@ import pytest
 
 from analysis.checks import analyze
 from analysis.rotations.first_layer import key_loading
-from analysis.rotations.layer_kinds import alternates_freely, fasta_layer
+from analysis.rotations.layer_kinds import alternates_freely, fasta_layer, log2_collapse
 from analysis.rotations.network import rotation_layers
 from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, falls_within_a_batch, rounds_attacked
 from analysis.rules.chi_cipher import ChiCipher
@@ -150,7 +150,7 @@ def test_fastas_layers_are_recognised_with_their_parameters(s, b, taps, extra):
 
 @pytest.mark.parametrize(
     ("sizes", "gap"),
-    [("s=181,b=3", "has only 2^45 draws"), ("s=73,b=9,key_words=5", "shorter than its state"), ("s=73,b=9", None)],
+    [("s=73,b=9", "a search of 2^95 nonces"), ("s=73,b=13,key_words=5", "shorter than its state"), ("s=73,b=13", None)],
 )
 def test_free_rotations_need_many_draws_and_a_long_key_only_where_they_are_shared(sizes, gap):
     alone, batched = (analyze(load_design(f"structure:{sizes},batch={each}"), []).rule.gap for each in (0, 16))
@@ -172,6 +172,19 @@ def test_one_large_batch_gives_away_a_key_that_many_small_ones_keep(state, round
     assert rounds_attacked(shape, attacker) < rounds and shape.loses_too_much
     assert any("within one batch" in reason for reason in failed_tests(shape, rounds, attacker))
     assert not falls_within_a_batch(replace(shape, batch=2**10), rounds, attacker)
+
+
+def test_mixers_cancel_no_more_often_than_is_counted():
+    """Every draw of six equal parity mixers on two words is tried. A layer has collapsed if it only moves bits."""
+    s, steps = 11, 5
+    mixer = np.kron(np.ones((2, 2), int), np.eye(s, dtype=int) + np.roll(np.eye(s, dtype=int), 1, axis=1))
+    mixer = ((np.eye(2 * s, dtype=int) + mixer) % 2).astype(np.uint8)
+    states = mixer[:, [0, s]][None]
+    for _ in range(steps):
+        turned = [np.concatenate([states[:, :s], np.roll(states[:, s:], k, axis=1)], axis=1) for k in range(s)]
+        states = mixer @ np.concatenate(turned) % 2
+    share = np.mean(states.sum(axis=(1, 2)) == 2)
+    assert s**-steps < share <= 2 ** -log2_collapse(s, 2, steps)
 
 
 def test_a_small_data_limit_does_not_save_a_round():
