@@ -12,6 +12,7 @@ from analysis.keystream.key_paths import added_rank, cut_off, is_added_before_la
 from analysis.rotations.first_layer import key_loading
 from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.rules.batch_premises import check_rasta_form, check_shared_rotations
+from analysis.rules.chi import LEAST_ROUNDS
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
@@ -117,7 +118,8 @@ def _check_rotations(rounds: CipherStructure, level: float) -> None:
         if [len(set(zip(*each, strict=True))) for each in amounts] != network.options:
             raise Unsupported("one of its choices lists a rotation twice, and the counts take all to be equally likely")
     choices = [log2_choices(rounds, j) for j in range(len(rounds) + 1)]
-    if min(choices) < level / 4 or sum(choices) < 2 * level:
+    # Too few rounds fail anyway, and a gap would keep the verdict from recommending more.
+    if min(choices) < level / 4 or (sum(choices) < 2 * level and len(rounds) >= LEAST_ROUNDS):
         raise Unsupported(
             f"one of its layers has only 2^{min(choices):.0f} draws, and all together 2^{sum(choices):.0f}, so a "
             "search of nonces may find many blocks that share them"

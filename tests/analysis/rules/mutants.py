@@ -81,9 +81,12 @@ class Recipe:
         return self._sampled(lambda c: self.through(c, c.key(STATE), steps))
 
     def _sampled(self, keystream):
-        design = Design(GF2, 16, keystream=keystream, data_limit=40)
+        sampler = DefaultSampler(whole_bytes=False, batch=self.batch)
+        design = Design(GF2, 16, keystream=keystream, data_limit=40, default_sampler=sampler)
+        if not (self.counted or self.fixed or self.shared):
+            return design
         streams, counters = [], []
-        for stream in DefaultSampler(whole_bytes=False, batch=self.batch).of(design.drawn, 64).streams:
+        for stream in sampler.of(design.drawn, 64).streams:
             (draw,) = stream.draws
             name = draw.name.split(".")[0]
             if self.counted and name == "constant0":

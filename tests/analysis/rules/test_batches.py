@@ -59,7 +59,7 @@ def test_the_unknowns_after_the_sums_are_those_of_the_real_system(base, batch):
     tried = 0
     for fixed in range(1 if math.isinf(shape.log2_layers) else 2):
         for system in (shape.summed(each, fixed, batch) for each in shape.systems(3, fixed) if each.degree < 7):
-            if (count := 2 ** unknowns(system, shape.variables(fixed)).log2) < 4600:
+            if (count := 2 ** unknowns(system, shape.variables(fixed)).log2) < (4600 if tried else 7600):
                 assert count / MOST_EXCESS <= real.rank_after_sums(system, fixed, max(count, 2000)), system
                 tried += 1
     assert tried

@@ -60,9 +60,9 @@ def counts_and_ranks(name, most):
 )
 def test_no_count_is_materially_above_the_real_rank(name):
     design = load_design(name)
-    if chi_cipher(design).gap:  # the next test shows why the rule vouches for no count here
+    if (cipher := chi_cipher(design)) is None or cipher.gap:  # The next test shows why the rule vouches for no count.
         margin = quick_margin(design, 8, least_log2_layers=0)
-        assert margin.gap and not margin.passes and margin.recommended_rounds is None
+        assert (margin.gap or margin.rule is None) and not margin.passes and margin.recommended_rounds is None
         return
     found = list(counts_and_ranks(name, 4600))
     assert found

@@ -235,7 +235,7 @@ def long(*values):
         (of_family("structure:nonlinear=feistel,linear=dense,s=30,b=4,security=24"), 3, {}),
         (of_family("lowmc:n=129,k=129,m=43"), 4, {"data_limit": 1}),
         long(of_family("lowmc:n=128,k=128,m=1"), 182, {"data_limit": 1}),
-        long(of_family("structure:nonlinear=chi5,linear=parity,s=73,b=5"), 6, {}),
+        long(of_family("structure:nonlinear=chi5,linear=parity,s=37,b=10"), 6, {}),
         long(of_family("structure:nonlinear=chi5,linear=mds,s=75,b=10"), 4, {"keys": 22}),
         long(of_family("structure:nonlinear=chi3,linear=dense,s=127,b=3"), 4, {"keys": 64}),
         long(of_family("fasta:s=329"), 3, {}),
