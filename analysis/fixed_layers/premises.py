@@ -41,7 +41,7 @@ _LEAST_ROOT_DEGREE = 1024  # An e-th root has a degree of about q/e or more.
 def check_public_values(structure: CipherStructure, generator: Generator) -> None:
     """A diagonal of its own on the whole key, and fresh draws on the whole input of every non-linear layer."""
     field, n, layers, sampler = structure.field, structure.state, affine_layers(structure), structure.design.xof_sampler
-    if sampler is None or sampler.counters or not all(isinstance(draw, Uniform) for draw in sampler.draws):
+    if not sampler or sampler.counters or sampler.permutations or {*map(type, sampler.draws)} - {Uniform}:
         raise Unsupported("its sampler does not say that every value is drawn uniformly")
     if sampler.shared:
         raise Unsupported(f"many blocks share the drawn value {min(sampler.shared)!r}")

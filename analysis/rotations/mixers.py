@@ -6,6 +6,7 @@ For even b it is its own inverse. Bit k of a θ stands for a rotation by k.
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import xor
@@ -71,6 +72,17 @@ class MixerLayer:
                 state ^= added
         columns = np.ascontiguousarray(state.transpose(1, 0, 2))[..., None].view(np.uint8)
         return np.unpackbits(columns, axis=-1, count=b, bitorder="little")
+
+
+def alike_chances(steps: Iterable[Sequence[Options]], period: int) -> NDArray[np.float64]:
+    """Entry [j, k], for j < k, is the chance that words j and k are rotated alike modulo the period in every step."""
+    chances = []
+    for step in steps:
+        amounts = sorted({amount % period for options in step for amount in options})
+        places = (np.searchsorted(amounts, [amount % period for amount in options]) for options in step)
+        spread = np.array([np.bincount(each, minlength=len(amounts)) / len(each) for each in places])
+        chances.append(spread @ spread.T)
+    return np.asarray(np.triu(np.prod(chances, axis=0), 1))
 
 
 @dataclass(frozen=True)

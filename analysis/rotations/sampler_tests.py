@@ -1,8 +1,11 @@
 """Whether a design's real draws are what the analysis of its networks assumes: fresh, uniform and independent."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from analysis.finding import Unsupported
+from analysis.rotations.mixers import alike_chances
 from analysis.structure.cipher import CipherStructure
 from ciphers.design import Block
 from ciphers.model.clear import Draws
@@ -26,14 +29,16 @@ def real_draws(rounds: CipherStructure, count: int, seed: int = 0) -> Draws:
 
 def _check_few_rejections(rounds: CipherStructure) -> None:
     """Rules that reject most draws of a layer would make its other draws, and so its weak ones, more common."""
-    design, rng = rounds.design, np.random.default_rng(0)
-    for j, layer in enumerate(rounds.affine):
-        names = layer.choices.keys()
-        rules = [rule for rule in design.apart if any(amount.choice in names for amount in rule.amounts)]
-        bounds = {amount.choice: len(amount.options) for rule in rules for amount in rule.amounts}
-        trials = ({name: int(rng.integers(bound)) for name, bound in bounds.items()} for _ in range(_BLOCKS))
-        if sum(any(rule.broken_by(each) for rule in rules) for each in trials) > _MOST_REJECTED * _BLOCKS:
-            raise Unsupported(f"its sampler rejects most draws of affine layer {j}, which makes the others more common")
+    layers, rejected = [layer.choices.keys() for layer in rounds.affine], defaultdict[int, float](float)
+    for rule in rounds.design.apart:
+        names = [amount.choice for amount in rule.amounts]
+        j = next((j for j, own in enumerate(layers) if own >= set(names)), None)
+        if j is None or len(set(names)) < len(names):
+            raise Unsupported("a rule of its sampler must name choices of one affine layer only, and each only once")
+        options = [[amount.options if amount else (0,) for amount in word] for word in rule.words]
+        rejected[j] += alike_chances(zip(*options, strict=True), rule.period).sum()
+        if rejected[j] > _MOST_REJECTED:
+            raise Unsupported(f"its sampler may reject most draws of layer {j}, which makes the others more common")
 
 
 def check_draws(rounds: CipherStructure) -> None:

@@ -20,7 +20,7 @@ from functools import lru_cache
 import numpy as np
 
 from analysis.finding import MOST_ROUNDS
-from analysis.rotations.mixers import MixerLayer
+from analysis.rotations.mixers import MixerLayer, alike_chances
 from analysis.rules.chi import Attacker
 from analysis.structure.counting import log2_binomial, log2_monomials
 from fhe_common.numbers import divisors
@@ -64,12 +64,8 @@ def pair_chances(layer: MixerLayer, period: int) -> dict[tuple[int, int], float]
     """For each two words that can, the chance that a layer always rotates them alike, modulo the period."""
     if any(period % each == 0 for each in layer.apart):
         return {}
-    chance = np.ones((layer.words, layer.words))
-    for step in layer.shifts:
-        spread = np.array([np.bincount(np.array(k) % period, minlength=period) / len(k) for k in step])
-        spread = spread[:, np.count_nonzero(spread, axis=0) > 1]
-        chance *= spread @ spread.T
-    return {(int(j), int(k)): float(chance[j, k]) for j, k in np.argwhere(np.triu(chance, 1))}
+    chance = alike_chances(layer.shifts, period)
+    return {(int(j), int(k)): float(chance[j, k]) for j, k in np.argwhere(chance)}
 
 
 def _log2_expected(layer: MixerLayer, period: int, bits: int, crossed: int) -> float:

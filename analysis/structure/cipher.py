@@ -139,7 +139,7 @@ def drawn_structure(design: Design) -> CipherStructure:
     if design.kind != "stream":
         raise Unsupported("it is no keystream generator")
     field = design.key.domain
-    if field.r > 1 or field.modulus or any(node.domain != field for node in design.core.nodes):
+    if field.r > 1 or field.modulus or {design.domain, *(node.domain for node in design.core.nodes)} != {field}:
         raise Unsupported("its keystream is not computed in one prime field")
     if len(design.drawn) < 2:
         raise Unsupported("it has no series of layers that the nonce changes")

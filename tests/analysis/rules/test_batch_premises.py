@@ -98,11 +98,29 @@ def test_a_generator_that_breaks_a_premise_is_not_cleared(design, gap):
     assert gap in (finding(design).gap or "")
 
 
-def test_rules_that_leave_few_draws_are_refused():
-    """The rule rejects every rotation of word 1 in one step but the first four."""
-    rule = Apart(2, ((None,), (Amount("shift2.1.1.0", (1,) * 4 + (0,) * (S - 4)),)))
-    design = replace(shared(), default_sampler=DefaultSampler(apart=(rule,), batch=4))
-    assert "rejects most draws of affine layer 2" in finding(design).gap
+def forbidding(name, count):
+    """A rule that rejects so many options of one choice."""
+    return Apart(2, ((None,), (Amount(name, (0,) * count + (1,) * (S - count)),)))
+
+
+@pytest.mark.parametrize(
+    ("rules", "gap"),
+    [
+        ([forbidding("shift2.1.1.0", 11)], "may reject most draws of layer 2"),
+        ([forbidding(f"shift2.1.{k}.0", 3) for k in range(1, 5)], "may reject most draws of layer 2"),
+        ([forbidding(f"shift{j}.1.1.0", 3) for j in range(4)], None),
+        ([Apart(S, tuple((Amount(f"shift{j}.1.1.0", tuple(range(S))),) for j in (1, 2)))], "one affine layer only"),
+    ],
+)
+def test_rules_that_leave_few_draws_or_tie_layers_together_are_refused(rules, gap):
+    found = finding(replace(shared(), default_sampler=DefaultSampler(apart=tuple(rules), batch=4))).gap
+    assert gap in found if gap else found is None
+
+
+def test_a_design_must_name_the_field_that_it_computes_in():
+    design = load_design("pasta:t=8,rounds=3")
+    relabelled = replace(design, domain=GF2, keystream=lambda c: c.replay(design.core))
+    assert finding(design).status != "not-applicable" and "one prime field" in finding(relabelled).note
 
 
 @pytest.mark.parametrize(
