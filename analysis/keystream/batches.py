@@ -70,14 +70,12 @@ def constants_gap(rounds: CipherStructure) -> str | None:
 
     The last layer needs no constant. Any other public term in it could be fitted to cancel what the salt hashes.
     """
-    wires, shared = rounds.wires, rounds.design.shared_draws
-    own = [i for i, node in enumerate(wires.circuit.nodes) if node.op is Op.DRAWN and drawn_name(node) not in shared]
     seen = set[int]()
     for j, layer in enumerate(rounds.affine):
-        words = [index for index in own if layer.inside[wires.of[index]].any()]
+        words = _own_words(rounds, layer)
         if j == len(rounds) and not words:
             break
-        if len(words) != 1 or words[0] in seen or not _ends_by_adding(rounds, layer, words[0]):
+        if seen.intersection(words) or constant_places(rounds, layer) is None:
             return (
                 f"its blocks share their linear layers, and affine layer {j} does not end by adding a constant of each "
                 "block's own to the whole state, as one drawn word"
@@ -86,21 +84,33 @@ def constants_gap(rounds: CipherStructure) -> str | None:
     return None
 
 
-def _ends_by_adding(rounds: CipherStructure, layer: LinearLayer, word: int) -> bool:
-    """Each bit goes to one place. An author could fit any other map to the constants of one nonce's blocks."""
+def _own_words(rounds: CipherStructure, layer: LinearLayer) -> list[int]:
+    """The nodes of the drawn words in it that differ within a batch."""
+    nodes, shared = rounds.wires.circuit.nodes, rounds.design.shared_draws
+    return [index for index in layer.nodes if nodes[index].op is Op.DRAWN and drawn_name(nodes[index]) not in shared]
+
+
+@lru_cache(maxsize=64)
+def constant_places(rounds: CipherStructure, layer: LinearLayer) -> Values | None:
+    """For each output, the bit of the layer's one drawn word that is added to it last; None if there is no such word.
+
+    An author could fit any other map to the constants of one nonce's blocks.
+    """
     design, wires, n = rounds.design, rounds.wires, rounds.state
-    own, stop = wires.of[word], wires.flags(layer.given)
-    if not len(own) == len(layer.targets) == n or any(
-        wires.ancestors(wires.of[index], stop)[own].any() for index in layer.drawn_nodes
-    ):
-        return False
+    if len(words := _own_words(rounds, layer)) != 1:
+        return None
+    own, stop = wires.of[words[0]], wires.flags(layer.given)
+    is_rotated = any(wires.ancestors(wires.of[index], stop)[own].any() for index in layer.drawn_nodes)
+    if is_rotated or not len(own) == len(layer.targets) == n:
+        return None
     draws, units = draws_of(design, neighbours(design)[0]), pack(np.eye(n, n + 1, 1, np.uint8)).T
 
     def step(node: Node, operands: Sequence[Values]) -> Values:
-        return units if node is wires.circuit.nodes[word] else bitsliced.apply(node, operands, draws)
+        return units if node is wires.circuit.nodes[words[0]] else bitsliced.apply(node, operands, draws)
 
     offsets = unpack(layer(np.zeros((len(units), len(layer.given)), np.uint64), draws, step=step).T, n + 1)
-    return is_monomial(offsets[:, 1:] ^ offsets[:, :1])
+    matrix = offsets[:, 1:] ^ offsets[:, :1]
+    return matrix.argmax(axis=1) if is_monomial(matrix) else None
 
 
 def counts_its_blocks(rounds: CipherStructure) -> bool:

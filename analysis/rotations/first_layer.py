@@ -4,13 +4,15 @@ The other checks on rotations read the networks after the first non-linear layer
 invertibility, holds for the first layer only if it is the same network.
 """
 
+from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from analysis.finding import Unsupported
 from analysis.keystream.key_paths import loaded_rank
-from analysis.rotations.network import rotation_layers
+from analysis.rotations.network import RotationLayer, rotation_layers
 from analysis.structure.cipher import CipherStructure
 from analysis.structure.window import Window
 from analysis.structure.wires import Ids
@@ -21,13 +23,20 @@ from ciphers.model.linalg import Span, as_integers, rank
 _PROBES = 64
 
 
+class FirstLayer(NamedTuple):
+    """`layer` has the first layer's choices and outputs, and the inputs of the later layer that it matches."""
+
+    layer: RotationLayer
+    loading: Values  # Entry [i, k, t] says whether key bit i is loaded into bit t of word k.
+
+
 class _CutLayer:
     """A layer cut at its drawn rotations: from its input and their results, to their operands and its output."""
 
     def __init__(self, rounds: CipherStructure, j: int, inputs: Ids) -> None:
         wires, layer = rounds.wires, rounds.affine[j]
         gates = {at: held for at in layer.nodes if isinstance(held := wires.circuit.nodes[at].attribute, Amount)}
-        names = list(dict.fromkeys(each.choice for each in gates.values()))
+        self.names = names = list(dict.fromkeys(each.choice for each in gates.values()))
         self.amounts = [(names.index(each.choice), each.options, len(wires.of[at])) for at, each in gates.items()]
         self._inputs, self._blank = len(inputs), rounds.blank
         given = np.concatenate([inputs, *(wires.of[at] for at in gates)])
@@ -36,7 +45,8 @@ class _CutLayer:
         probes = GF2.random(np.random.default_rng(0), (_PROBES, rotated))
         images = self._window.linear(np.pad(probes, ((0, 0), (len(inputs), 0))), self._blank)
         # The outputs are sorted by how they depend on the rotations, which no relabelling of the state changes.
-        self._order = np.r_[:rotated, rotated + np.lexsort(images[:, rotated:])]
+        self.outputs = np.lexsort(images[:, rotated:])
+        self._order = np.r_[:rotated, rotated + self.outputs]
         self.of_rotations = images[:, self._order]
 
     def of_inputs(self) -> list[int]:
@@ -46,8 +56,8 @@ class _CutLayer:
 
 
 @lru_cache(maxsize=8)
-def key_loading(rounds: CipherStructure) -> Values:
-    """Entry [i, k, t] says whether key bit i is loaded into bit t of word k. It raises Unsupported if none fits."""
+def first_layer(rounds: CipherStructure) -> FirstLayer:
+    """Raises Unsupported if it matches no later layer."""
     first = _CutLayer(rounds, 0, rounds.input)
     for j, layer in {each.network: (j, each) for j, each in enumerate(rotation_layers(rounds), 1)}.values():
         later = _CutLayer(rounds, j, rounds.affine[j].given)
@@ -61,5 +71,7 @@ def key_loading(rounds: CipherStructure) -> Values:
             for row, places in zip(loading, sums, strict=True):
                 row[places] = 1
             if rank(GF2, loading) == min(rounds.state, loaded_rank(rounds)):
-                return loading[:, layer.inputs]
+                choices = tuple(first.names[later.names.index(name)] for name in layer.choices)
+                outputs = first.outputs[np.argsort(later.outputs)][layer.outputs]
+                return FirstLayer(replace(layer, choices=choices, outputs=outputs), loading[:, layer.inputs])
     raise Unsupported("its first affine layer is not the network of a later one, and may be singular for rare draws")

@@ -12,15 +12,15 @@ from operator import xor
 import numpy as np
 
 from analysis.rotations.columns import column_matrix, fixed_maps
+from analysis.rotations.crossing import MOST_BITS
 from analysis.rotations.mixers import as_mixers
 from analysis.rotations.network import Network
 from ciphers.components.mixers import MOST_TAPS, Layer, spreads
-from ciphers.model.domain import Values, prime_field
-from ciphers.model.linalg import solve
+from ciphers.model.domain import Values
+from ciphers.structures.linear import mds_rows
 from fhe_common.errors import InputError
 
 _MOST_PARITY_TAPS = 4
-_LARGE_FIELD = prime_field(2**31 - 1)
 
 
 @lru_cache(maxsize=256)
@@ -53,8 +53,8 @@ def alternates_freely(network: Network) -> bool:
         between = len(mixers.thetas) == len(network.levels) + 1 and {*mixers.shifts[0], *mixers.shifts[-1]} == {(0,)}
         if between and all(_is_plain(theta, s) for options in mixers.thetas for theta in options):
             return True
-    matrices = [column_matrix(each) for each in fixed_maps(network)]
-    return bool(matrices) and all(each is not None and len(each) == b and _joins_all_words(each) for each in matrices)
+    matrices = [column_matrix(each) for each in fixed_maps(network) if b <= MOST_BITS]
+    return bool(matrices) and all(each is not None and len(each) == b and _is_cauchy(each) for each in matrices)
 
 
 def log2_collapse(s: int, b: int, steps: int) -> float:
@@ -74,11 +74,21 @@ def _is_plain(theta: int, s: int) -> bool:
     return 2 <= theta.bit_count() <= _MOST_PARITY_TAPS and bool(common.degree() <= 1)
 
 
-def _joins_all_words(matrix: Values) -> bool:
-    """Whether no k of its outputs, short of all, come from only k of its inputs.
+def _is_cauchy(matrix: Values) -> bool:
+    """Whether it is the MDS matrix of the `structure` family, with its rows and columns in any order.
 
-    That is so exactly if the matrix, with random entries in place of its ones, has an inverse without a zero.
+    A freely chosen matrix may join two parts of the state by one link, which few coincidences of rotations cancel.
     """
-    entries = _LARGE_FIELD.random(np.random.default_rng(0), matrix.shape) * matrix
-    inverse = solve(_LARGE_FIELD, entries, np.eye(len(matrix), dtype=np.uint64))
-    return inverse is not None and bool(inverse.all())
+    try:
+        ours = np.array([np.isin(np.arange(len(matrix)), row) for row in mds_rows(len(matrix))], np.uint8)
+    except InputError:
+        return False
+
+    def extends(columns: list[int]) -> bool:
+        """Whether these columns can stand for the first of ours."""
+        if sorted(matrix[:, columns].tolist()) != sorted(ours[:, : len(columns)].tolist()):
+            return False
+        left = [k for k in range(len(matrix)) if k not in columns]
+        return not left or any(extends([*columns, k]) for k in left)
+
+    return extends([])

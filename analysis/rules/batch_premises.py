@@ -3,8 +3,9 @@
 import numpy as np
 
 from analysis.finding import Unsupported
+from analysis.keystream.batches import constant_places
 from analysis.keystream.key_paths import added_rank, key_addition, last_keyed_layer, loaded_rank
-from analysis.rotations.first_layer import key_loading
+from analysis.rotations.first_layer import first_layer
 from analysis.rotations.layer_kinds import fasta_layer
 from analysis.rotations.network import RotationLayer, rotation_layers
 from analysis.structure.cipher import CipherStructure
@@ -31,6 +32,7 @@ def check_shared_rotations(rounds: CipherStructure) -> None:
     layers = rotation_layers(rounds)
     if not all(each.network.is_cut_from(layers[0].network) for each in layers):
         raise Unsupported("its blocks share their layers of rotations, which we count only if all are alike")
+    layers = [first_layer(rounds).layer, *layers]
     _check_chi_commutes(rounds, layers)
     _check_key_stays_in_words(rounds, layers[-1])
     if not (rounds.design.is_salted or _is_drawn_as_in_fasta(rounds, layers)):
@@ -44,7 +46,7 @@ def _check_chi_commutes(rounds: CipherStructure, layers: list[RotationLayer]) ->
     """The search for hulls tries each pattern of bits at one position of the words only."""
     words = GF2.random(np.random.default_rng(0), (*layers[0].outputs.shape, _PROBES))
     images = []
-    for sbox, before, after in zip(rounds.sboxes[1:], layers, layers[1:], strict=False):
+    for sbox, before, after in zip(rounds.sboxes, layers, layers[1:], strict=False):
         for shift in (0, 1):
             x = np.empty((rounds.state, _PROBES), words.dtype)
             x[before.outputs] = np.roll(words, shift, axis=1)
@@ -59,29 +61,33 @@ def _check_chi_commutes(rounds: CipherStructure, layers: list[RotationLayer]) ->
 
 def _check_key_stays_in_words(rounds: CipherStructure, last: RotationLayer) -> None:
     """Any other map of the key could be fitted to one draw of an outer layer, and leave χ with few products."""
-    added = key_addition(rounds)[:, last.outputs]
-    if not (_has_whole_words(np.hstack([key_loading(rounds), added])) and added.any(axis=0).all()):
+    if not _has_whole_words(np.hstack([first_layer(rounds).loading, key_addition(rounds)[:, last.outputs]])):
         raise Unsupported(
             "its blocks share their layers of rotations, so each word of its first state must be a rotated word of "
-            "the key or a constant, and a rotated word of the key must be added to each word of its output"
+            "the key, and such a word must be added to each word of its output"
         )
 
 
 def _has_whole_words(places: Values) -> bool:
     """Entry [i, k, t] says whether key bit i goes to bit t of word k. A key bit keeps its neighbour everywhere."""
-    words = [word.argmax(axis=0) for word in places.swapaxes(0, 1) if word.any()]
-    steps = {pair for word in words for pair in zip(word.tolist(), np.roll(word, 1).tolist(), strict=True)}
-    is_plain = places.sum(axis=0).max() == places.sum(axis=2).max() == 1 and places.sum() == np.size(words)
-    return bool(is_plain) and len(steps) == len(places)
+    if (places.sum(axis=0) != 1).any() or places.sum(axis=2).max() > 1:
+        return False
+    words = places.argmax(axis=0)
+    return len(set(zip(words.ravel().tolist(), np.roll(words, 1, axis=1).ravel().tolist(), strict=True))) == len(places)
 
 
 def _is_drawn_as_in_fasta(rounds: CipherStructure, layers: list[RotationLayer]) -> bool:
-    """Fasta's layers, read in turn from one stream, leave an author only the stream's label: no more than a nonce."""
+    """Fasta's layers, read in turn from one stream, leave an author only the stream's label: no more than a nonce.
+
+    The bits of every constant must also go to the state in one and the same order.
+    """
     sampler = rounds.design.xof_sampler
     if sampler is None or (family := fasta_layer(layers[0].network, bool(sampler.apart))) is None:
         return False
+    places = (constant_places(rounds, each) for each in rounds.affine)
+    orders = {own[layer.outputs].tobytes() for own, layer in zip(places, layers, strict=True) if own is not None}
     expected = tuple(_under_its_names(family, each) for each in layers)
-    return any(stream.draws[-len(layers) :] == expected for stream in sampler.streams)
+    return len(orders) == 1 and any(stream.draws == expected for stream in sampler.streams)
 
 
 def _under_its_names(family: Layer, layer: RotationLayer) -> Digits:

@@ -22,7 +22,7 @@ from ciphers.model.circuit import Op
 
 _UNKNOWN_KIND = (
     "its blocks share their layers of rotations, which must then be Fasta's, or alternate independent rotations by "
-    "any amount with parity mixers of few rotations, or with matrices across all words. The last layer must be whole"
+    "any amount with parity mixers of few rotations, or with the matrices of linear=mds. The last must be whole"
 )
 
 

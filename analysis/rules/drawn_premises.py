@@ -9,7 +9,7 @@ from analysis.keystream.batches import batch_size
 from analysis.keystream.constants import check_draws_are_only_summed
 from analysis.keystream.dense import is_dense
 from analysis.keystream.key_paths import added_rank, cut_off, is_added_before_last_draws, key_addition, loaded_rank
-from analysis.rotations.first_layer import key_loading
+from analysis.rotations.first_layer import first_layer
 from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.rules.batch_premises import check_rasta_form, check_shared_rotations
 from analysis.rules.chi import LEAST_ROUNDS
@@ -38,7 +38,7 @@ def check_form(rounds: CipherStructure, level: float) -> None:
         _check_few_fixed_sums(rounds)
     else:
         _check_rotations(rounds, level)
-        key_loading(rounds)
+        first_layer(rounds)
     if rounds.field.size == 2 and batch_size(rounds) > 1:
         check_rasta_form(rounds)
         if not is_dense(rounds):

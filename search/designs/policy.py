@@ -19,7 +19,7 @@ from analysis.summary import Report
 from analysis.verdict import needed_checks
 from ciphers.design import Design
 from ciphers.model.domain import GF2, Domain
-from ciphers.structures.components import Shape, truncate
+from ciphers.structures.components import Shape, padded_key, truncate
 from ciphers.structures.family import Structure, data_limit
 from ciphers.structures.linear import FeistelRing, MixAndRotate
 
@@ -101,7 +101,9 @@ class Policy:
             return None
         linear, nonlinear, state = structure.linear, structure.nonlinear, shape.b * shape.s
         if batch and (structure.output is truncate or isinstance(linear, FeistelRing)):
-            return None  # The verdict clears neither where a batch shares its layers.
+            return None  # The verdict clears neither where a batch shares its layers,
+        if batch and linear.network and structure.loading is padded_key and shape.key_words < shape.b:
+            return None  # nor words of zeros before shared rotations.
         degree = min(_HIGH_DEGREE, nonlinear.inverse_degree(shape))
         dimensions = ChiDimensions(
             shape.key_words * shape.s,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from analysis.checks import analyze
-from analysis.rotations.first_layer import key_loading
+from analysis.rotations.first_layer import first_layer
 from analysis.rotations.layer_kinds import alternates_freely, fasta_layer, log2_collapse
 from analysis.rotations.network import rotation_layers
 from analysis.rules.chi import Attacker, ChiDimensions, failed_tests, falls_within_a_batch, rounds_attacked
@@ -22,6 +22,7 @@ from explorer import GF2, Apart, Block, DefaultSampler, XofSampler, chi, concat,
 from tests.analysis.rules.test_drawn_premises import ROUNDS, N, S, finding, generator, matrix, on_words, rotations
 
 FASTA = "fasta:s=23,b=5,rounds=4,extra_mixers=2,security=20,batch=4"
+SCRAMBLED = np.random.default_rng(0).permutation(N)
 WHITENING = GF2.random(np.random.default_rng(0), (N, 9))
 
 
@@ -91,6 +92,8 @@ def with_round_key(c, x, j):
         (shared(end=lambda c, x, key: ending(c, x) + key.rot(1)), "added to each word"),
         (shared(end=lambda c, x, key: ending(c, x) + key + WHITENING @ c.drawn("white", 9)), "layer 4 does not end"),
         (shared(end=lambda c, x, key: ending(c, x) + key + fixed_word_rotated(c)), "than to sum them"),
+        (shared(sbox=lambda x, j: on_words(x, j) if j else on_words(x[SCRAMBLED], j)), "must commute"),
+        (load_design("structure:linear=fasta,s=23,b=5,key_words=3,loading=padded,security=20,batch=4"), "rotated word"),
         (shared(first=lambda c, x, j: rotations(c, x, 2)), "share their drawn rotations"),
     ],
 )
@@ -134,7 +137,7 @@ def test_a_design_must_name_the_field_that_it_computes_in():
         (mixed_by(parity(0, 5)), False),  # X^5 + 1 sends every word of period 5 to zero.
         (mixed_by(parity(0, 1, 2, 4)), True),
         (mixed_by(parity(0, 1, 2, 4, 7, 11)), False),
-        (mixed_by(by_rows("012", "123", "234", "340", "401")), True),
+        (mixed_by(by_rows("012", "123", "234", "340", "401")), False),
         (mixed_by(by_rows("012", "01", "12", "0134", "24")), False),  # The first three words evolve by themselves.
     ],
 )
@@ -178,7 +181,7 @@ def test_free_rotations_need_many_draws_and_a_long_key_only_where_they_are_share
 @pytest.mark.parametrize("loading", ["rotated", "padded"])
 def test_the_loading_is_read_from_the_first_layer(loading):
     design = load_design(f"structure:linear=fasta,s=23,b=3,rounds=2,key_words=2,loading={loading},batch=4")
-    places = key_loading(drawn_structure(design))
+    places = first_layer(drawn_structure(design)).loading
     assert places.sum(axis=(0, 2)).tolist() == [23, 23, 23 if loading == "rotated" else 0]
     assert places.sum(axis=(1, 2)).tolist() == [2 if loading == "rotated" else 1] * 23 + [1] * 23
 
@@ -275,7 +278,27 @@ def test_without_a_salt_fastas_layers_must_come_in_turn_from_one_stream():
     first, *others = layers.draws
     turned = [replace(each, digits=each.digits[::-1]) for each in others]
     apart = [replace(layers, seed=(bytes([j]) * 6, *layers.seed[1:]), draws=(d,)) for j, d in enumerate(layers.draws)]
+    first_apart = apart[0], replace(layers, draws=tuple(others), seed=(b"the others", *layers.seed[1:]))
     assert gap(replace(layers, seed=(b"another label", *layers.seed[1:]))) is None
     assert finding(load_design(f"{FASTA},apart=1")).gap is None
-    for streams in (apart, [replace(layers, draws=(first, *turned))], [replace(layers, draws=layers.draws[::-1])]):
+    for streams in (
+        apart,
+        [replace(layers, draws=(first, *turned))],
+        [replace(layers, draws=layers.draws[::-1])],
+        first_apart,
+    ):
         assert "planted a weak batch" in gap(*streams)
+
+
+@pytest.mark.parametrize("salted", [False, True])
+def test_only_a_salt_allows_each_constant_an_order_of_its_own(salted):
+    """Such orders can steer the difference between two blocks of one nonce through all rounds."""
+    layer = Layer(S, 5, 3, 2)
+
+    def constant(c, x, j):
+        return x + c.drawn(f"constant{j}", N)[SCRAMBLED if j == 2 else np.arange(N)]
+
+    design = shared(lambda c, x, j: concat(layer.mix(c, x.split(5), j)), constant=constant)
+    if not salted:
+        design = replace(design, sampler=load_design(f"fasta:s={S},b=5,rounds=4,extra_mixers=2,batch=4").sampler)
+    assert finding(design).value is True if salted else "planted a weak batch" in finding(design).gap
