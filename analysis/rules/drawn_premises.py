@@ -7,8 +7,9 @@ import numpy as np
 from analysis.finding import Unsupported
 from analysis.keystream.batches import batch_size
 from analysis.keystream.constants import check_draws_are_only_summed
-from analysis.keystream.dense import is_dense
+from analysis.keystream.dense import drawn_dimension, is_dense
 from analysis.keystream.key_paths import added_rank, cut_off, is_added_before_last_draws, key_addition, loaded_rank
+from analysis.keystream.samples import draws_of, neighbours
 from analysis.rotations.first_layer import first_layer
 from analysis.rotations.network import log2_choices, rotation_layers
 from analysis.rules.batch_premises import check_rasta_form, check_shared_rotations
@@ -17,12 +18,14 @@ from analysis.structure.cipher import CipherStructure
 from analysis.structure.sbox import Sbox
 from analysis.structure.window import Window
 from analysis.structure.wires import PUBLIC
-from ciphers.model.circuit import Amount
+from ciphers.model.circuit import Amount, Op
 from ciphers.model.domain import Values
+from ciphers.model.draws import drawn_name
 from ciphers.model.linalg import rank
 
 _TRIAL_SUMS = 4
 _SUMS_AN_ELEMENT = 4  # Of the fixed maps in a dense layer over GF(p).
+_MOST_MATRICES = 4  # Side by side in one such layer.
 _MOST_LAYERS = 1024  # So many first layers are drawn, at most, for the rank of their differences.
 
 
@@ -36,6 +39,9 @@ def check_form(rounds: CipherStructure, level: float) -> None:
         _check_key_meets_matrix(rounds)
         _check_truncation_comes_last(rounds)
         _check_few_fixed_sums(rounds)
+        _check_large_matrices(rounds, level)
+        if rounds.field.size > 2:
+            _check_fresh_constants(rounds)
     else:
         _check_rotations(rounds, level)
         first_layer(rounds)
@@ -100,6 +106,34 @@ def _check_few_fixed_sums(rounds: CipherStructure) -> None:
             raise Unsupported(
                 f"its affine layer {j} has a fixed map beside the drawn matrix, which may undo that for some nonce"
             )
+
+
+def _check_large_matrices(rounds: CipherStructure, level: float) -> None:
+    """Many small drawn matrices are little more than a diagonal, and leave the mixing to a fixed map."""
+    nodes = rounds.wires.circuit.nodes
+    names = [drawn_name(nodes[index]) for layer in rounds.affine for index in layer.drawn_nodes]
+    if len(set(names)) < len(names):
+        raise Unsupported("it uses one drawn matrix in two places")
+    counts = {len(layer.drawn_nodes) for layer in rounds.affine}
+    is_small = drawn_dimension(rounds) * math.log2(rounds.field.size) < 2 * level
+    if max(counts) > _MOST_MATRICES or (max(counts) > 1 and is_small):
+        raise Unsupported(
+            f"a layer may have at most {_MOST_MATRICES} drawn matrices side by side, each on twice as many bits as the "
+            "level. With more or smaller ones, a fixed map does most of the mixing"
+        )
+
+
+def _check_fresh_constants(rounds: CipherStructure) -> None:
+    """Without them the rounds may be homogeneous, so that only some degrees occur."""
+    wires, nodes, seen = rounds.wires, rounds.wires.circuit.nodes, set[int]()
+    draws = draws_of(rounds.design, neighbours(rounds.design)[0])
+    for j, layer in enumerate(rounds.affine[:-1], 1):
+        words = [index for index in layer.nodes if nodes[index].op is Op.DRAWN and index not in seen]
+        seen.update(words)
+        window = Window(wires, np.concatenate([*(wires.of[index] for index in words), layer.given]), layer.targets)
+        units = np.eye(len(window.given) - len(layer.given), len(window.given), dtype=rounds.field.dtype)
+        if not words or rank(rounds.field, window.linear(units, draws)) < rounds.state:
+            raise Unsupported(f"no new drawn constant reaches the whole input of its non-linear layer {j}")
 
 
 def _check_key_meets_matrix(rounds: CipherStructure) -> None:

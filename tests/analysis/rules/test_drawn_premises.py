@@ -25,6 +25,7 @@ from explorer import (
     chi,
     concat,
     load_design,
+    prime_field,
     total,
 )
 
@@ -142,6 +143,38 @@ def test_the_unchanged_generators_meet_the_premises(design):
 )
 def test_a_generator_that_breaks_a_premise_is_not_cleared(design, gap):
     assert gap in (finding(design).gap or "")
+
+
+def over_a_prime(parts, name="m{j}.{i}", constants=True, n=40):
+    """Drawn matrices side by side, and then the sum of all elements is added to each."""
+
+    def affine(c, x, j):
+        side = n // parts
+        x = concat(c.drawn_matrix(name.format(j=j, i=i), side, side) @ each for i, each in enumerate(x.split(parts)))
+        x = x + total(x.split(n))[[0] * n]
+        return x + c.drawn(f"constant{j}", n) if constants else x
+
+    def keystream(c):
+        x = key = c.key(n)
+        for j in c.rounds(3):
+            x = affine(c, x, j) ** 3
+        return affine(c, x, 3) + key
+
+    return Design(prime_field(65537), 128, keystream)
+
+
+@pytest.mark.parametrize(
+    ("design", "gap"),
+    [
+        (over_a_prime(2), None),
+        (over_a_prime(40), "at most 4 drawn matrices"),
+        (over_a_prime(4), "twice as many bits"),
+        (over_a_prime(2, name="m{j}"), "repeat"),
+        (over_a_prime(2, constants=False), "no new drawn constant"),
+    ],
+)
+def test_a_diagonal_that_is_written_as_small_matrices_is_no_dense_layer(design, gap):
+    assert gap in finding(design).gap if gap else finding(design).value is True
 
 
 def test_a_matrix_that_may_be_singular_is_not_cleared():
