@@ -26,7 +26,7 @@ CIRCULANTS: MatrixKind = "blocks of circulants of prime size"
 Places = NDArray[np.intp]
 
 _LARGEST_TESTED = 8  # Up to this size, all minors of a matrix are computed.
-_SUBMATRICES = 64
+_SUBMATRICES, _WINDOWS = 64, 16
 
 
 @lru_cache(maxsize=32)
@@ -38,8 +38,15 @@ def matrix_kind(layer: LinearMap, least_rank: int) -> MatrixKind | None:
         return "Kronecker products of MDS matrices"
     if not _has_circulant_blocks(layer, least_rank):
         return None
-    both_ways = (layer, layer.inverse) if is_invertible(layer.field, layer.matrix) else (layer,)
-    return None if any(_is_nearly_sparse(each, least_rank) for each in both_ways) else CIRCULANTS
+    (rows, columns), field = _words(layer), layer.field
+    ways = [(layer, rows, columns)]
+    if is_invertible(field, layer.matrix):
+        ways.append((layer.inverse, columns, rows))
+    for each, down, across in ways:
+        first_rows = each.matrix[down[:, :1, None], across].reshape(-1, across.shape[1])
+        if _is_nearly_sparse(each, least_rank) or _are_short_filters(field, first_rows, least_rank):
+            return None
+    return CIRCULANTS
 
 
 def is_proved_mds(field: Domain, matrix: Values) -> bool:
@@ -59,11 +66,34 @@ def _has_circulant_blocks(layer: LinearMap, least_rank: int) -> bool:
     The blocks between whole words are tested here. Any other block of low rank would recur in s places, and so be s
     times as likely to be met by the search with random pivots.
     """
-    if (rotation := _rotation(layer)) is None:
+    if _rotation(layer) is None:
         return False
-    rows, columns = (np.unique(np.sort(powers.T), axis=0) for powers in rotation)
+    rows, columns = _words(layer)
     least = max(least_rank, math.ceil(rows.shape[1] / 2))
     return all(rank(layer.field, layer.matrix[np.ix_(down, across)]) >= least for down in rows for across in columns)
+
+
+def _words(layer: LinearMap) -> tuple[Places, Places]:
+    """The rows and the columns word by word, each word in the order of the rotation."""
+    rotation = _rotation(layer)
+    assert rotation is not None
+    rows, columns = (powers.T[np.unique(powers.min(axis=0))] for powers in rotation)
+    return rows, columns
+
+
+def _are_short_filters(field: Domain, first_rows: Values, least_rank: int) -> bool:
+    """Whether most of these circulants have a large block of low rank, once their positions are taken in some stride.
+
+    So does a band, or the inverse of one. A run of positions of all words then evolves by itself, up to a few guesses.
+    """
+    s = first_rows.shape[1]
+    size = min(2 * least_rank, s // 2)
+    window = np.arange(0, s, -(-s // _WINDOWS))[:, None, None] + np.add.outer(np.arange(size), np.arange(size))
+    for stride in range(1, s // 2 + 1):
+        found = ranks(field, first_rows[:, window * stride % s].reshape(-1, size, size))
+        if 2 * np.median(found.reshape(len(first_rows), -1).min(axis=1)) < size:
+            return True
+    return False
 
 
 def _is_nearly_sparse(layer: LinearMap, least_rank: int) -> bool:

@@ -154,7 +154,7 @@ def check_linear_layers(structure: CipherStructure, level: float, effort: int) -
             f"a sum of two rows or columns of a linear layer, or of its inverse, has only {weight} elements, so "
             "that a part of the state may be attacked on its own"
         )
-    for matrix in matrices:
+    for matrix in dict.fromkeys([*matrices, *(each.inverse for each in matrices)]):
         if block := low_rank_block(matrix, effort):
             raise Unsupported(
                 f"one of its linear layers has a block of {block.rows} rows and {block.columns} columns whose rank is "

@@ -35,6 +35,13 @@ def nearly_sparse(rank):
     return circulant([(i == 0) + sum(pow(4, k * i, 839) for k in range(1, rank + 1)) for i in range(419)]) % 839
 
 
+def band(s, width):
+    """A circulant with a run of random entries, if its positions are taken in steps of 7."""
+    row = np.zeros(s, np.uint64)
+    row[7 * np.arange(width) % s] = FIELD.random(np.random.default_rng(width), width)
+    return FIELD.array(circulant(row))
+
+
 def with_flat_block():
     matrix = circulant_blocks(FIELD, 23, 2)
     matrix[:23, 23:] = 1
@@ -57,6 +64,9 @@ def with_flat_block():
         (FIELD, circulant_blocks(FIELD, 24, 2), None),
         (FIELD, circulant_blocks(FIELD, 5, 6), None),
         (FIELD, with_flat_block(), None),
+        (FIELD, band(53, 6), None),
+        (FIELD, invert(FIELD, band(53, 3)), None),
+        (FIELD, FIELD.apply(invert(FIELD, band(53, 4)), band(53, 3).T), None),
         (prime_field(839), nearly_sparse(3), None),
     ],
 )
