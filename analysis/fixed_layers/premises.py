@@ -11,18 +11,12 @@ from functools import lru_cache
 import numpy as np
 
 from analysis.finding import Unsupported
+from analysis.fixed_layers.circulants import completed, follows_rotation
 from analysis.fixed_layers.closed_parts import low_rank_block
 from analysis.fixed_layers.ending import lightest_pair
 from analysis.fixed_layers.generator import Generator
 from analysis.fixed_layers.matrices import AffineLayer, affine_layers, mixing_layers
-from analysis.fixed_layers.matrix_kinds import (
-    CIRCULANTS,
-    completed,
-    follows_rotation,
-    has_characters,
-    is_proved_mds,
-    matrix_kind,
-)
+from analysis.fixed_layers.matrix_kinds import CIRCULANTS, has_characters, is_proved_mds, matrix_kind
 from analysis.fixed_layers.nonlinear import centre, chain_places, is_powers, own_inputs
 from analysis.layers.spreading import LinearMap
 from analysis.structure.cipher import CipherStructure

@@ -44,7 +44,7 @@ def check_form(rounds: CipherStructure, level: float) -> None:
             _check_fresh_constants(rounds)
     else:
         _check_rotations(rounds, level)
-        first_layer(rounds)
+        first_layer(rounds)  # It raises unless that layer is the network of a later one.
     if rounds.field.size == 2 and batch_size(rounds) > 1:
         check_rasta_form(rounds)
         if not is_dense(rounds):

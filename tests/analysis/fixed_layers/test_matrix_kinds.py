@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from analysis.checks import analyze
-from analysis.fixed_layers.matrix_kinds import completed, has_characters, matrix_kind
+from analysis.fixed_layers.circulants import completed
+from analysis.fixed_layers.matrix_kinds import has_characters, matrix_kind
 from analysis.layers.spreading import LinearMap
 from ciphers.model.linalg import circulant, invert, is_invertible, is_monomial
 from explorer import binary_field, load_design, prime_field
