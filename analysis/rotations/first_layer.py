@@ -4,6 +4,7 @@ The other checks on rotations read the networks after the first non-linear layer
 invertibility, holds for the first layer only if it is the same network.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from ciphers.model.domain import GF2, Values
 from ciphers.model.linalg import Span, as_integers, rank
 
 _PROBES = 64
+_AT_ONCE = 511  # So many input bits are evaluated together, which bounds the memory.
 
 
 class FirstLayer(NamedTuple):
@@ -49,10 +51,11 @@ class _CutLayer:
         self._order = np.r_[:rotated, rotated + self.outputs]
         self.of_rotations = images[:, self._order]
 
-    def of_inputs(self) -> list[int]:
+    def of_inputs(self) -> Iterator[int]:
         """The image of each input bit, as an integer."""
-        units = np.eye(self._inputs, len(self._window.given), dtype=np.uint8)
-        return list(as_integers(self._window.linear(units, self._blank)[:, self._order]))
+        for start in range(0, self._inputs, _AT_ONCE):
+            units = np.eye(min(_AT_ONCE, self._inputs - start), len(self._window.given), start, np.uint8)
+            yield from as_integers(self._window.linear(units, self._blank).T[self._order].T)
 
 
 @lru_cache(maxsize=8)
