@@ -29,7 +29,7 @@ def fasta_layer(network: Network, apart: bool = False) -> Layer | None:
     if (mixers := as_mixers(network)) is None:
         return None
     s, b, count = network.word, network.inputs, len(mixers.thetas)
-    for taps in range(1, MOST_TAPS + 1):
+    for taps in range(1, min(MOST_TAPS, (s - 1) // 3) + 1):  # With more, the rotations of a mixer may cancel.
         if len(mixers.thetas[0]) <= taps**2 and (extra := count - 1 - len(spreads(s, b, taps, 0))) >= 0:
             with suppress(InputError):
                 layer = Layer(s, b, taps, extra, apart)

@@ -1,5 +1,7 @@
 """What the counts assume if a batch of blocks shares its layers. Each function raises Unsupported with what fails."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from analysis.finding import Unsupported
@@ -32,7 +34,7 @@ def check_shared_rotations(rounds: CipherStructure) -> None:
     layers = rotation_layers(rounds)
     if not all(each.network.is_cut_from(layers[0].network) for each in layers):
         raise Unsupported("its blocks share their layers of rotations, which we count only if all are alike")
-    layers = [first_layer(rounds).layer, *layers]
+    layers = list(map(_with_sorted_outputs, [first_layer(rounds).layer, *layers]))
     _check_chi_commutes(rounds, layers)
     _check_key_stays_in_words(rounds, layers[-1])
     if not (rounds.design.is_salted or _is_drawn_as_in_fasta(rounds, layers)):
@@ -40,6 +42,12 @@ def check_shared_rotations(rounds: CipherStructure) -> None:
             "its author could have fitted its layers to the rotations of one nonce, and so planted a weak batch. Leave "
             "out sampler= and take default_sampler=DefaultSampler(batch=...), whose draws depend on the circuit"
         )
+
+
+def _with_sorted_outputs(layer: RotationLayer) -> RotationLayer:
+    """Its output words in the order of what they compute, so that the wiring of two rounds can be compared."""
+    forms = layer.network.outputs
+    return replace(layer, outputs=layer.outputs[sorted(range(len(forms)), key=forms.__getitem__)])
 
 
 def _check_chi_commutes(rounds: CipherStructure, layers: list[RotationLayer]) -> None:

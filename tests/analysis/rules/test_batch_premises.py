@@ -92,6 +92,7 @@ def with_round_key(c, x, j):
         (shared(end=lambda c, x, key: ending(c, x) + key.rot(1)), "added to each word"),
         (shared(end=lambda c, x, key: ending(c, x) + key + WHITENING @ c.drawn("white", 9)), "layer 4 does not end"),
         (shared(end=lambda c, x, key: ending(c, x) + key + fixed_word_rotated(c)), "than to sum them"),
+        (shared(sbox=lambda x, j: on_words(x.rot(S * (j == 2)), j)), "in the same way in every round"),
         (shared(sbox=lambda x, j: on_words(x, j) if j else on_words(x[SCRAMBLED], j)), "must commute"),
         (load_design("structure:linear=fasta,s=23,b=5,key_words=3,loading=padded,security=20,batch=4"), "rotated word"),
         (shared(first=lambda c, x, j: rotations(c, x, 2)), "share their drawn rotations"),
@@ -167,6 +168,10 @@ def test_the_mixers_of_the_library_alternate_freely(name):
 def test_fastas_layers_are_recognised_with_their_parameters(s, b, taps, extra):
     found = fasta_layer(network(load_design(f"fasta:s={s},b={b},taps={taps},extra_mixers={extra},rounds=1")))
     assert found.rotations(0) == Layer(s, b, taps, extra).rotations(0)
+
+
+def test_fastas_mixers_are_not_recognised_where_their_rotations_may_cancel():
+    assert fasta_layer(network(load_design("fasta:s=11,b=4,taps=13,extra_mixers=3,rounds=1"))) is None
 
 
 @pytest.mark.parametrize(
